@@ -1,0 +1,219 @@
+//! What an audit holds. These types are its JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::change::{Change, Confidence, Verdict};
+
+/// The most common chains get a trace id to look at.
+pub const CHAINS_CITED: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thresholds {
+    pub min_coupling: f64,
+    pub min_share: f64,
+    pub min_lift: f64,
+    pub heavy_tokens: u32,
+    pub min_parallel: f64,
+    pub min_conversations: u64,
+}
+
+impl Thresholds {
+    pub const DEFAULT: Self = Thresholds {
+        min_coupling: 0.5,
+        min_share: 0.05,
+        min_lift: 1.5,
+        heavy_tokens: 10_000,
+        min_parallel: 0.3,
+        min_conversations: 50,
+    };
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Audit {
+    pub traces: u64,
+    pub conversations: u64,
+    pub first_ts: Option<String>,
+    pub last_ts: Option<String>,
+    pub formats: Vec<String>,
+    pub entry_agents: Vec<String>,
+    pub pipeline: bool,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    /// Why there are no specialists, when there are none.
+    pub nothing_to_judge: Option<String>,
+    pub warnings: Vec<String>,
+    pub agents: Vec<AgentReport>,
+    pub worklist: Vec<WorkItem>,
+    pub open_questions: Vec<Question>,
+    pub findings: Vec<Finding>,
+    pub pairs: Vec<Pair>,
+    /// Agents in the same conversation, in any order.
+    pub together: Vec<Link>,
+    /// Agents that pass work back and forth within a turn.
+    pub bounces: Vec<Link>,
+    pub chains: Vec<ChainReport>,
+    /// Agents that have a definition and no run.
+    pub never_ran: Vec<String>,
+    pub thresholds: Thresholds,
+}
+
+impl Audit {
+    pub fn agent(&self, name: &str) -> Option<&AgentReport> {
+        self.agents.iter().find(|agent| agent.name == name)
+    }
+}
+
+/// A count that is `None` is unknown.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AgentReport {
+    pub name: String,
+    pub verdict: Verdict,
+    pub merge_with: Vec<String>,
+    pub confidence: Confidence,
+    /// The strongest first.
+    pub evidence: Vec<String>,
+    /// Why the confidence is not higher.
+    pub doubts: Vec<String>,
+    pub would_change: String,
+    pub invocations: u64,
+    pub conversations: u64,
+    pub share: f64,
+    pub share_interval: [f64; 2],
+    pub model_calls: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cached_tokens: u64,
+    pub runs_without_tokens: u64,
+    pub model: Option<String>,
+    pub is_entry: bool,
+    pub built_in: bool,
+    /// Most calls first.
+    pub callers: Vec<String>,
+    pub tool_runs: u64,
+    pub handoff_runs: u64,
+    pub reads: Option<Reads>,
+    /// The conversations in which its job took several user turns.
+    pub several_turns: u64,
+    /// Those in which it answered a later message, which may have been a closing word.
+    pub follow_ups: u64,
+    /// Those in which copies of it ran at once.
+    pub parallel: u64,
+    pub most_copies: u32,
+    pub failed_runs: u64,
+    pub tool_calls: u64,
+    pub tool_errors: u64,
+    pub mean_seconds: Option<f64>,
+    /// Its own tools, from a sample of its conversations.
+    pub tools: Vec<String>,
+    /// It is called as a tool with typed inputs, and returns a structure.
+    pub is_typed_tool: bool,
+    pub example_traces: Vec<String>,
+}
+
+/// Medians over an agent's runs, in tokens.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Reads {
+    /// What it added to its context. With `from_totals`, all of its input.
+    pub added: f64,
+    pub from_totals: bool,
+    pub returns: Option<f64>,
+    /// What its first call held beyond what its caller had seen: a prompt, or material put into it.
+    pub own_start: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pair {
+    pub first: String,
+    pub then: String,
+    pub conversations: u64,
+    pub rarer: String,
+    pub rarer_conversations: u64,
+    pub coupling: f64,
+    pub coupling_interval: [f64; 2],
+    pub share: f64,
+    /// How many times more often the two meet than independent agents would.
+    pub lift: f64,
+    /// How often the commoner agent is there with the rarer one, and without it.
+    pub with_rarer: f64,
+    pub without_rarer: Option<f64>,
+    /// The chance that independent agents meet this often.
+    pub p_value: f64,
+    pub reversed: u64,
+    pub occurrences: u64,
+    pub handoffs: u64,
+    /// Between the end of the first and the start of the second.
+    pub mean_gap_seconds: Option<f64>,
+    pub values: Vec<Flow>,
+    /// The sampled conversations in which the pair's tool values could be read.
+    pub sampled: u64,
+    /// It is the reason for a merge.
+    pub merges: bool,
+}
+
+/// A field of one agent's tool result that became an argument of the next agent's tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flow {
+    pub from_tool: String,
+    pub field: String,
+    pub to_tool: String,
+    pub argument: String,
+    pub conversations: u64,
+    pub example_trace: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Link {
+    pub agents: [String; 2],
+    pub conversations: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChainReport {
+    /// Agents of one stage ran at the same time.
+    pub stages: Vec<Vec<String>>,
+    pub conversations: u64,
+    pub share: f64,
+    pub example_traces: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkItem {
+    pub change: Change,
+    pub agents: Vec<String>,
+    pub conversations: u64,
+    pub share: f64,
+    pub estimate: Estimate,
+    /// The numbers of the open questions that could flip it, from 1.
+    pub questions: Vec<usize>,
+}
+
+/// For each conversation that the change touches.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Estimate {
+    pub model_calls_removed: f64,
+    pub handoff_seconds_removed: Option<f64>,
+    pub main_context_tokens_added: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub question: String,
+    pub agents: Vec<String>,
+    /// The config line for a yes, under the agent's table.
+    pub if_yes: String,
+    pub becomes: Verdict,
+    pub if_no: String,
+    /// The whole answer for the first of the agents.
+    pub config: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: String,
+    pub agents: Vec<String>,
+    pub message: String,
+    /// A file and line, or a trace id.
+    pub source: String,
+    /// It was found by English words, so other languages are missed.
+    pub keyword_based: bool,
+}

@@ -1,0 +1,47 @@
+//! Standard output and standard error.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::escape;
+use crate::render::{Screen, for_terminal, render};
+
+/// Lines longer than this are hard to read, however wide the window.
+const WIDEST: usize = 110;
+
+pub fn print(text: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        // The reader has what it wanted, as with `| head`.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the report"),
+    }
+}
+
+/// A line on standard error. It is already escaped.
+pub fn note(line: &str) {
+    _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(&format!("warning: {}", escape::terminal(warning))));
+}
+
+pub fn json(data: &impl Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(data)? + "\n"))
+}
+
+/// Tables on a terminal, Markdown in a pipe.
+pub fn report(template: &str, data: &impl Serialize) -> Result<()> {
+    let markdown = render(template, data)?;
+    if !io::stdout().is_terminal() {
+        return print(&markdown);
+    }
+    let width =
+        terminal_size::terminal_size_of(io::stdout()).map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST));
+    let styled = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    print(&for_terminal(&markdown, Screen { width, styled }))
+}

@@ -1,0 +1,81 @@
+//! The command line: arguments in, one library call, a report out. Nothing else prints or exits.
+
+mod audit;
+mod console;
+mod coupling;
+mod traces;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::config::Config;
+use crate::escape;
+
+#[derive(Parser)]
+#[command(version, about, max_term_width = 100, after_help = "Example:\n  onefold audit exports/")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Audit(audit::Arguments),
+    Coupling(coupling::Arguments),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  onefold completions bash > ~/.local/share/bash-completion/completions/onefold")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Done = 0,
+    BadInput = 2,
+}
+
+pub fn main() -> ExitCode {
+    // Readers of damaged Parquet turn polars' panics into errors, so those need no backtrace.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("polars")) {
+            report_panic(panic);
+        }
+    }));
+    let status = run(Arguments::parse().command).unwrap_or_else(|error| {
+        console::note(&format!("error: {}", escape::terminal_lines(&format!("{error:#}"))));
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
+}
+
+fn run(command: Command) -> Result<Status> {
+    let config = || Config::find(Path::new(""));
+    match command {
+        Command::Audit(arguments) => audit::run(arguments, &config()?),
+        Command::Coupling(arguments) => coupling::run(arguments, &config()?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "onefold", &mut script);
+            console::print(&String::from_utf8_lossy(&script)).map(|()| Status::Done)
+        }
+    }
+}
+
+fn share(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "it must be a number from 0 to 1".into())
+}
+
+fn non_negative(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or_else(|| "it must be a number from 0 up".into())
+}

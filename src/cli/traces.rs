@@ -1,0 +1,106 @@
+//! The flags of every command that reads traces.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::config::Config;
+use crate::trace::{self, ReadOptions, Traffic};
+
+/// A read that is over sooner shows no progress.
+const QUIET: Duration = Duration::from_millis(300);
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Reading traces")]
+pub struct TraceFlags {
+    /// Keep traces that start at or after this time (2026-09-01, ISO 8601 or Unix time; UTC unless it says)
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Option<i64>,
+    /// Keep traces that start before this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<i64>,
+    /// Keep traces in which a span has this attribute; repeat a key to allow several values
+    #[arg(long = "where", value_name = "KEY=VALUE", value_parser = assignment)]
+    filters: Vec<(String, String)>,
+    /// The router, where it cannot be told from the traces
+    #[arg(long, value_name = "AGENT")]
+    entry: Vec<String>,
+    /// Count one name as another; the first may end in *
+    #[arg(long, value_name = "NAME=AGENT", value_parser = assignment)]
+    alias: Vec<(String, String)>,
+    /// Leave an agent out
+    #[arg(long, value_name = "AGENT")]
+    pub exclude: Vec<String>,
+    /// The attribute or column that joins traces into conversations
+    #[arg(long, value_name = "KEY")]
+    conversation_key: Option<String>,
+    /// In a calls file, the key of the trace id [default: trace_id]
+    #[arg(long, value_name = "KEY")]
+    trace_key: Option<String>,
+    /// In a calls file, the key of the agent's name [default: agent]
+    #[arg(long, value_name = "KEY")]
+    agent_key: Option<String>,
+    /// In a calls file, the key of the start time [default: ts]
+    #[arg(long, value_name = "KEY")]
+    ts_key: Option<String>,
+    /// Count lines that cannot be read, and go on
+    #[arg(long)]
+    skip_bad_lines: bool,
+}
+
+fn time(text: &str) -> Result<i64, String> {
+    trace::parse_time(text).ok_or_else(|| "write it as 2026-09-01, 2026-09-01T09:00:00Z or a Unix time".into())
+}
+
+fn assignment(text: &str) -> Result<(String, String), String> {
+    let parts = text.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    parts.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it with an = between two names".into())
+}
+
+impl TraceFlags {
+    /// With no `paths`, reads those of the config.
+    pub fn read(&self, paths: &[PathBuf], config: &Config) -> Result<Traffic> {
+        let piped = [PathBuf::from("-")];
+        let paths = match (paths, &config.traces[..]) {
+            ([], []) if std::io::stdin().is_terminal() => {
+                bail!("no traces given. Name a file or folder, pipe one in, or set `traces` in onefold.toml")
+            }
+            ([], []) => &piped,
+            ([], configured) => configured,
+            (given, _) => given,
+        };
+        let mut options = ReadOptions {
+            trace_key: self.trace_key.clone(),
+            agent_key: self.agent_key.clone(),
+            ts_key: self.ts_key.clone(),
+            conversation_key: self.conversation_key.clone().or(config.conversation_key.clone()),
+            entry: if self.entry.is_empty() { config.entry.iter().cloned().collect() } else { self.entry.clone() },
+            aliases: self.alias.iter().cloned().chain(config.aliases()).collect(),
+            exclude: self.exclude.clone(),
+            since: self.since,
+            until: self.until,
+            skip_bad_lines: self.skip_bad_lines,
+            ..ReadOptions::default()
+        };
+        self.filters
+            .iter()
+            .for_each(|(key, value)| options.filters.entry(key.clone()).or_default().push(value.clone()));
+
+        let style = ProgressStyle::with_template("{spinner} Reading traces {wide_bar} {bytes}/{total_bytes}")?;
+        let (bar, started) = (ProgressBar::no_length().with_style(style), Instant::now());
+        let traffic = trace::read(paths, &options, &|done, total| {
+            if started.elapsed() > QUIET {
+                bar.update(|state| {
+                    state.set_len(total);
+                    state.set_pos(done);
+                });
+            }
+        });
+        bar.finish_and_clear();
+        traffic
+    }
+}

@@ -1,0 +1,14 @@
+//! Reads the traces of a router and its specialist agents, says what to do with each specialist,
+//! and checks each change against an eval. `docs/architecture.md` is the map of these modules.
+
+pub mod audit;
+pub mod change;
+pub mod cli;
+pub mod config;
+pub mod escape;
+pub mod files;
+mod frontmatter;
+pub mod render;
+pub mod stats;
+pub mod trace;
+pub mod words;

@@ -1,0 +1,85 @@
+//! Fills the templates. Reports are written once, as Markdown; a terminal gets that Markdown laid out.
+
+mod terminal;
+
+use anyhow::{Context, Result};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, Value};
+use serde::Serialize;
+pub use terminal::{Screen, for_terminal};
+
+use crate::{escape, words};
+
+macro_rules! templates {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../templates/", $name)))),*]
+    };
+}
+
+const TEMPLATES: &[(&str, &str)] = templates!["audit.md", "coupling.md", "parts/verdicts.md"];
+
+/// Every value that a `.md` template prints is escaped, unless a filter has made markup of it.
+pub fn render(template: &str, data: &impl Serialize) -> Result<String> {
+    let mut environment = environment()?;
+    environment
+        .set_loader(|name| Ok(TEMPLATES.iter().find(|(own, _)| *own == name).map(|(_, source)| source.to_string())));
+    let text = environment.get_template(template).and_then(|template| template.render(Serde(data)));
+    text.map(|text| tidy(&text)).with_context(|| format!("cannot fill the template {template}"))
+}
+
+fn environment() -> Result<Environment<'static>> {
+    let mut environment = Environment::new();
+    environment
+        .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
+    environment.set_auto_escape_callback(|name| {
+        if name.ends_with(".md") {
+            AutoEscape::Custom("markdown".into())
+        } else {
+            minijinja::default_auto_escape_callback(name)
+        }
+    });
+    environment.set_formatter(|out, state, value| match state.auto_escape() {
+        AutoEscape::Custom(_) if value.is_safe() => Ok(write!(out, "{value}")?),
+        AutoEscape::Custom(_) => Ok(out.write_str(&escape::markdown(&value.to_string()))?),
+        _ => minijinja::escape_formatter(out, state, value),
+    });
+    let or_unknown = |show: fn(f64) -> String| move |number: Option<f64>| number.map_or("unknown".into(), show);
+    environment.add_filter("percent", or_unknown(words::percent));
+    environment.add_filter("about", or_unknown(words::about));
+    environment.add_filter("thousands", or_unknown(|number| words::thousands(number.round() as u64)));
+    environment.add_filter("fixed", |number: Option<f64>, digits: usize| {
+        number.map_or("unknown".into(), |number| format!("{number:.digits$}"))
+    });
+    environment.add_filter("counted", |number: u64, noun: &str| words::count(number, noun));
+    environment.add_filter("listed", |items: Vec<String>, most: Option<usize>| words::list(&items, most.unwrap_or(8)));
+    environment.add_filter("chain", |stages: Vec<Vec<String>>| words::chain(&stages));
+    environment.add_filter("shell", |word: &str| escape::shell(word));
+    environment.add_filter("toml_key", |name: &str| escape::toml_key(name));
+    environment.add_filter("code", |text: &str| {
+        let (text, fence) = (escape::terminal(text), escape::fence(text, 1));
+        let space = if fence.len() > 1 { " " } else { "" };
+        Value::from_safe_string(format!("{fence}{space}{text}{space}{fence}"))
+    });
+    environment.add_filter("block", |text: &str, language: Option<&str>| {
+        let fence = escape::fence(text, 3);
+        Value::from_safe_string(format!(
+            "{fence}{}\n{}\n{fence}",
+            language.unwrap_or_default(),
+            escape::terminal_lines(text)
+        ))
+    });
+    Ok(environment)
+}
+
+/// Templates leave runs of blank lines where a section is skipped.
+fn tidy(text: &str) -> String {
+    let mut tidied = String::with_capacity(text.len());
+    for line in text.trim().lines() {
+        if !(line.trim().is_empty() && tidied.ends_with("\n\n")) {
+            tidied.push_str(line.trim_end());
+            tidied.push('\n');
+        }
+    }
+    tidied
+}

@@ -1,0 +1,60 @@
+//! The statistics that several commands share. `docs/statistics.md` gives the reasons.
+
+use statrs::distribution::{DiscreteCDF, Hypergeometric};
+
+/// The normal quantile of a two-sided 95% interval.
+const Z: f64 = 1.959_963_984_540_054;
+
+/// Wilson's 95% interval, which stays honest at small counts and at 0 or 100%.
+pub fn share_interval(hits: f64, total: f64) -> [f64; 2] {
+    if total <= 0.0 {
+        return [0.0, 1.0];
+    }
+    let (centre, spread) = (hits + Z * Z / 2.0, Z * (hits * (total - hits) / total + Z * Z / 4.0).sqrt());
+    let bound = |edge: f64| (edge / (total + Z * Z)).clamp(0.0, 1.0);
+    [if hits > 0.0 { bound(centre - spread) } else { 0.0 }, if hits < total { bound(centre + spread) } else { 1.0 }]
+}
+
+/// The exact median. Reorders `values`.
+pub fn median<T: Copy + PartialOrd + Into<f64>>(values: &mut [T]) -> Option<f64> {
+    let (length, order) = (values.len(), |a: &T, b: &T| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+    let (below, middle, _) = (length > 0).then(|| values.select_nth_unstable_by(length / 2, order))?;
+    let lower = if length % 2 == 0 { below.iter().copied().max_by(order)? } else { *middle };
+    Some((lower.into() + (*middle).into()) / 2.0)
+}
+
+/// Fisher's one-sided exact test: the chance that groups of `a` and `b` among `total` share `both` or more.
+pub fn chance_of_overlap(total: u64, a: u64, b: u64, both: u64) -> f64 {
+    // The exact sum has a term per count. Scaling down only makes the test more cautious.
+    const LARGEST_GROUP: u64 = 2_000;
+    let scale = a.min(b).div_ceil(LARGEST_GROUP).max(1);
+    match Hypergeometric::new(total / scale, a.max(b) / scale, a.min(b) / scale) {
+        Ok(overlap) if both >= scale => overlap.sf(both / scale - 1).clamp(0.0, 1.0),
+        _ => 1.0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wilson_interval_matches_the_published_example() {
+        // Newcombe (1998), table II: 81 of 263.
+        let [low, high] = share_interval(81.0, 263.0);
+        assert!((low - 0.2553).abs() < 1e-4 && (high - 0.3662).abs() < 1e-4);
+    }
+
+    #[test]
+    fn the_tea_taster_has_one_chance_in_seventy() {
+        assert!((chance_of_overlap(8, 4, 4, 4) - 1.0 / 70.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn medians_are_exact() {
+        assert_eq!(
+            [median(&mut [9u32, 1, 4]), median(&mut [9u32, 1, 4, 2]), median::<u32>(&mut [])],
+            [Some(4.0), Some(3.0), None]
+        );
+    }
+}

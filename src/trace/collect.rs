@@ -1,0 +1,202 @@
+//! Turns the spans and calls of one piece into fixed-size records.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::container::{Call, Outcome, Sink};
+use super::node::Value;
+use super::record::{CallRecord, Interner, LOG_AGENTS, NO_COUNT, NO_NAME, Name, SpanRecord, hash, hash_id};
+use super::span::{Span, flag};
+use super::time::UNKNOWN;
+use super::vocabulary::{Meaning, Slots};
+use super::{ReadOptions, limits};
+
+/// What the threads that read share.
+pub struct Shared {
+    pub options: ReadOptions,
+    pub span_names: Interner,
+    pub call_names: Interner,
+}
+
+impl Shared {
+    pub fn new(options: &ReadOptions) -> Self {
+        let shared =
+            Shared { options: options.clone(), span_names: Interner::default(), call_names: Interner::default() };
+        // The assembly gives these to parts of a log that name no agent.
+        LOG_AGENTS.into_iter().for_each(|name| _ = shared.span_names.number(name));
+        shared
+    }
+}
+
+/// A time as the file wrote it, which `coupling` repeats.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WrittenTime {
+    pub time: i64,
+    pub text: String,
+    pub is_number: bool,
+}
+
+#[derive(Default)]
+pub struct Records {
+    pub calls: Vec<CallRecord>,
+    pub spans: Vec<SpanRecord>,
+    pub earliest: Option<WrittenTime>,
+    pub latest: Option<WrittenTime>,
+    pub projects: BTreeSet<String>,
+    /// The `--exclude` names that a call had.
+    pub excluded: BTreeSet<String>,
+}
+
+pub struct Collector<'a> {
+    shared: &'a Shared,
+    pub records: Records,
+    /// Saves taking the shared lock for each record.
+    span_names: HashMap<Box<str>, Name>,
+    call_names: HashMap<Box<str>, Option<Name>>,
+    pub past_limit: Option<String>,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(shared: &'a Shared) -> Self {
+        Collector {
+            shared,
+            records: Records::default(),
+            span_names: HashMap::default(),
+            call_names: HashMap::default(),
+            past_limit: None,
+        }
+    }
+
+    #[inline]
+    fn span_name(&mut self, name: &str) -> Name {
+        if name.is_empty() {
+            return NO_NAME;
+        }
+        let Shared { options, span_names, .. } = self.shared;
+        let known = self.span_names.get(name).copied();
+        known.unwrap_or_else(|| {
+            *self.span_names.entry(name.into()).or_insert(span_names.number(options.alias(shortened(name))))
+        })
+    }
+
+    /// `None` for an agent that is excluded.
+    #[inline]
+    fn call_name(&mut self, name: &str) -> Option<Name> {
+        if let Some(known) = self.call_names.get(name) {
+            return *known;
+        }
+        let Shared { options, call_names, .. } = self.shared;
+        let alias = options.alias(shortened(name));
+        let excluded = options.exclude.iter().find(|excluded| *excluded == name || *excluded == alias);
+        self.records.excluded.extend(excluded.cloned());
+        let number = excluded.is_none().then(|| call_names.number(alias));
+        if number.is_some_and(|number| number as usize > limits::AGENTS) {
+            self.past_limit = Some(limits::too_many_agents());
+        }
+        *self.call_names.entry(name.into()).or_insert(number)
+    }
+
+    /// The record of a span, and the text of its conversation id.
+    pub fn record_of<'s>(&mut self, span: &Span<'s>) -> Result<(SpanRecord, &'s str), String> {
+        if span.trace.is_empty() {
+            return Err("a span has no trace id. Export it again with ids".into());
+        }
+        let meaning = Meaning::of(span, &Slots::of(span.attributes));
+        let options = &self.shared.options;
+        let places = [span.attributes, span.surroundings[0], span.surroundings[1]];
+        let conversation = match options.conversation_key {
+            Some(_) => options.conversation_in(&places).unwrap_or(""),
+            None => meaning.conversation,
+        };
+        let links_trace = conversation.is_empty() && !span.linked_trace.is_empty() && span.parent.is_empty();
+        let when = |holds: bool, flag: u16| if holds { flag } else { 0 };
+        let record = SpanRecord {
+            trace: hash_id(span.trace),
+            id: hash_id(span.id),
+            parent: hash_id(span.parent),
+            start: span.start.unwrap_or(UNKNOWN),
+            end: span.end.unwrap_or(UNKNOWN),
+            link: match links_trace {
+                true => hash_id(span.linked_trace),
+                false if span.log.flags & flag::FROM_LOG != 0 && span.log.flags & flag::OPENS_TURN == 0 => {
+                    hash(span.log.brief)
+                }
+                false => hash(conversation),
+            },
+            input: meaning.usage.input.unwrap_or(NO_COUNT),
+            output: meaning.usage.output.unwrap_or(NO_COUNT),
+            cached: meaning.usage.cached.unwrap_or(NO_COUNT),
+            filters_met: options.filters_met(&places),
+            name: self.span_name(meaning.name),
+            model: self.span_name(meaning.model),
+            flags: span.log.flags
+                | when(meaning.failed, flag::FAILED)
+                | when(span.lost_attributes, flag::LOST_ATTRIBUTES)
+                | when(links_trace, flag::LINKS_TRACE),
+            role: meaning.role,
+        };
+        Ok((record, conversation))
+    }
+
+    pub fn conversation_of<'s>(&self, call: &Call<'s>) -> &'s str {
+        match self.shared.options.conversation_key {
+            Some(_) => self.shared.options.conversation_in(&[call.row]).unwrap_or(""),
+            None => call.conversation,
+        }
+    }
+}
+
+fn shortened(name: &str) -> &str {
+    &name[..name.floor_char_boundary(limits::NAME_BYTES)]
+}
+
+#[inline]
+fn write_time(kept: &mut Option<WrittenTime>, call: &Call) {
+    let kept = kept.get_or_insert_default();
+    kept.time = call.start;
+    kept.is_number =
+        !matches!(call.ts.value, Value::Text(_)) && !call.ts.undecoded().is_some_and(|raw| raw.starts_with('"'));
+    call.ts.text().clone_into(&mut kept.text);
+}
+
+impl Sink for Collector<'_> {
+    fn span(&mut self, span: &Span) -> Outcome {
+        let (record, _) = self.record_of(span)?;
+        self.records.spans.push(record);
+        Ok(())
+    }
+
+    #[inline]
+    fn call(&mut self, call: &Call) -> Outcome {
+        let Some(agent) = self.call_name(call.agent) else { return Ok(()) };
+        let caller = if call.caller.is_empty() { None } else { self.call_name(call.caller) };
+        let trace = hash(call.trace);
+        self.records.calls.push(CallRecord {
+            trace,
+            start: call.start,
+            end: call.end.unwrap_or(UNKNOWN),
+            input: call.input.unwrap_or(NO_COUNT),
+            output: call.output.unwrap_or(NO_COUNT),
+            agent,
+            caller: caller.unwrap_or(NO_NAME),
+        });
+        let (link, filters_met) = (hash(self.conversation_of(call)), self.shared.options.filters_met(&[call.row]));
+        if link != 0 || filters_met != 0 {
+            self.records.spans.push(SpanRecord { link, filters_met, ..SpanRecord::about_trace(trace) });
+        }
+        if self.records.earliest.as_ref().is_none_or(|earliest| call.start < earliest.time) {
+            write_time(&mut self.records.earliest, call);
+        }
+        if self.records.latest.as_ref().is_none_or(|latest| call.start > latest.time) {
+            write_time(&mut self.records.latest, call);
+        }
+        Ok(())
+    }
+
+    fn project(&mut self, folder: &str) {
+        if !folder.is_empty() && !self.records.projects.contains(folder) {
+            self.records.projects.insert(folder.into());
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! MLflow traces, schema 2 and 3.
+
+use super::otlp::{events, required_id};
+use super::{Outcome, Sink, error_of, span_time};
+use crate::trace::node::Node;
+use crate::trace::span::{Attributes, Span};
+
+pub fn recognises(row: Node) -> bool {
+    let has_spans = || row.get("data").has("spans") || (row.has("trace_metadata") && row.has("spans"));
+    (row.has("info") || row.has("trace_metadata")) && has_spans()
+}
+
+pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
+    // `search_traces` as a dataframe has the same fields in one row.
+    let info = row.get("info").or(row).open();
+    let trace = info.any(&["trace_id", "request_id"]).text();
+    let metadata = info.any(&["trace_metadata", "request_metadata"]).open();
+    sink.span(&Span {
+        trace,
+        attributes: Attributes::of(row).set("session.id", metadata.get("mlflow.trace.session")).done(),
+        surroundings: [metadata.fields(), info.get("tags").fields()],
+        ..Span::default()
+    })?;
+    for span in row.get("data").get("spans").or(row.get("spans")).items() {
+        let status = span.get("status");
+        sink.span(&Span {
+            trace,
+            id: required_id(span.get("span_id").or(span.get("context").get("span_id")))?,
+            parent: span.any(&["parent_span_id", "parent_id"]).text(),
+            name: span.get("name").text(),
+            start: span_time(*span, &["start_time_unix_nano", "start_time"])?,
+            end: span_time(*span, &["end_time_unix_nano", "end_time"])?,
+            error: error_of(
+                status.get("code").or(span.get("status_code")),
+                status.get("message").or(span.get("status_message")),
+            ),
+            attributes: span.get("attributes").fields(),
+            events: events(span.get("events")),
+            ..Span::default()
+        })?;
+    }
+    Ok(())
+}

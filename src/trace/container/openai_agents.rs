@@ -1,0 +1,45 @@
+//! What `export()` gives for the OpenAI Agents SDK's traces and spans.
+
+use super::otlp::required_id;
+use super::{Outcome, Sink, span_time};
+use crate::trace::node::Node;
+use crate::trace::span::{Attributes, Span};
+
+pub fn recognises(row: Node) -> bool {
+    matches!(row.get("object").text(), "trace" | "trace.span")
+}
+
+pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
+    let attributes = Attributes::of(row);
+    let surroundings = [row.fields(), &[]];
+    if row.get("object").text() == "trace" {
+        let attributes = attributes.set("session.id", row.get("group_id")).done();
+        return sink.span(&Span { trace: row.get("id").text(), attributes, surroundings, ..Span::default() });
+    }
+    let data = row.get("span_data").open();
+    let attributes = match data.get("type").text() {
+        "agent" => attributes.text("span_kind", "agent").set("agent.name", data.get("name")),
+        "function" => attributes.text("span_kind", "tool"),
+        "generation" | "response" => attributes
+            .text("span_kind", "llm")
+            .set("usage", data.get("usage"))
+            .set("llm.model_name", data.get("model"))
+            .set("llm.tools", data.get("tools")),
+        "handoff" => attributes.text("span_kind", "agent_handoff").set("gen_ai.handoff.to_agent", data.get("to_agent")),
+        "guardrail" => attributes.text("span_kind", "guardrail"),
+        _ => attributes.text("span_kind", "custom").set("usage", data.get("data").get("usage")),
+    };
+    let error = row.get("error");
+    sink.span(&Span {
+        trace: row.get("trace_id").text(),
+        id: required_id(row.get("id"))?,
+        parent: row.get("parent_id").text(),
+        name: data.get("name").text(),
+        start: span_time(row, &["started_at"])?,
+        end: span_time(row, &["ended_at"])?,
+        error: (!error.is_null()).then(|| error.get("message").text()),
+        attributes: attributes.set("input.value", data.get("input")).set("output.value", data.get("output")).done(),
+        surroundings,
+        ..Span::default()
+    })
+}

@@ -1,0 +1,58 @@
+//! OTLP as protobuf.
+
+use bumpalo::Bump;
+use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
+use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, status::StatusCode};
+
+use super::{Outcome, Sink};
+use crate::trace::node::{Field, Node, Value};
+use crate::trace::span::{Event, Span};
+
+pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Outcome {
+    let about = resource.resource.as_ref().map_or(&[][..], |resource| fields(arena, &resource.attributes));
+    let time = |nanoseconds: u64| i64::try_from(nanoseconds).ok().filter(|time| *time > 0);
+    for span in resource.scope_spans.iter().flat_map(|scope| &scope.spans) {
+        let events =
+            span.events.iter().map(|event| Event { name: &event.name, attributes: fields(arena, &event.attributes) });
+        sink.span(&Span {
+            trace: &hex::encode(&span.trace_id),
+            id: &hex::encode(&span.span_id),
+            parent: &hex::encode(&span.parent_span_id),
+            name: &span.name,
+            start: time(span.start_time_unix_nano),
+            end: time(span.end_time_unix_nano),
+            error: span
+                .status
+                .as_ref()
+                .filter(|status| status.code() == StatusCode::Error)
+                .map(|status| &*status.message),
+            attributes: fields(arena, &span.attributes),
+            events: arena.alloc_slice_fill_iter(events),
+            linked_trace: &if let [only] = &span.links[..] { hex::encode(&only.trace_id) } else { String::new() },
+            surroundings: [about, &[]],
+            lost_attributes: span.dropped_attributes_count > 0,
+            ..Span::default()
+        })?;
+    }
+    Ok(())
+}
+
+fn fields<'a>(arena: &'a Bump, pairs: &'a [KeyValue]) -> &'a [Field<'a>] {
+    arena.alloc_slice_fill_iter(pairs.iter().map(|pair| (&*pair.key, node(arena, pair.value.as_ref()))))
+}
+
+fn node<'a>(arena: &'a Bump, value: Option<&'a AnyValue>) -> Node<'a> {
+    use any_value::Value as Typed;
+    let value = match value.and_then(|value| value.value.as_ref()) {
+        Some(Typed::StringValue(text)) => Value::Text(text),
+        Some(Typed::BoolValue(truth)) => Value::Raw(if *truth { "true" } else { "false" }),
+        Some(Typed::IntValue(number)) => Value::Int(*number),
+        Some(Typed::DoubleValue(number)) => Value::Float(*number),
+        Some(Typed::ArrayValue(array)) => {
+            Value::List(arena.alloc_slice_fill_iter(array.values.iter().map(|item| node(arena, Some(item)))))
+        }
+        Some(Typed::KvlistValue(map)) => Value::Map(fields(arena, &map.values)),
+        _ => Value::Null,
+    };
+    Node::new(arena, value)
+}

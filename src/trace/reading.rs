@@ -1,0 +1,240 @@
+//! What was read, what it could not show, and how to export again to get it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::collect::{Records, WrittenTime};
+use super::container::Format;
+use crate::words::{count, list};
+
+#[derive(Default)]
+pub struct Read {
+    pub files: u64,
+    pub records: u64,
+}
+
+/// What the spans lacked.
+#[derive(Clone, Copy, Default)]
+pub struct Gaps {
+    pub traces: u64,
+    pub filtered_out: u64,
+    pub traces_without_conversation: u64,
+    pub traces_with_children: u64,
+    pub orphans: u64,
+    pub lost_attributes: u64,
+    pub calls_without_usage: u64,
+    pub unfinished_usage: u64,
+    /// Model calls of guardrails, and those with no agent above them.
+    pub unowned_calls: u64,
+    pub unowned_input: u64,
+    pub unowned_output: u64,
+}
+
+impl std::ops::AddAssign for Gaps {
+    fn add_assign(&mut self, other: Gaps) {
+        self.traces += other.traces;
+        self.filtered_out += other.filtered_out;
+        self.traces_without_conversation += other.traces_without_conversation;
+        self.traces_with_children += other.traces_with_children;
+        self.orphans += other.orphans;
+        self.lost_attributes += other.lost_attributes;
+        self.calls_without_usage += other.calls_without_usage;
+        self.unfinished_usage += other.unfinished_usage;
+        self.unowned_calls += other.unowned_calls;
+        self.unowned_input += other.unowned_input;
+        self.unowned_output += other.unowned_output;
+    }
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub formats: BTreeMap<Format, Read>,
+    pub empty_files: Vec<String>,
+    /// Each with why it is no trace file.
+    pub other_files: Vec<(String, String)>,
+    pub torn_lines: Vec<String>,
+    pub bad_lines: u64,
+    pub first_bad_line: Option<String>,
+    pub unmatched_excludes: Vec<String>,
+    pub gaps: Gaps,
+    pub(super) excluded: BTreeSet<String>,
+    pub(super) projects: BTreeSet<String>,
+    written_times: Vec<WrittenTime>,
+}
+
+impl Reading {
+    pub(super) fn add(&mut self, format: Format, records: &Records) {
+        let spans = records.spans.iter().filter(|span| span.id != 0).count();
+        self.formats.entry(format).or_default().records += (records.calls.len() + spans) as u64;
+        self.projects.extend(records.projects.iter().cloned());
+        self.excluded.extend(records.excluded.iter().cloned());
+        self.written_times.extend(records.earliest.iter().chain(&records.latest).cloned());
+    }
+
+    /// A first or last time as the calls file wrote it, or else in RFC 3339.
+    pub fn written(&self, time: i64) -> serde_json::Value {
+        match self.written_times.iter().filter(|written| written.time == time).min() {
+            Some(written) if written.is_number => serde_json::from_str(&written.text).unwrap_or_default(),
+            Some(written) => written.text.clone().into(),
+            None => super::time::format(time).into(),
+        }
+    }
+
+    pub fn has_spans(&self) -> bool {
+        self.formats.keys().any(|format| *format != Format::Calls)
+    }
+
+    /// Such as "OTLP (2 files)".
+    pub fn summary(&self) -> Vec<String> {
+        self.formats
+            .iter()
+            .map(|(format, read)| format!("{} ({})", format.title(), count(read.files, "file")))
+            .collect()
+    }
+
+    /// What was left out of every count.
+    pub fn omissions(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !self.empty_files.is_empty() {
+            notes.push(format!("Empty: {}.", list(&self.empty_files, 5)));
+        }
+        if let Some((first, reason)) = self.other_files.first() {
+            let names: Vec<_> = self.other_files.iter().map(|(name, _)| name).collect();
+            let cause = reason.split(". ").next().unwrap_or_default();
+            notes.push(format!(
+                "Skipped {} with no traces: {}. The first is {first}{cause}.",
+                count(names.len() as u64, "file"),
+                list(&names, 10)
+            ));
+        }
+        if !self.torn_lines.is_empty() {
+            notes.push(format!(
+                "Skipped a torn last line, as a log that is still being written has: {}.",
+                list(&self.torn_lines, 5)
+            ));
+        }
+        if let Some(first) = &self.first_bad_line {
+            notes.push(format!("Skipped {}. The first is {first}.", count(self.bad_lines, "bad line")));
+        }
+        if !self.unmatched_excludes.is_empty() {
+            notes.push(format!(
+                "--exclude matched no agent: {}. Check the spelling.",
+                list(&self.unmatched_excludes, 10)
+            ));
+        }
+        if self.gaps.filtered_out > 0 {
+            notes.push(format!("The filters left out {}.", count(self.gaps.filtered_out, "trace")));
+        }
+        for (format, read) in self.formats.iter().filter(|(format, read)| stops_at_a_limit(**format, read.records)) {
+            let title = format.title();
+            notes.push(format!(
+                "The {title} export has exactly {} rows, so it probably stopped at a limit and cut some traces. {}",
+                read.records,
+                format.to_get_everything()
+            ));
+        }
+        notes
+    }
+
+    /// What the spans could not show.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let gaps = &self.gaps;
+        let notes = [
+            (
+                gaps.traces_without_conversation,
+                format!(
+                    "No conversation id on {} of {}. Each counts as a conversation of its own, so chains across turns or traces are undercounted, and an agent that holds the user cannot be seen. {}",
+                    gaps.traces_without_conversation,
+                    count(gaps.traces, "trace"),
+                    self.advice(Format::to_get_conversations),
+                ),
+            ),
+            (
+                gaps.orphans,
+                format!(
+                    "The parent is missing for {}. They are counted in their traces, but may be given to the wrong agent. {}",
+                    count(gaps.orphans, "span"),
+                    self.advice(Format::to_get_everything),
+                ),
+            ),
+            (
+                gaps.lost_attributes,
+                format!(
+                    "Attributes were dropped from {}; what they held is unknown. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and trace again.",
+                    count(gaps.lost_attributes, "span"),
+                ),
+            ),
+            (
+                gaps.calls_without_usage,
+                format!(
+                    "Token counts are missing on {}, so token totals are lower bounds.",
+                    count(gaps.calls_without_usage, "model call")
+                ),
+            ),
+            (
+                gaps.unfinished_usage,
+                format!(
+                    "No stop reason was logged for {}, so output tokens are a lower bound.",
+                    count(gaps.unfinished_usage, "model call")
+                ),
+            ),
+            (
+                gaps.unowned_calls,
+                format!(
+                    "No agent owns {} (guardrails, or calls outside any agent). They are in the totals only.",
+                    count(gaps.unowned_calls, "model call")
+                ),
+            ),
+        ];
+        notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note).collect()
+    }
+
+    /// One kind of advice, for each format that was read.
+    pub fn advice(&self, of: fn(Format) -> &'static str) -> String {
+        self.formats.keys().map(|format| of(*format)).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn stops_at_a_limit(format: Format, records: u64) -> bool {
+    let is_page =
+        matches!(format, Format::Langfuse | Format::Langsmith | Format::Phoenix) && matches!(records, 50 | 100 | 500);
+    is_page
+        || (format != Format::ClaudeCode && matches!(records, 1_000 | 5_000 | 10_000 | 50_000 | 100_000 | 1_000_000))
+}
+
+impl Format {
+    pub fn to_get_content(self) -> &'static str {
+        match self {
+            Self::Calls => "A calls file holds none: audit an export from your tracing tool to get it.",
+            Self::Langfuse => {
+                "Export from Langfuse with the input and output fields (fields=core,basic,io,metadata,model,usage)."
+            }
+            Self::Langsmith => "Export from LangSmith with --full.",
+            Self::OpenaiAgents => "Trace with trace_include_sensitive_data on.",
+            Self::ClaudeCode => "Keep each session's subagents folder beside its file.",
+            _ => {
+                "Turn on content capture in the instrumentation (OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, or its own switch)."
+            }
+        }
+    }
+
+    pub fn to_get_conversations(self) -> &'static str {
+        match self {
+            Self::Calls => "Add a conversation_id to each line, or name its key with --conversation-key.",
+            Self::Langfuse => "Export Langfuse's traces table beside the observations: it holds the session ids.",
+            Self::Langsmith => "Set thread_id in the runs' metadata, or name your key with --conversation-key.",
+            Self::OpenaiAgents => "Set group_id on each trace, and export the trace items too.",
+            Self::Mlflow => "Set mlflow.trace.session on each trace.",
+            _ => "Set session.id on the root spans, or name your attribute with --conversation-key.",
+        }
+    }
+
+    pub fn to_get_everything(self) -> &'static str {
+        match self {
+            Self::Phoenix => "Export from Phoenix with a higher limit, and with root_spans_only off.",
+            Self::Langfuse => "Export Langfuse's observations too, and fetch every page.",
+            Self::Langsmith => "Export whole traces from LangSmith, with no limit and without is_root.",
+            Self::ClaudeCode => "Audit the whole project folder.",
+            _ => "Export whole traces, with no row limit.",
+        }
+    }
+}

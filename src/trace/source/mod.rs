@@ -1,0 +1,14 @@
+//! From paths to records: finding files, decoding them, and cutting them into pieces that parse apart.
+
+mod csv;
+mod document;
+mod files;
+mod frame;
+mod parquet;
+mod pieces;
+mod rows;
+mod stream;
+
+pub use files::{Source, find};
+pub use pieces::{Layout, Piece, Pieces, Place};
+pub use rows::{Fault, Record, Rows, Where};

@@ -1,0 +1,70 @@
+//! Parquet rows, through polars, a batch at a time.
+
+use std::fs::File;
+
+use anyhow::{Result, anyhow, bail};
+use polars::io::parquet::metadata::FileMetadataRef;
+use polars::prelude::*;
+
+use super::Place;
+use crate::trace::limits;
+
+const BATCH_BYTES: usize = 32 << 20;
+const BATCH_ROWS: usize = 250_000;
+
+pub struct ParquetFile {
+    file: File,
+    metadata: FileMetadataRef,
+    pub columns: Vec<String>,
+}
+
+/// polars panics on some damaged files.
+pub fn guarded<T>(read: impl FnOnce() -> PolarsResult<T>) -> Result<T, String> {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(read)) {
+        Ok(result) => result.map_err(|error| error.to_string()),
+        Err(_) => Err("its pages do not match its index".into()),
+    }
+}
+
+fn damaged(cause: String) -> anyhow::Error {
+    anyhow!(
+        "this Parquet file is damaged or incomplete ({}). Export it again",
+        cause.lines().next().unwrap_or_default()
+    )
+}
+
+impl ParquetFile {
+    pub fn open(file: File) -> Result<Self> {
+        let mut reader = ParquetReader::new(file.try_clone()?);
+        let (metadata, schema) = guarded(|| Ok((reader.get_metadata()?.clone(), reader.schema()?))).map_err(damaged)?;
+        if metadata.num_rows as u64 > limits::RECORDS {
+            bail!("it has more than {} rows, which is the limit. Export a shorter period", limits::RECORDS);
+        }
+        Ok(ParquetFile { file, metadata, columns: schema.iter_names().map(|name| name.to_string()).collect() })
+    }
+
+    /// The batch that starts at this row. It stays inside one row group.
+    pub fn batch_at(&self, row: u64) -> Result<Place> {
+        let mut group_end = 0;
+        for group in self.metadata.row_groups.iter() {
+            group_end += group.num_rows() as u64;
+            if group_end > row {
+                let row_bytes = (group.total_byte_size() / group.num_rows()).max(1);
+                if row_bytes > limits::RECORD_BYTES {
+                    bail!(limits::record_too_large());
+                }
+                let length = (BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS).min((group_end - row) as usize);
+                let is_last = row + length as u64 >= self.metadata.num_rows as u64;
+                return Ok(Place { offset: row, length, is_last, ..Place::default() });
+            }
+        }
+        Ok(Place { offset: row, is_last: true, ..Place::default() })
+    }
+
+    pub fn read(&self, place: &Place, columns: Vec<usize>) -> Result<DataFrame> {
+        let mut reader = ParquetReader::new(self.file.try_clone()?);
+        reader.set_metadata(self.metadata.clone());
+        let reader = reader.with_slice(Some((place.offset as usize, place.length))).with_projection(Some(columns));
+        guarded(|| reader.read_parallel(ParallelStrategy::None).finish()).map_err(damaged)
+    }
+}

@@ -1,0 +1,63 @@
+//! Numbers and lists as they stand in sentences.
+
+/// "1 call", "12,000 calls".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", thousands(number), if number == 1 { "" } else { "s" })
+}
+
+pub fn thousands(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// Never rounds to 0% or 100% what is not.
+pub fn percent(share: f64) -> String {
+    match (share * 100.0).round() {
+        0.0 if share > 0.0 => "<1%".into(),
+        100.0 if share < 1.0 => ">99%".into(),
+        rounded => format!("{}%", rounded + 0.0),
+    }
+}
+
+/// An estimate claims no more than two significant figures.
+pub fn two_figures(number: f64) -> f64 {
+    format!("{number:.1e}").parse().unwrap_or(number)
+}
+
+/// An estimate as text: "0.35", "12", "46,000".
+pub fn about(number: f64) -> String {
+    let rounded = two_figures(number);
+    if rounded >= 100.0 { thousands(rounded as u64) } else { rounded.to_string() }
+}
+
+/// "a, b and c", or "a, b and 7 more" past `most`.
+pub fn list(items: &[impl AsRef<str>], most: usize) -> String {
+    let mut shown: Vec<String> = items.iter().take(most).map(|item| item.as_ref().to_owned()).collect();
+    shown.extend((items.len() > most).then(|| format!("{} more", items.len() - most)));
+    match shown.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => shown.concat(),
+    }
+}
+
+/// "a -> b & c", where b and c ran at the same time.
+pub fn chain(stages: &[Vec<String>]) -> String {
+    if stages.is_empty() {
+        return "(no specialist)".into();
+    }
+    stages.iter().map(|stage| stage.join(" & ")).collect::<Vec<_>>().join(" -> ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_read_as_in_prose() {
+        assert_eq!([count(1, "call"), count(1_234_567, "call")], ["1 call", "1,234,567 calls"]);
+        assert_eq!([0.0, 0.001, 0.456, 0.999, 1.0].map(percent), ["0%", "<1%", "46%", ">99%", "100%"]);
+        assert_eq!([0.349, 12.5001, 45_678.0].map(about), ["0.35", "13", "46,000"]);
+        assert_eq!([list(&["a", "b", "c"], 3), list(&["a", "b", "c"], 1)], ["a, b and c", "a and 2 more"]);
+    }
+}
