@@ -38,7 +38,7 @@ pub fn of_agents(traffic: &Traffic, tally: &mut Tally, sample: &Sample, sampled:
             output_tokens: counts.output.known(),
             cached_tokens: counts.cached,
             runs_without_tokens: counts.runs - counts.input.count,
-            model: by_count(&counts.models, &traffic.models).into_iter().next(),
+            model: by_count(&counts.models, traffic.models()).into_iter().next(),
             is_entry: traffic.is_entry[index],
             built_in: false,
             callers: by_count(&counts.callers, &traffic.agents),

@@ -57,7 +57,7 @@ fn table(traffic: &Traffic, for_spreadsheet: bool) -> Result<DataFrame> {
         text("caller", &|run| Some(cell(traffic.name(run.caller?)))),
         text("via", &|run| (run.via != Via::Logged).then(|| format!("{:?}", run.via).to_lowercase())),
         durations.with_name("duration_ms".into()).into_column(),
-        text("model", &|run| Some(cell(&traffic.models[run.model? as usize]))),
+        text("model", &|run| Some(cell(&traffic.models()[run.model? as usize]))),
         number("model_calls", &|run| from_spans(run, run.model_calls).filter(|calls| *calls > 0)),
         number("tool_calls", &|run| from_spans(run, run.tool_calls)),
         number("errors", &|run| from_spans(run, run.tool_errors + u32::from(run.failed))),

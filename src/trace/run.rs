@@ -45,7 +45,7 @@ pub struct Run {
     pub caller: Option<Agent>,
     pub hands_to: Option<Agent>,
     pub via: Via,
-    /// An index into `Traffic::models`: that of its first model call.
+    /// An index into `Traffic::models()`: that of its first model call.
     pub model: Option<u32>,
     /// Zero when none were recorded.
     pub model_calls: u32,

@@ -157,9 +157,8 @@ impl Traffic {
             spans.extend(found.spans);
         }
         spans.sort_by_key(|(record, _)| *record);
-        let names = Names::new(store.shared.span_names.names());
         for trace in spans.chunk_by(|a, b| a.0.trace == b.0.trace) {
-            add_trace(trace, &names, &mut sample.runs);
+            add_trace(trace, &self.names, &mut sample.runs);
         }
         Ok(sample)
     }

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::assembly::Names;
 use super::reading::Reading;
 use super::record::{CallRecord, NO_NAME, known};
 use super::run::{Agent, Run, Via};
@@ -10,13 +11,13 @@ use super::store::{SHARDS, Store, shard_in};
 pub struct Traffic {
     /// Sorted.
     pub agents: Vec<String>,
-    pub models: Vec<String>,
     /// For each agent, whether conversations begin there.
     pub is_entry: Vec<bool>,
     /// Code orders the agents, so none of them is a router.
     pub is_pipeline: bool,
     pub reading: Reading,
     pub(super) store: Store,
+    pub(super) names: Names,
     /// By conversation, then by turn and start.
     pub(super) runs: Vec<Run>,
     /// For each name in a calls file, its agent. Empty where calls are among `runs`: they become
@@ -80,6 +81,11 @@ impl Traffic {
     #[inline]
     pub fn is_specialist(&self, run: &Run) -> bool {
         !self.is_entry[run.agent as usize]
+    }
+
+    /// What `Run::model` indexes.
+    pub fn models(&self) -> &[String] {
+        &self.names.text
     }
 
     pub fn entry_was_named(&self) -> bool {

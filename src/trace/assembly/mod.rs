@@ -11,17 +11,18 @@ mod walk;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 pub use names::Names;
 use rayon::prelude::*;
 pub use tree::Tree;
 pub use walk::Walk;
 
 use super::reading::{Gaps, Reading};
-use super::record::SpanRecord;
+use super::record::{Name, SpanRecord};
 use super::run::{Agent, Run};
 use super::store::{SHARDS, Store};
 use super::traffic::{Traffic, run_of};
+use super::vocabulary::Role;
 use super::{ReadOptions, limits};
 
 #[derive(Default)]
@@ -34,7 +35,8 @@ struct Assembled {
 
 pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     let options = &store.shared.options;
-    let names = Names::new(store.shared.span_names.names());
+    let mut names = Names::new(store.shared.span_names.names());
+    names.set_agent_nodes(agent_nodes(&store, &names));
     let has_spans = store.batches.iter().any(|batch| !batch.spans.is_empty());
     let shards: Vec<_> = (0..if has_spans { SHARDS } else { 0 })
         .into_par_iter()
@@ -87,10 +89,27 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     runs.par_chunk_by_mut(|a, b| a.conversation == b.conversation).for_each(turns::assign);
     reading.gaps = gaps;
     let is_entry = vec![false; agents.len()];
-    let mut traffic =
-        Traffic { agents, models: names.text, is_entry, is_pipeline: false, reading, store, runs, loose_calls };
+    let mut traffic = Traffic { agents, names, is_entry, is_pipeline: false, reading, store, runs, loose_calls };
     entry::find(&mut traffic)?;
     Ok(traffic)
+}
+
+/// A graph node that calls a model in one run is an agent in every run, also where it returns early.
+fn agent_nodes(store: &Store, names: &Names) -> HashSet<Name> {
+    let has_nodes = |records: &[SpanRecord]| records.iter().any(|record| record.role == Role::Node);
+    let in_shard = |shard| {
+        let mut found = HashSet::default();
+        for records in store.spans_in(shard).chunk_by(|a, b| a.trace == b.trace).filter(|trace| has_nodes(trace)) {
+            let tree = Tree::of(records, names);
+            let placed = tree.spans.iter().zip(Walk::of(&tree, names).places);
+            found.extend(
+                placed.filter(|(span, place)| span.role == Role::Node && place.is_agent).map(|(_, place)| place.name),
+            );
+        }
+        found
+    };
+    let shards = if store.batches.iter().any(|batch| has_nodes(&batch.spans)) { SHARDS } else { 0 };
+    (0..shards).into_par_iter().flat_map_iter(in_shard).collect()
 }
 
 fn assemble_spans(records: &[SpanRecord], names: &Names, options: &ReadOptions) -> Assembled {

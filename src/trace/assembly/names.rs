@@ -1,6 +1,6 @@
 //! The names that spans gave, and which of them are one agent.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::trace::record::Name;
 use crate::trace::run::Run;
@@ -13,6 +13,8 @@ pub struct Names {
     /// Equal for two spellings of one name.
     group: Vec<u32>,
     generic: Vec<bool>,
+    /// The groups of the graph nodes that call a model in some run.
+    agent_nodes: HashSet<u32>,
 }
 
 impl Names {
@@ -22,7 +24,20 @@ impl Names {
         let key = |name: &String| if is_generic(name) && name.len() == 36 { String::new() } else { spelling_key(name) };
         let group =
             text.iter().enumerate().map(|(index, name)| *groups.entry(key(name)).or_insert(index as u32)).collect();
-        Names { generic: text.iter().map(|name| is_generic(name)).collect(), group, text }
+        Names {
+            generic: text.iter().map(|name| is_generic(name)).collect(),
+            group,
+            text,
+            agent_nodes: HashSet::default(),
+        }
+    }
+
+    pub fn set_agent_nodes(&mut self, nodes: HashSet<Name>) {
+        self.agent_nodes = nodes.into_iter().map(|name| self.group[name as usize]).collect();
+    }
+
+    pub fn is_agent_node(&self, name: Name) -> bool {
+        self.agent_nodes.contains(&self.group[name as usize])
     }
 
     pub fn same(&self, a: Name, b: Name) -> bool {

@@ -68,11 +68,13 @@ fn new_run(tree: &Tree, walk: &Walk, index: usize, caller: Option<&Run>) -> Run 
     // A log has no line for the end of a turn or of a background run.
     let is_open_in_log = span.is(flag::FROM_LOG) && place.last_activity > span.start;
     let end = if is_open_in_log { place.last_activity } else { span.end };
+    // Another machine's clock may be behind, but no run starts before its caller.
+    let start = caller.filter(|_| span.start != UNKNOWN).map_or(span.start, |caller| caller.start.max(span.start));
     Run {
         trace: span.trace,
         span: span.id,
-        start: span.start,
-        end: if end >= span.start && span.start != UNKNOWN { end } else { UNKNOWN },
+        start,
+        end: if end >= span.start && start != UNKNOWN { start.saturating_add(end - span.start) } else { UNKNOWN },
         clocked: !span.is(flag::NO_CLOCK),
         agent: place.name,
         caller: caller.map(|caller| caller.agent),

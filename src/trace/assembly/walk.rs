@@ -111,6 +111,7 @@ impl Walk {
             && (place.is_certain
                 || place.own_model_calls
                 || match span.role {
+                    Role::Node => names.is_agent_node(place.name) && !place.holds_agent,
                     Role::Delegation => !place.holds_agent && !span.is(flag::FAILED),
                     Role::Agent | Role::Unnamed => {
                         let is_wrapper = place.holds_agent && trace_has_model_calls;

@@ -33,6 +33,14 @@ pub fn cells_in(row: &[u8], separator: u8) -> usize {
     split(row, separator).count() + usize::from(row.last() == Some(&separator))
 }
 
+/// Whether a quote is written `\"`, which a CSV reader takes for the end of the cell.
+pub fn has_backslash_quote(row: &[u8], separator: u8) -> bool {
+    memchr::memmem::find_iter(row, b"\\\"").any(|at| {
+        let quotes = row[at + 1..].iter().take_while(|byte| **byte == b'"').count();
+        quotes % 2 == 1 && row.get(at + 1 + quotes).is_some_and(|next| ![separator, b'\r'].contains(next))
+    })
+}
+
 /// Every cell as text, since types are the containers' business.
 pub fn read(bytes: &[u8], separator: u8, columns: Option<Vec<usize>>) -> PolarsResult<DataFrame> {
     CsvReadOptions::default()

@@ -148,11 +148,14 @@ impl Piece {
             let cells = csv::cells_in(line, separator);
             let is_open = || memchr::memchr_iter(b'"', line).count() % 2 == 1;
             let ends_file = self.place.is_last && start + line.len() == self.bytes.len();
-            if cells == empty.width() && !(ends_file && is_open()) {
+            if csv::has_backslash_quote(line, separator) {
+                let cause = "it has a backslash before a quote. Inside a quoted cell, a quote is written \"\". Export as JSON instead";
+                rows.fault(Fault { place: Where::Byte(self.in_file(start)), cause: cause.into(), torn: false });
+            } else if cells == empty.width() && !(ends_file && is_open()) {
                 whole.push((start, line));
             } else {
                 let cause = format!(
-                    "it has {cells} cells and the header has {}. Inside a quoted cell, a quote is written \"\", not \\\"",
+                    "it has {cells} cells and the header has {}. Put quotes around a cell that holds the separator",
                     empty.width()
                 );
                 let torn = ends_file && cells <= empty.width() && !line.contains(&b'\n');
