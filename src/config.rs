@@ -7,11 +7,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::change::Verdict;
+use crate::change::{Change, Verdict};
 use crate::escape::toml_key;
 use crate::files;
 
 pub const FILE_NAME: &str = "onefold.toml";
+/// The folder of the plan, and by default of the runs.
+pub const OWN_FOLDER: &str = "single-loop";
+pub const BASELINE: &str = "baseline";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,7 +25,44 @@ pub struct Config {
     pub traces: Vec<PathBuf>,
     pub entry: Option<String>,
     pub conversation_key: Option<String>,
+    pub tasks: Option<PathBuf>,
+    pub runs: PathBuf,
+    /// Templates that replace the built-in ones.
+    pub templates: PathBuf,
+    /// The tools that change something.
+    pub writes: Option<Vec<String>>,
+    /// The person's word that no variant reaches production.
+    pub sandboxed: bool,
+    pub pass_at: Option<f64>,
+    pub prices: BTreeMap<String, Price>,
     pub agents: BTreeMap<String, AgentConfig>,
+    pub variants: BTreeMap<String, Variant>,
+}
+
+/// Dollars per million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cached: Option<f64>,
+}
+
+/// One version of the system. A command is a program and its arguments; an empty one is not run.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Variant {
+    pub command: Vec<String>,
+    pub system: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub change: Option<Change>,
+    pub git: Option<String>,
+    pub copy: Vec<PathBuf>,
+    pub prepare: Vec<String>,
+    pub serve: Vec<String>,
+    pub port: Option<u16>,
+    pub setup: Vec<String>,
+    pub teardown: Vec<String>,
 }
 
 /// What traces cannot show. `None` is an open question; `false` answers it too.
@@ -57,13 +97,22 @@ impl Config {
         let levels = absolute.ancestors().position(|above| above.join(FILE_NAME).is_file());
         match levels {
             Some(levels) => Self::load(&(0..levels).fold(folder.to_owned(), |path, _| path.join(".."))),
-            None => Ok(Config { root: folder.into(), ..Config::default() }),
+            None => Ok(Config::default().placed_in(folder)),
         }
     }
 
     pub fn load(root: &Path) -> Result<Self> {
         let path = root.join(FILE_NAME);
-        let mut config = Config { root: root.into(), ..read_toml(&path)? };
+        let config: Config = read_toml(&path)?;
+        let is_price = |dollars: f64| dollars.is_finite() && dollars >= 0.0;
+        for (model, price) in &config.prices {
+            if ![price.input, price.output].into_iter().chain(price.cached).all(is_price) {
+                bail!(
+                    "{}: a price of {model} is not a number from 0 up. Give dollars per million tokens",
+                    path.display()
+                );
+            }
+        }
         for (name, agent) in &config.agents {
             match (agent.verdict, &agent.reason) {
                 (Some(Verdict::Main), _) => bail!(
@@ -79,9 +128,17 @@ impl Config {
                 _ => {}
             }
         }
-        let prompts = config.agents.values_mut().filter_map(|agent| agent.prompt.as_mut());
-        config.traces.iter_mut().chain(prompts).for_each(|path| *path = root.join(&*path));
-        Ok(config)
+        Ok(config.placed_in(root))
+    }
+
+    fn placed_in(mut self, root: &Path) -> Self {
+        for (path, default) in [(&mut self.runs, "runs"), (&mut self.templates, "templates")] {
+            *path =
+                root.join(if path.as_os_str().is_empty() { Path::new(OWN_FOLDER).join(default) } else { path.clone() });
+        }
+        let prompts = self.agents.values_mut().filter_map(|agent| agent.prompt.as_mut());
+        self.traces.iter_mut().chain(&mut self.tasks).chain(prompts).for_each(|path| *path = root.join(&*path));
+        Config { root: root.into(), ..self }
     }
 
     pub fn agent(&self, name: &str) -> AgentConfig {

@@ -55,3 +55,14 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Re
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
+
+/// Writes a new file. Says `false`, and changes nothing, where one exists.
+pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
+    let is_new = path.symlink_metadata().is_err();
+    if is_new { write(path, content).map(|()| true) } else { Ok(false) }
+}
+
+/// Tells content apart. It is no defence against someone who wants a collision.
+pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(content.as_ref()))
+}

@@ -1,6 +1,6 @@
 //! The statistics that several commands share. `docs/statistics.md` gives the reasons.
 
-use statrs::distribution::{DiscreteCDF, Hypergeometric};
+use statrs::distribution::{ContinuousCDF, DiscreteCDF, Hypergeometric, StudentsT};
 
 /// The normal quantile of a two-sided 95% interval.
 const Z: f64 = 1.959_963_984_540_054;
@@ -13,6 +13,30 @@ pub fn share_interval(hits: f64, total: f64) -> [f64; 2] {
     let (centre, spread) = (hits + Z * Z / 2.0, Z * (hits * (total - hits) / total + Z * Z / 4.0).sqrt());
     let bound = |edge: f64| (edge / (total + Z * Z)).clamp(0.0, 1.0);
     [if hits > 0.0 { bound(centre - spread) } else { 0.0 }, if hits < total { bound(centre + spread) } else { 1.0 }]
+}
+
+pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
+
+/// The 95% interval of the mean of tasks' scores from 0 to 1. Repeats of a task are not independent, so Wilson's
+/// interval gets the sample size that their spread implies: between one for each task and one for each run.
+pub fn clustered_interval(scores: &[f64], runs: usize) -> Option<[f64; 2]> {
+    let (centre, tasks) = (mean(scores.iter().copied())?, scores.len() as f64);
+    let variance = scores.iter().map(|score| (score - centre).powi(2)).sum::<f64>() / (tasks * (tasks - 1.0));
+    let size = if variance > 0.0 { (centre * (1.0 - centre) / variance).clamp(tasks, runs as f64) } else { tasks };
+    Some(share_interval(centre * size, size))
+}
+
+/// The upper end of the 95% t-interval of the mean of differences from -1 to 1. Half an observation is added at each
+/// extreme, so that a sample with no difference in it does not claim certainty.
+pub fn upper_bound(differences: &[f64]) -> f64 {
+    let size = differences.len() as f64 + 1.0;
+    let centre = differences.iter().sum::<f64>() / size;
+    let variance = (differences.iter().map(|difference| difference.powi(2)).sum::<f64>() + 1.0) / size - centre.powi(2);
+    let quantile = StudentsT::new(0.0, 1.0, size - 1.0).map(|t| t.inverse_cdf(0.975));
+    quantile.map_or(1.0, |quantile| (centre + quantile * (variance / size).sqrt()).min(1.0))
 }
 
 /// The exact median. Reorders `values`.

@@ -1,5 +1,7 @@
 //! Numbers and lists as they stand in sentences.
 
+pub const STAND_IN: &str = "These runs used a stand-in model. A stand-in's scores say nothing about real models.";
+
 /// "1 call", "12,000 calls".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", thousands(number), if number == 1 { "" } else { "s" })
@@ -47,6 +49,34 @@ pub fn chain(stages: &[Vec<String>]) -> String {
         return "(no specialist)".into();
     }
     stages.iter().map(|stage| stage.join(" & ")).collect::<Vec<_>>().join(" -> ")
+}
+
+/// The nearest of `known`, or all of them.
+pub fn did_you_mean(word: &str, known: &[&str]) -> String {
+    match similar::get_close_matches(word, known, 1, 0.6).first() {
+        Some(near) => format!("Did you mean `{near}`?"),
+        None => format!("The choices are {}.", list(known, 20)),
+    }
+}
+
+/// Lower-case letters and digits with single hyphens, fit for a file's or a skill's name.
+pub fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    // Other names would lose what tells them apart.
+    if slug.is_empty() || slug.len() > 60 || !name.is_ascii() {
+        slug.truncate(50);
+        slug = format!("{}-{}", slug.trim_end_matches('-'), &crate::files::fingerprint(name)[..8]);
+    }
+    slug.trim_start_matches('-').into()
+}
+
+/// At most `most` characters.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.chars().nth(most) {
+        Some(_) => text.chars().take(most - 3).chain("...".chars()).collect(),
+        None => text.into(),
+    }
 }
 
 #[cfg(test)]

@@ -42,12 +42,26 @@ pub struct AdjacentPair {
     pub share: f64,
 }
 
+/// Kept in blocks: a vector of millions would hold twice its size while it grows.
+#[derive(Clone, Default)]
+struct Values<T>(Vec<Vec<T>>);
+
+impl<T> Values<T> {
+    #[inline]
+    fn push(&mut self, value: T) {
+        match self.0.last_mut() {
+            Some(block) if block.len() < 4096 => block.push(value),
+            _ => self.0.push(vec![value]),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Calls {
     count: u64,
     nanoseconds: u128,
-    milliseconds: Vec<f64>,
-    input: Vec<u32>,
+    milliseconds: Values<f64>,
+    input: Values<u32>,
 }
 
 #[derive(Default)]
@@ -84,7 +98,7 @@ impl Counts {
                 calls.nanoseconds += duration as u128;
                 calls.milliseconds.push(duration as f64 / MILLISECOND as f64);
             }
-            calls.input.extend(run.input_tokens.map(|tokens| tokens.min(u32::MAX.into()) as u32));
+            run.input_tokens.into_iter().for_each(|tokens| calls.input.push(tokens.min(u32::MAX.into()) as u32));
             if let Some(start) = run.start_time() {
                 self.first = Some(self.first.map_or(start, |first| first.min(start)));
                 self.last = self.last.max(Some(start));
@@ -102,8 +116,8 @@ impl Counts {
         for (own, other) in self.agents.iter_mut().zip(other.agents) {
             own.count += other.count;
             own.nanoseconds += other.nanoseconds;
-            own.milliseconds.extend(other.milliseconds);
-            own.input.extend(other.input);
+            own.milliseconds.0.extend(other.milliseconds.0);
+            own.input.0.extend(other.input.0);
         }
         for (sequence, (traces, earliest)) in other.sequences {
             let own = self.sequences.entry(sequence).or_insert((0, earliest));
@@ -123,7 +137,7 @@ fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
 
 pub fn coupling(traffic: &Traffic, min_coupling: f64, min_share: f64) -> Coupling {
     let new = || Counts { agents: vec![Calls::default(); traffic.agents.len()], ..Counts::default() };
-    let mut counts = traffic.fold(new, |counts, runs| counts.add(traffic, runs), Counts::merge);
+    let counts = traffic.fold(new, |counts, runs| counts.add(traffic, runs), Counts::merge);
     let (mut in_traces, mut adjacent) = (vec![0; traffic.agents.len()], HashMap::<_, u64>::default());
     for (sequence, (traces, _)) in &counts.sequences {
         distinct(sequence.to_vec()).into_iter().for_each(|agent| in_traces[agent as usize] += traces);
@@ -134,15 +148,15 @@ pub fn coupling(traffic: &Traffic, min_coupling: f64, min_share: f64) -> Couplin
     let total_time: u128 = counts.agents.iter().map(|calls| calls.nanoseconds).sum();
 
     let agents =
-        counts.agents.par_iter_mut().zip(&traffic.agents).zip(&in_traces).filter(|((calls, _), _)| calls.count > 0);
+        counts.agents.par_iter().zip(&traffic.agents).zip(&in_traces).filter(|((calls, _), _)| calls.count > 0);
     let mut volume: Vec<_> = agents
         .map(|((calls, name), in_traces)| Volume {
             agent: name.clone(),
             calls: calls.count,
             trace_share: *in_traces as f64 / traces as f64,
-            median_ms: median(&mut calls.milliseconds),
+            median_ms: median(&mut calls.milliseconds.0.concat()),
             time_share: (total_time > 0).then(|| (calls.nanoseconds as f64 / 1e6) / (total_time as f64 / 1e6)),
-            median_input_tokens: median(&mut calls.input),
+            median_input_tokens: median(&mut calls.input.0.concat()),
         })
         .collect();
     volume.sort_by(|a, b| b.trace_share.total_cmp(&a.trace_share));

@@ -1,5 +1,6 @@
 //! From conversations to a verdict for each specialist, with its evidence.
 
+mod chains;
 mod coupling;
 mod flow;
 mod graph;
@@ -12,25 +13,31 @@ mod verdict;
 mod worklist;
 
 use anyhow::Result;
+pub use chains::chains;
 pub use coupling::{Coupling, coupling};
 pub use graph::{dot, mermaid};
 pub use report::*;
 
 use crate::config::Config;
-use crate::trace::{self, Agent, Format, Sample, Traffic};
+use crate::trace::{self, Format, Sample, Traffic};
 use crate::words::{count, list};
 use tally::Tally;
 
 /// Content is read for about this many model and tool calls, and for one conversation of each agent at least.
 const SAMPLED_CALLS: u64 = 10_000;
+/// From this many conversations, a trace is spread over so much of the files that each one read again counts.
+const HEAVY_TRAFFIC: u64 = 10_000;
+const SAMPLE_PER_AGENT_IN_HEAVY_TRAFFIC: usize = 4;
 
 pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Result<Audit> {
     let mut tally = Tally::of(traffic);
     let chains = std::mem::take(&mut tally.chains).into_chains();
     let sampled = choose_sample(traffic, &tally);
     let cited = tally.agents.iter().flat_map(|agent| agent.examples.hashes().iter().take(3));
-    let cited = cited.chain(chains.iter().take(CHAINS_CITED).flat_map(|chain| chain.examples.hashes().first()));
-    let sample = traffic.sample(cited.map(|conversation| traffic.trace_of(*conversation)), &sampled)?;
+    let of_chains = chains::examples(&chains);
+    let cited = cited.chain(&of_chains).map(|conversation| traffic.trace_of(*conversation));
+    let with_content = [&sampled[..], if tally.conversations < HEAVY_TRAFFIC { &of_chains } else { &[] }].concat();
+    let sample = traffic.sample(cited, &with_content)?;
     let cite = |conversations: &[u64]| {
         conversations
             .iter()
@@ -65,13 +72,6 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
     let total = |of: fn(&AgentReport) -> Option<u64>, unowned: u64| {
         agents.iter().filter_map(of).chain((unowned > 0).then_some(unowned)).reduce(|a, b| a + b)
     };
-    let name_stage = |stage: &Vec<Agent>| stage.iter().map(|agent| traffic.name(*agent).to_owned()).collect();
-    let chain_report = |chain: &trace::Chain| ChainReport {
-        stages: chain.stages.iter().map(name_stage).collect(),
-        conversations: chain.conversations,
-        share: chain.conversations as f64 / tally.conversations as f64,
-        example_traces: cite(&chain.examples.hashes()[..1]),
-    };
     let mut audit = Audit {
         traces: tally.traces,
         conversations: tally.conversations,
@@ -87,7 +87,7 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
         never_ran: definitions.into_keys().filter(|name| !traffic.agents.contains(name)).collect(),
         bounces: graph.bounces(),
         together: graph.together(),
-        chains: chains.iter().map(chain_report).collect(),
+        chains: chains::report(traffic, &chains, &sample),
         findings: Vec::new(),
         thresholds: thresholds.clone(),
         agents,
@@ -102,7 +102,8 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
 /// Takes each agent's conversations in turn, lowest hash first, so that a rare agent is covered too.
 fn choose_sample(traffic: &Traffic, tally: &Tally) -> Vec<u64> {
     let (mut chosen, mut calls) = (std::collections::BTreeSet::new(), 0);
-    for rank in 0..tally::SAMPLE_PER_AGENT {
+    let is_heavy = tally.conversations >= HEAVY_TRAFFIC;
+    for rank in 0..if is_heavy { SAMPLE_PER_AGENT_IN_HEAVY_TRAFFIC } else { tally::SAMPLE_PER_AGENT } {
         for conversation in tally.agents.iter().filter_map(|agent| agent.examples.hashes().get(rank)) {
             if (rank == 0 || calls < SAMPLED_CALLS) && chosen.insert(*conversation) {
                 calls += traffic

@@ -4,9 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::change::{Change, Confidence, Verdict};
 
-/// The most common chains get a trace id to look at.
-pub const CHAINS_CITED: usize = 20;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Thresholds {
     pub min_coupling: f64,
@@ -174,6 +171,14 @@ pub struct ChainReport {
     pub conversations: u64,
     pub share: f64,
     pub example_traces: Vec<String>,
+    /// The tools that its example called, in order.
+    pub tools: Vec<String>,
+}
+
+impl ChainReport {
+    pub fn agents(&self) -> impl Iterator<Item = &str> {
+        self.stages.iter().flatten().map(String::as_str)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::traces::TraceFlags;
 use super::{Status, console, non_negative, share};
 use crate::audit::{self, Thresholds};
 use crate::config::Config;
-use crate::{escape, trace, words};
+use crate::{trace, words};
 
 /// Say what to do with each specialist, and why
 #[derive(Args)]
@@ -76,11 +76,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let audit = audit::audit(&traffic, config, &arguments.thresholds.into())?;
     if let Some(path) = &arguments.export {
         let rows = trace::export(&traffic, path)?;
-        console::note(&escape::terminal(&format!(
-            "Wrote {} to {}.",
-            words::count(rows as u64, "call"),
-            path.display()
-        )));
+        console::note(&format!("Wrote {} to {}.", words::count(rows as u64, "call"), path.display()));
     }
     if arguments.json || arguments.graph.is_some() {
         console::warn(&traffic.reading.omissions());
@@ -89,7 +85,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         Some(GraphFormat::Dot) => console::print(&audit::dot(&audit)),
         Some(GraphFormat::Mermaid) => console::print(&audit::mermaid(&audit)),
         None if arguments.json => console::json(&audit),
-        None => console::report("audit.md", &context! { audit => Serde(&audit), details => arguments.details }),
+        None => console::report(config, "audit.md", &context! { audit => Serde(&audit), details => arguments.details }),
     }
     .map(|()| Status::Done)
 }

@@ -5,8 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use crate::config::Config;
 use crate::escape;
-use crate::render::{Screen, for_terminal, render};
+use crate::render::{Screen, Templates, for_terminal};
 
 /// Lines longer than this are hard to read, however wide the window.
 const WIDEST: usize = 110;
@@ -20,9 +21,9 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-/// A line on standard error. It is already escaped.
+/// On standard error.
 pub fn note(line: &str) {
-    _ = writeln!(io::stderr(), "{line}");
+    _ = writeln!(io::stderr(), "{}", escape::terminal_lines(line));
 }
 
 pub fn warn(warnings: &[String]) {
@@ -34,8 +35,8 @@ pub fn json(data: &impl Serialize) -> Result<()> {
 }
 
 /// Tables on a terminal, Markdown in a pipe.
-pub fn report(template: &str, data: &impl Serialize) -> Result<()> {
-    let markdown = render(template, data)?;
+pub fn report(config: &Config, template: &str, data: &impl Serialize) -> Result<()> {
+    let markdown = Templates::new(&config.templates)?.render(template, data)?;
     if !io::stdout().is_terminal() {
         return print(&markdown);
     }

@@ -31,6 +31,6 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     let coupling = audit::coupling(&traffic, arguments.min_coupling, arguments.min_share);
     console::warn(&traffic.reading.omissions());
-    if arguments.json { console::json(&coupling) } else { console::report("coupling.md", &coupling) }
+    if arguments.json { console::json(&coupling) } else { console::report(config, "coupling.md", &coupling) }
         .map(|()| Status::Done)
 }

@@ -1,8 +1,12 @@
 //! The command line: arguments in, one library call, a report out. Nothing else prints or exits.
 
 mod audit;
+mod compare;
 mod console;
 mod coupling;
+mod coverage;
+mod estimate;
+mod prices;
 mod traces;
 
 use std::path::Path;
@@ -12,7 +16,6 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
-use crate::escape;
 
 #[derive(Parser)]
 #[command(version, about, max_term_width = 100, after_help = "Example:\n  onefold audit exports/")]
@@ -25,6 +28,9 @@ struct Arguments {
 enum Command {
     Audit(audit::Arguments),
     Coupling(coupling::Arguments),
+    Coverage(coverage::Arguments),
+    Compare(compare::Arguments),
+    Estimate(estimate::Arguments),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  onefold completions bash > ~/.local/share/bash-completion/completions/onefold")]
     Completions {
@@ -35,7 +41,14 @@ enum Command {
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Done = 0,
+    GateFailed = 1,
     BadInput = 2,
+}
+
+impl Status {
+    fn gate(passes: bool) -> Self {
+        if passes { Status::Done } else { Status::GateFailed }
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -47,7 +60,7 @@ pub fn main() -> ExitCode {
         }
     }));
     let status = run(Arguments::parse().command).unwrap_or_else(|error| {
-        console::note(&format!("error: {}", escape::terminal_lines(&format!("{error:#}"))));
+        console::note(&format!("error: {error:#}"));
         Status::BadInput
     });
     ExitCode::from(status as u8)
@@ -58,6 +71,9 @@ fn run(command: Command) -> Result<Status> {
     match command {
         Command::Audit(arguments) => audit::run(arguments, &config()?),
         Command::Coupling(arguments) => coupling::run(arguments, &config()?),
+        Command::Coverage(arguments) => coverage::run(arguments, &config()?),
+        Command::Compare(arguments) => compare::run(arguments, &config()?),
+        Command::Estimate(arguments) => estimate::run(arguments, &config()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "onefold", &mut script);

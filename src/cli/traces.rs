@@ -62,6 +62,10 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 }
 
 impl TraceFlags {
+    pub fn aliases(&self, config: &Config) -> Vec<(String, String)> {
+        self.alias.iter().cloned().chain(config.aliases()).collect()
+    }
+
     /// With no `paths`, reads those of the config.
     pub fn read(&self, paths: &[PathBuf], config: &Config) -> Result<Traffic> {
         let piped = [PathBuf::from("-")];
@@ -79,7 +83,7 @@ impl TraceFlags {
             ts_key: self.ts_key.clone(),
             conversation_key: self.conversation_key.clone().or(config.conversation_key.clone()),
             entry: if self.entry.is_empty() { config.entry.iter().cloned().collect() } else { self.entry.clone() },
-            aliases: self.alias.iter().cloned().chain(config.aliases()).collect(),
+            aliases: self.aliases(config),
             exclude: self.exclude.clone(),
             since: self.since,
             until: self.until,

@@ -2,6 +2,8 @@
 
 mod terminal;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -17,15 +19,35 @@ macro_rules! templates {
     };
 }
 
-const TEMPLATES: &[(&str, &str)] = templates!["audit.md", "coupling.md", "parts/verdicts.md"];
+const TEMPLATES: &[(&str, &str)] = templates![
+    "audit.md",
+    "compare.md",
+    "coupling.md",
+    "coverage.md",
+    "estimate.md",
+    "parts/comparison.md",
+    "parts/coverage.md",
+    "parts/estimate.md",
+    "parts/verdicts.md",
+];
 
-/// Every value that a `.md` template prints is escaped, unless a filter has made markup of it.
-pub fn render(template: &str, data: &impl Serialize) -> Result<String> {
-    let mut environment = environment()?;
-    environment
-        .set_loader(|name| Ok(TEMPLATES.iter().find(|(own, _)| *own == name).map(|(_, source)| source.to_string())));
-    let text = environment.get_template(template).and_then(|template| template.render(Serde(data)));
-    text.map(|text| tidy(&text)).with_context(|| format!("cannot fill the template {template}"))
+pub struct Templates(Environment<'static>);
+
+impl Templates {
+    /// A file in `overrides` replaces the template of the same name.
+    pub fn new(overrides: &Path) -> Result<Self> {
+        let (mut environment, users) = (environment()?, minijinja::path_loader(overrides));
+        let built_in = |name: &str| TEMPLATES.iter().find(|(own, _)| *own == name).map(|(_, source)| (*source).into());
+        environment.set_loader(move |name| Ok(users(name)?.or_else(|| built_in(name))));
+        Ok(Templates(environment))
+    }
+
+    /// Every value that a `.md` or `.html` template prints is escaped, unless a filter has made markup of it.
+    pub fn render(&self, template: &str, data: &impl Serialize) -> Result<String> {
+        let text = self.0.get_template(template).and_then(|template| template.render(Serde(data)));
+        text.map(|text| tidy(&text))
+            .with_context(|| format!("cannot fill the template {template}; correct or delete your copy of it"))
+    }
 }
 
 fn environment() -> Result<Environment<'static>> {
@@ -51,6 +73,18 @@ fn environment() -> Result<Environment<'static>> {
     environment.add_filter("fixed", |number: Option<f64>, digits: usize| {
         number.map_or("unknown".into(), |number| format!("{number:.digits$}"))
     });
+    environment.add_filter(
+        "amount",
+        or_unknown(
+            |number| if number < 100.0 { words::about(number) } else { words::thousands(number.round() as u64) },
+        ),
+    );
+    environment.add_filter("change", |before: Option<f64>, after: Option<f64>| match before.zip(after) {
+        Some((before, after)) if before > 0.0 => format!("{:+.0}%", ((after / before - 1.0) * 100.0).round() + 0.0),
+        _ => String::new(),
+    });
+    environment.add_filter("shortened", |text: &str, most: usize| words::shortened(text, most.max(4)));
+    environment.add_global("stand_in", words::STAND_IN);
     environment.add_filter("counted", |number: u64, noun: &str| words::count(number, noun));
     environment.add_filter("listed", |items: Vec<String>, most: Option<usize>| words::list(&items, most.unwrap_or(8)));
     environment.add_filter("chain", |stages: Vec<Vec<String>>| words::chain(&stages));

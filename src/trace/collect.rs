@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::container::{Call, Outcome, Sink};
 use super::node::Value;
-use super::record::{CallRecord, Interner, LOG_AGENTS, NO_COUNT, NO_NAME, Name, SpanRecord, hash, hash_id};
+use super::record::{CallName, CallRecord, Interner, LOG_AGENTS, NO_COUNT, NO_NAME, Name, SpanRecord, hash, hash_id};
 use super::span::{Span, flag};
 use super::time::UNKNOWN;
 use super::vocabulary::{Meaning, Slots};
@@ -53,7 +53,7 @@ pub struct Collector<'a> {
     pub records: Records,
     /// Saves taking the shared lock for each record.
     span_names: HashMap<Box<str>, Name>,
-    call_names: HashMap<Box<str>, Option<Name>>,
+    call_names: HashMap<Box<str>, Option<CallName>>,
     pub past_limit: Option<String>,
 }
 
@@ -82,10 +82,12 @@ impl<'a> Collector<'a> {
 
     /// `None` for an agent that is excluded.
     #[inline]
-    fn call_name(&mut self, name: &str) -> Option<Name> {
-        if let Some(known) = self.call_names.get(name) {
-            return *known;
-        }
+    fn call_name(&mut self, name: &str) -> Option<CallName> {
+        self.call_names.get(name).copied().unwrap_or_else(|| self.new_call_name(name))
+    }
+
+    #[cold]
+    fn new_call_name(&mut self, name: &str) -> Option<CallName> {
         let Shared { options, call_names, .. } = self.shared;
         let alias = options.alias(shortened(name));
         let excluded = options.exclude.iter().find(|excluded| *excluded == name || *excluded == alias);
@@ -94,7 +96,7 @@ impl<'a> Collector<'a> {
         if number.is_some_and(|number| number as usize > limits::AGENTS) {
             self.past_limit = Some(limits::too_many_agents());
         }
-        *self.call_names.entry(name.into()).or_insert(number)
+        *self.call_names.entry(name.into()).or_insert(number.map(|number| number as CallName))
     }
 
     /// The record of a span, and the text of its conversation id.
@@ -179,7 +181,7 @@ impl Sink for Collector<'_> {
             input: call.input.unwrap_or(NO_COUNT),
             output: call.output.unwrap_or(NO_COUNT),
             agent,
-            caller: caller.unwrap_or(NO_NAME),
+            caller: caller.unwrap_or_default(),
         });
         let (link, filters_met) = (hash(self.conversation_of(call)), self.shared.options.filters_met(&[call.row]));
         if link != 0 || filters_met != 0 {

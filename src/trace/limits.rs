@@ -2,8 +2,8 @@
 
 /// One line, row or span.
 pub const RECORD_BYTES: usize = 128 << 20;
-/// Arrays and objects open at once. serde_json stops at the same depth.
-pub const NESTING: usize = 128;
+/// Arrays and objects open at once. jiter stops at the same depth.
+pub const NESTING: usize = 200;
 pub const AGENTS: usize = 5_000;
 /// Longer names are cut.
 pub const NAME_BYTES: usize = 256;

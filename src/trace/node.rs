@@ -1,17 +1,8 @@
 //! A borrowed, lazily parsed value: what every container reads, whether it came from JSON, CSV or Parquet.
-//!
-//! Only the keys that hold structure are parsed up front. The rest stays as text until asked for,
-//! so counting spans skips over their content.
-
-use std::cell::Cell;
-use std::fmt;
 
 use bumpalo::Bump;
-use bumpalo::collections::Vec as ArenaVec;
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
 
-use super::{python_repr, time};
+use super::{json, python_repr, time};
 
 /// Exports encode JSON inside strings up to this many times.
 const ENCODINGS: usize = 4;
@@ -45,8 +36,9 @@ impl<'a> Node<'a> {
         Node { value, ..self }
     }
 
+    #[inline]
     pub fn is_null(self) -> bool {
-        matches!(self.value, Value::Null | Value::Raw("null" | "\"\"") | Value::Text(""))
+        matches!(self.value, Value::Null | Value::Text(""))
     }
 
     pub fn or(self, other: Self) -> Self {
@@ -121,21 +113,19 @@ impl<'a> Node<'a> {
     pub fn text(self) -> &'a str {
         match self.value {
             Value::Text(text) => text,
-            Value::Raw(raw) => match raw.as_bytes() {
-                [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => &raw[1..raw.len() - 1],
-                [b'"', .., b'"'] => self.unescape(raw),
-                [b'{' | b'[' | b'n', ..] => "",
-                _ => raw,
-            },
-            Value::Int(number) => self.arena.alloc_str(&number.to_string()),
-            Value::Float(number) => self.arena.alloc_str(&number.to_string()),
             Value::Null | Value::List(_) | Value::Map(_) => "",
+            _ => self.decoded(),
         }
     }
 
-    fn unescape(self, raw: &'a str) -> &'a str {
-        // A string cut inside a surrogate pair cannot be decoded, and is still worth keeping.
-        parse(self.arena, raw).map_or(&raw[1..raw.len() - 1], Node::text)
+    fn decoded(self) -> &'a str {
+        match self.value {
+            Value::Raw(raw) if raw.starts_with('"') => json::unescape(self.arena, raw),
+            Value::Raw(raw) if !raw.starts_with(['{', '[']) => raw,
+            Value::Int(number) => self.arena.alloc_str(&number.to_string()),
+            Value::Float(number) => self.arena.alloc_str(&number.to_string()),
+            _ => "",
+        }
     }
 
     /// Text that an exporter may have JSON-encoded once more, quotes and all.
@@ -161,15 +151,19 @@ impl<'a> Node<'a> {
         match self.value {
             Value::Int(number) => Some(number as f64),
             Value::Float(number) => Some(number),
-            _ => {
-                let text = self.text();
+            Value::Raw(text) | Value::Text(text) => {
                 text.parse::<u32>().map(f64::from).or_else(|_| text.trim().parse()).ok()
             }
+            _ => None,
         }
         .filter(|number| number.is_finite())
     }
 
+    #[inline]
     pub fn count(self) -> Option<u32> {
+        if let Value::Int(number) = self.value {
+            return u32::try_from(number).ok().filter(|count| *count < u32::MAX);
+        }
         self.number().filter(|number| (0.0..f64::from(u32::MAX)).contains(number)).map(|number| (number + 0.5) as u32)
     }
 
@@ -201,176 +195,5 @@ impl<'a> Node<'a> {
 }
 
 fn parse<'a>(arena: &'a Bump, text: &'a str) -> Option<Node<'a>> {
-    parse_line(arena, text).ok()
-}
-
-/// Calls `each` with every JSON value in `text`.
-pub fn for_each_value<'a>(arena: &'a Bump, text: &'a str, mut each: impl FnMut(Node<'a>)) -> serde_json::Result<()> {
-    let mut reader = serde_json::Deserializer::from_str(text);
-    loop {
-        let begun = Cell::new(false);
-        match reader.deserialize_any(TopLevel { builder: Builder { arena }, begun: &begun }) {
-            Ok(node) => each(node),
-            Err(error) if error.is_eof() && !begun.get() => return Ok(()),
-            Err(error) => return Err(error),
-        }
-    }
-}
-
-/// Parses text that holds one value and nothing else.
-pub fn parse_line<'a>(arena: &'a Bump, text: &'a str) -> serde_json::Result<Node<'a>> {
-    let mut reader = serde_json::Deserializer::from_str(text);
-    let node = Builder { arena }.deserialize(&mut reader)?;
-    reader.end().map(|()| node)
-}
-
-/// Keys whose values every reader will open, so parsing them at once saves a second scan.
-#[inline]
-fn holds_structure(key: &str) -> bool {
-    matches!(
-        key,
-        "attributes"
-            | "value"
-            | "spans"
-            | "scopeSpans"
-            | "resourceSpans"
-            | "scope_spans"
-            | "resource_spans"
-            | "batches"
-            | "instrumentationLibrarySpans"
-            | "data"
-            | "observations"
-            | "runs"
-            | "child_runs"
-            | "extra"
-            | "span_data"
-            | "tags"
-            | "context"
-            | "SpanAttributes"
-            | "message"
-            | "events"
-            | "status"
-    )
-}
-
-#[derive(Clone, Copy)]
-struct Builder<'a> {
-    arena: &'a Bump,
-}
-
-impl<'de: 'a, 'a> DeserializeSeed<'de> for Builder<'a> {
-    type Value = Node<'a>;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Node<'a>, D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-impl<'de: 'a, 'a> Visitor<'de> for Builder<'a> {
-    type Value = Node<'a>;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Node<'a>, E> {
-        Ok(Node::new(self.arena, Value::Null))
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Node<'a>, E> {
-        Ok(Node::new(self.arena, Value::Raw(if value { "true" } else { "false" })))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Node<'a>, E> {
-        Ok(Node::new(self.arena, Value::Int(value)))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Node<'a>, E> {
-        Ok(Node::new(self.arena, i64::try_from(value).map_or(Value::Float(value as f64), Value::Int)))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Node<'a>, E> {
-        Ok(Node::new(self.arena, Value::Float(value)))
-    }
-
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Node<'a>, E> {
-        Ok(Node::new(self.arena, Value::Text(text)))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Node<'a>, E> {
-        Ok(Node::new(self.arena, Value::Text(self.arena.alloc_str(text))))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node<'a>, A::Error> {
-        let mut items = ArenaVec::with_capacity_in(8, self.arena);
-        while let Some(item) = list.next_element_seed(self)? {
-            items.push(item);
-        }
-        Ok(Node::new(self.arena, Value::List(items.into_bump_slice())))
-    }
-
-    #[inline]
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node<'a>, A::Error> {
-        let mut fields = ArenaVec::with_capacity_in(8, self.arena);
-        while let Some(key) = map.next_key_seed(Key(self.arena))? {
-            let value = match holds_structure(key) {
-                true => map.next_value_seed(self)?,
-                false => Node::new(self.arena, Value::Raw(map.next_value::<&'de RawValue>()?.get())),
-            };
-            fields.push((key, value));
-        }
-        Ok(Node::new(self.arena, Value::Map(fields.into_bump_slice())))
-    }
-}
-
-struct Key<'a>(&'a Bump);
-
-impl<'de: 'a, 'a> DeserializeSeed<'de> for Key<'a> {
-    type Value = &'a str;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<&'a str, D::Error> {
-        reader.deserialize_str(self)
-    }
-}
-
-impl<'de: 'a, 'a> Visitor<'de> for Key<'a> {
-    type Value = &'a str;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a key")
-    }
-
-    fn visit_borrowed_str<E>(self, key: &'de str) -> Result<&'a str, E> {
-        Ok(key)
-    }
-
-    fn visit_str<E>(self, key: &str) -> Result<&'a str, E> {
-        Ok(self.0.alloc_str(key))
-    }
-}
-
-/// Notes that a value has begun, which tells a clean end of input from a torn one.
-struct TopLevel<'a, 'b> {
-    builder: Builder<'a>,
-    begun: &'b Cell<bool>,
-}
-
-impl<'de: 'a, 'a> Visitor<'de> for TopLevel<'a, '_> {
-    type Value = Node<'a>;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("an object or an array")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Node<'a>, A::Error> {
-        self.begun.set(true);
-        self.builder.visit_seq(list)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Node<'a>, A::Error> {
-        self.begun.set(true);
-        self.builder.visit_map(map)
-    }
+    json::parse(arena, text).ok()
 }

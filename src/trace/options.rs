@@ -24,11 +24,15 @@ pub struct ReadOptions {
     pub skip_bad_lines: bool,
 }
 
+/// The name that `name` is counted under.
+pub fn alias_of<'a>(aliases: &'a [(String, String)], name: &'a str) -> &'a str {
+    let matches = |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+    aliases.iter().find(|(pattern, _)| matches(pattern)).map_or(name, |(_, alias)| alias)
+}
+
 impl ReadOptions {
     pub(super) fn alias<'a>(&'a self, name: &'a str) -> &'a str {
-        let matches =
-            |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
-        self.aliases.iter().find(|(pattern, _)| matches(pattern)).map_or(name, |(_, alias)| alias)
+        alias_of(&self.aliases, name)
     }
 
     pub(super) fn in_window(&self, start: i64) -> bool {
@@ -46,7 +50,12 @@ impl ReadOptions {
     }
 
     /// One bit for each `--where` key that these fields satisfy.
+    #[inline]
     pub(super) fn filters_met(&self, places: &[&[Field]]) -> u16 {
+        if self.filters.is_empty() { 0 } else { self.search_for_filters(places) }
+    }
+
+    fn search_for_filters(&self, places: &[&[Field]]) -> u16 {
         let mut met = 0;
         for (bit, (key, wanted)) in self.filters.iter().enumerate() {
             let is_wanted = |value: &Node| wanted.iter().any(|wanted| wanted == value.name());

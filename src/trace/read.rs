@@ -11,8 +11,9 @@ use super::collect::{Collector, Records, Shared};
 use super::container::{File, Format, Sink};
 use super::node::{Node, Value};
 use super::reading::Reading;
+use super::record::{CallRecord, SpanRecord};
 use super::source::{self, Fault, Layout, Piece, Pieces, Place, Record, Rows, Source, Where};
-use super::store::{Batch, Store};
+use super::store::{Batch, Buckets, Store};
 use super::{ReadOptions, Traffic, assembly, limits};
 
 /// Told the bytes read so far and their total.
@@ -40,6 +41,11 @@ impl<S: Sink> Rows for PieceReader<'_, S> {
         self.file.read(record, position, &mut self.format, &mut self.sink)
     }
 
+    #[inline]
+    fn plain_line(&mut self, arena: &Bump, line: &str) -> bool {
+        self.format == Some(Format::Calls) && self.file.read_call(arena, line, &mut self.sink)
+    }
+
     fn fault(&mut self, fault: Fault) {
         if fault.torn && self.format.is_some() {
             self.faults.torn = Some(fault.place);
@@ -59,7 +65,10 @@ impl<S: Sink> Rows for PieceReader<'_, S> {
 
 struct PieceRead {
     place: Place,
+    /// Without its calls and spans.
     records: Records,
+    calls: Buckets<CallRecord>,
+    spans: Buckets<SpanRecord>,
     format: Option<Format>,
     faults: Faults,
 }
@@ -108,8 +117,9 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
                 reading.formats.entry(format).or_default().files += 1;
                 for piece in pieces {
                     account_for_faults(source, piece.faults, options, &mut reading)?;
-                    reading.add(format, &piece.records);
-                    let Records { calls, spans, .. } = piece.records;
+                    let PieceRead { calls, spans, .. } = piece;
+                    let count = calls.len() + spans.iter().filter(|span| span.id != 0).count();
+                    reading.add(format, count as u64, &piece.records);
                     batches.push(Batch { source: index, format, place: piece.place, calls, spans });
                 }
             }
@@ -227,8 +237,8 @@ impl Reader<'_> {
         if self.records.fetch_add(count, Relaxed) + count > limits::RECORDS {
             bail!(limits::too_many_records());
         }
-        records.calls = super::store::by_shard(&records.calls, |call| call.trace);
-        records.spans = super::store::by_shard(&records.spans, |span| span.trace);
-        Ok(PieceRead { place: piece.place, records, format: reader.format, faults: reader.faults })
+        let calls = Buckets::by_shard(&std::mem::take(&mut records.calls), |call| call.trace);
+        let spans = Buckets::by_shard(&std::mem::take(&mut records.spans), |span| span.trace);
+        Ok(PieceRead { place: piece.place, records, calls, spans, format: reader.format, faults: reader.faults })
     }
 }

@@ -62,9 +62,8 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub(super) fn add(&mut self, format: Format, records: &Records) {
-        let spans = records.spans.iter().filter(|span| span.id != 0).count();
-        self.formats.entry(format).or_default().records += (records.calls.len() + spans) as u64;
+    pub(super) fn add(&mut self, format: Format, count: u64, records: &Records) {
+        self.formats.entry(format).or_default().records += count;
         self.projects.extend(records.projects.iter().cloned());
         self.excluded.extend(records.excluded.iter().cloned());
         self.written_times.extend(records.earliest.iter().chain(&records.latest).cloned());

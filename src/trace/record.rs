@@ -11,6 +11,8 @@ use super::vocabulary::Role;
 
 /// An index into a table of names.
 pub type Name = u32;
+/// A calls file names agents only, and their number is limited.
+pub type CallName = u16;
 pub const NO_NAME: Name = 0;
 /// A log's main thread, and a thread whose call is not in the files. They are numbered first.
 pub const LOG_AGENTS: [&str; 2] = ["main", "subagent"];
@@ -24,14 +26,15 @@ pub fn known(count: u32) -> Option<u32> {
 
 /// One line of a calls file.
 #[derive(Clone, Copy)]
+#[repr(C, packed(4))]
 pub struct CallRecord {
     pub trace: u64,
     pub start: i64,
     pub end: i64,
     pub input: u32,
     pub output: u32,
-    pub agent: Name,
-    pub caller: Name,
+    pub agent: CallName,
+    pub caller: CallName,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,17 +96,19 @@ pub fn hash(text: &str) -> u64 {
 /// Hashes a span or trace id alike in hex of either case, with `0x`, and in base64.
 pub fn hash_id(id: &str) -> u64 {
     let digits = id.strip_prefix("0x").or(id.strip_prefix("tr-")).unwrap_or(id).as_bytes();
-    let mut bytes = [0; 18];
+    let (mut hex, mut decoded) = ([0; 32], [0; 18]);
     let length = match digits.len() {
-        16 | 32 => hex::decode_to_slice(digits, &mut bytes[..digits.len() / 2]).ok().map(|()| digits.len() / 2),
-        12 | 24 if id.ends_with('=') => base64::prelude::BASE64_STANDARD.decode_slice(digits, &mut bytes).ok(),
-        _ => None,
+        length @ (16 | 32) if digits.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit()) => {
+            hex.iter_mut().zip(digits).for_each(|(lower, digit)| *lower = digit.to_ascii_lowercase());
+            length
+        }
+        12 | 24 if id.ends_with('=') => match base64::prelude::BASE64_STANDARD.decode_slice(digits, &mut decoded) {
+            Ok(bytes @ (8 | 16)) if hex::encode_to_slice(&decoded[..bytes], &mut hex[..2 * bytes]).is_ok() => 2 * bytes,
+            _ => return hash(id),
+        },
+        _ => return hash(id),
     };
-    match length.map(|length| &bytes[..length]) {
-        Some(bytes) if bytes.iter().all(|byte| *byte == 0) => 0,
-        Some(bytes) => xxh3_64(bytes).max(1),
-        None => hash(id),
-    }
+    if hex[..length] == [b'0'; 32][..length] { 0 } else { xxh3_64(&hex[..length]).max(1) }
 }
 
 /// Numbers names across threads. The numbers vary from run to run, so nothing may be ordered by them.

@@ -115,11 +115,8 @@ impl Traffic {
     /// With no `ids`, those of every trace and conversation.
     pub(super) fn revisit(&self, ids: Option<&HashSet<u64>>, content: &HashSet<u64>) -> Result<Sample> {
         let store = &self.store;
-        let is_wanted = |trace: u64| ids.is_none_or(|ids| ids.contains(&trace)) || content.contains(&trace);
-        let holds_wanted = |batch: &&Batch| {
-            batch.spans.iter().any(|span| is_wanted(span.trace)) || batch.calls.iter().any(|call| is_wanted(call.trace))
-        };
-        let batches: Vec<&Batch> = store.batches.par_iter().filter(holds_wanted).collect();
+        let batches =
+            ids.map_or_else(|| store.batches.iter().collect(), |ids| batches_with(&store.batches, ids, content));
         let read_source = |batches: &[&Batch]| -> Result<Vec<Found>> {
             let (source, layout) = (&store.sources[batches[0].source], &store.layouts[batches[0].source]);
             let file = File::new(&source.path, &store.shared.options);
@@ -162,6 +159,23 @@ impl Traffic {
         }
         Ok(sample)
     }
+}
+
+/// Every batch with part of a trace in `content`, and one batch for each trace in `ids`.
+fn batches_with<'a>(batches: &'a [Batch], ids: &HashSet<u64>, content: &HashSet<u64>) -> Vec<&'a Batch> {
+    // Most records are ruled out by their low bits, without a lookup.
+    let mut may_be_wanted = vec![false; 1 << 16];
+    ids.iter().chain(content).for_each(|trace| may_be_wanted[usize::from(*trace as u16)] = true);
+    let wanted_in = |batch: &Batch| {
+        let traces = batch.spans.iter().map(|span| span.trace).chain(batch.calls.iter().map(|call| call.trace));
+        let likely = traces.filter(|trace| may_be_wanted[usize::from(*trace as u16)]);
+        likely.filter(|trace| ids.contains(trace) || content.contains(trace)).collect()
+    };
+    let wanted: Vec<Vec<u64>> = batches.par_iter().map(wanted_in).collect();
+    let mut seen = HashSet::default();
+    let mut is_needed =
+        |traces: &[u64]| traces.iter().filter(|trace| seen.insert(**trace) || content.contains(trace)).count() > 0;
+    batches.iter().zip(wanted).filter(|(_, traces)| is_needed(traces)).map(|(batch, _)| batch).collect()
 }
 
 fn add_trace(spans: &[(SpanRecord, Content)], names: &Names, runs: &mut HashMap<(u64, u64), RunContent>) {

@@ -1,5 +1,7 @@
 //! Holds the records of every piece, and brings those of each trace together a shard at a time.
 
+use std::ops::{Deref, Range};
+
 use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;
 
@@ -22,22 +24,43 @@ pub fn shard_in<T>(sorted: &[T], shard: usize, key: impl Fn(&T) -> u64) -> &[T] 
     &rest[..rest.iter().take_while(|item| shard_of(key(item)) == shard).count()]
 }
 
-/// A stable counting sort into a vector with no spare room.
-fn into_buckets<T: Copy>(items: &[T], buckets: usize, bucket: impl Fn(&T) -> usize) -> Vec<T> {
-    let mut next = vec![0u32; buckets + 1];
-    items.iter().for_each(|item| next[bucket(item) + 1] += 1);
-    (1..buckets).for_each(|index| next[index] += next[index - 1]);
-    let mut sorted = items.to_vec();
-    for item in items {
-        let place = &mut next[bucket(item)];
-        sorted[*place as usize] = *item;
-        *place += 1;
-    }
-    sorted
+/// Items in the order of their bucket, and within one in the order that they came.
+pub struct Buckets<T> {
+    items: Vec<T>,
+    ends: Vec<u32>,
 }
 
-pub fn by_shard<T: Copy>(items: &[T], key: impl Fn(&T) -> u64) -> Vec<T> {
-    if items.is_empty() { Vec::new() } else { into_buckets(items, SHARDS, |item| shard_of(key(item))) }
+impl<T: Copy> Buckets<T> {
+    /// A counting sort, which leaves no spare room.
+    fn of(items: &[T], buckets: usize, bucket: impl Fn(&T) -> usize) -> Self {
+        let mut next = vec![0u32; if items.is_empty() { 0 } else { buckets + 1 }];
+        items.iter().for_each(|item| next[bucket(item) + 1] += 1);
+        (1..next.len()).for_each(|index| next[index] += next[index - 1]);
+        let mut sorted = items.to_vec();
+        for item in items {
+            let place = &mut next[bucket(item)];
+            sorted[*place as usize] = *item;
+            *place += 1;
+        }
+        Buckets { items: sorted, ends: next }
+    }
+
+    pub fn by_shard(items: &[T], key: impl Fn(&T) -> u64) -> Self {
+        Self::of(items, SHARDS, |item| shard_of(key(item)))
+    }
+
+    fn range(&self, bucket: usize) -> Range<usize> {
+        let end = |bucket: usize| self.ends.get(bucket).map_or(0, |end| *end as usize);
+        bucket.checked_sub(1).map_or(0, end)..end(bucket)
+    }
+}
+
+impl<T> Deref for Buckets<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.items
+    }
 }
 
 /// The records of one piece, by shard and then in the order of the file.
@@ -45,8 +68,8 @@ pub struct Batch {
     pub source: usize,
     pub format: Format,
     pub place: Place,
-    pub calls: Vec<CallRecord>,
-    pub spans: Vec<SpanRecord>,
+    pub calls: Buckets<CallRecord>,
+    pub spans: Buckets<SpanRecord>,
 }
 
 pub struct Store {
@@ -65,8 +88,12 @@ impl Store {
             .iter_mut()
             .filter(|batch| !joined.is_empty() && batch.spans.iter().any(|span| joined.contains_key(&span.trace)))
         {
-            batch.spans.iter_mut().for_each(|span| span.trace = joined.get(&span.trace).copied().unwrap_or(span.trace));
-            batch.spans = by_shard(&batch.spans, |span| span.trace);
+            batch
+                .spans
+                .items
+                .iter_mut()
+                .for_each(|span| span.trace = joined.get(&span.trace).copied().unwrap_or(span.trace));
+            batch.spans = Buckets::by_shard(&batch.spans, |span| span.trace);
         }
         Store { shared, sources, layouts, batches, joined }
     }
@@ -90,23 +117,26 @@ impl Store {
     fn gather<T: Copy>(
         &self,
         shard: usize,
-        of: impl Fn(&Batch) -> &Vec<T>,
+        of: impl Fn(&Batch) -> &Buckets<T>,
         key: impl Fn(&T) -> u64,
         sort: impl Fn(&mut [T]),
     ) -> Vec<T> {
-        let parts: Vec<_> = self.batches.iter().map(|batch| shard_in(of(batch), shard, &key)).collect();
+        let parts: Vec<_> = self.batches.iter().map(of).map(|records| &records[records.range(shard)]).collect();
         let all = parts.concat();
-        let bits = all.len().max(2).ilog2();
+        let bits = (all.len() / 2).max(2).ilog2();
         let bucket = |item: &T| (key(item) << SHARDS.ilog2() >> (u64::BITS - bits)) as usize;
-        let mut sorted = into_buckets(&all, 1 << bits, bucket);
-        sorted.chunk_by_mut(|a, b| bucket(a) == bucket(b)).for_each(sort);
-        sorted
+        let mut sorted = Buckets::of(&all, 1 << bits, bucket);
+        for bucket in 0..1 << bits {
+            let range = sorted.range(bucket);
+            sort(&mut sorted.items[range]);
+        }
+        sorted.items
     }
 }
 
 /// A forked or resumed session copies earlier messages into its own file. Joining the two counts them once.
 fn join_forks(batches: &[Batch]) -> HashMap<u64, u64> {
-    let logged = batches.iter().filter(|batch| batch.format == Format::ClaudeCode).flat_map(|batch| &batch.spans);
+    let logged = batches.iter().filter(|batch| batch.format == Format::ClaudeCode).flat_map(|batch| batch.spans.iter());
     let mut owners: Vec<_> =
         logged.filter(|span| span.is(flag::FROM_LOG) && span.has_usage()).map(|span| (span.id, span.trace)).collect();
     owners.sort_unstable();

@@ -1,5 +1,7 @@
 //! Times as exports write them, read into nanoseconds since 1970.
 
+use std::cell::Cell;
+
 use jiff::Timestamp;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
@@ -16,6 +18,29 @@ pub fn parse(text: &str) -> Option<i64> {
     if text.as_bytes().get(4) != Some(&b'-') {
         return parse_epoch(text);
     }
+    in_last_minute(text).or_else(|| parse_iso(text))
+}
+
+/// A log's times come in order, so most share their minute with the one before and only their seconds are new.
+#[inline]
+fn in_last_minute(text: &str) -> Option<i64> {
+    thread_local!(static LAST: Cell<([u8; 17], i64)> = const { Cell::new(([0; 17], 0)) });
+    let (minute, seconds) = text.strip_suffix('Z')?.split_at_checked(17)?;
+    let (whole, fraction) = seconds.split_at_checked(2)?;
+    let fraction =
+        fraction.strip_prefix('.').filter(|digits| digits.len() <= 9).or(fraction.is_empty().then_some("0"))?;
+    let digits = |text: &str| text.parse::<u32>().ok().filter(|_| !text.starts_with('+')).map(i64::from);
+    let into_minute =
+        digits(whole).filter(|whole| *whole < 60)? * SECOND + digits(fraction)? * 10i64.pow(9 - fraction.len() as u32);
+    let (mut last, minute) = (LAST.get(), *minute.as_bytes().first_chunk()?);
+    if last.0 != minute {
+        last = (minute, parse_iso(text).filter(|_| minute[16] == b':')? - into_minute);
+        LAST.set(last);
+    }
+    last.1.checked_add(into_minute)
+}
+
+fn parse_iso(text: &str) -> Option<i64> {
     let pieces = Pieces::parse(text.strip_suffix(" UTC").unwrap_or(text)).ok()?;
     let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
     let moment = pieces.to_numeric_offset().unwrap_or(Offset::UTC).to_timestamp(civil).ok()?;
@@ -68,6 +93,17 @@ mod tests {
         ];
         for text in spellings {
             assert_eq!(super::parse(text), Some(1_788_253_384_250_000_000), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_remembered_minute_gives_the_same_time() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let seconds: String =
+                (0..random.usize(..7)).filter_map(|_| random.choice(*b"0123456..+-").map(char::from)).collect();
+            let text = format!("2026-09-01T09:0{}:{seconds}Z", random.u8(..2));
+            assert_eq!(super::parse(&text), super::parse_iso(&text), "{text}");
         }
     }
 

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::assembly::Names;
 use super::reading::Reading;
-use super::record::{CallRecord, NO_NAME, known};
+use super::record::{CallRecord, known};
 use super::run::{Agent, Run, Via};
 use super::store::{SHARDS, Store, shard_in};
 
@@ -115,7 +115,7 @@ pub(super) fn run_of(call: &CallRecord, agents: &[Agent]) -> Run {
         end: call.end,
         clocked: true,
         agent: agents[call.agent as usize],
-        caller: (call.caller != NO_NAME && call.caller != call.agent).then(|| agents[call.caller as usize]),
+        caller: (call.caller != 0 && call.caller != call.agent).then(|| agents[call.caller as usize]),
         via: Via::Logged,
         input_tokens: known(call.input).map(u64::from),
         output_tokens: known(call.output).map(u64::from),

@@ -61,7 +61,7 @@ fn other_files_in_a_folder_are_counted_and_named() {
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    assert_has(&refusal(format!("{CALL}{{\"data\":{}\n{CALL}", "[".repeat(100_000))), &["line 2", "128 levels"]);
+    assert_has(&refusal(format!("{CALL}{{\"data\":{}\n{CALL}", "[".repeat(100_000))), &["line 2", "200 levels"]);
     let agents = (0..6_000).map(|number| json!({"trace_id": "t", "ts": 1, "agent": format!("a{number}")}));
     assert_has(&refusal(lines(agents)), &["more than 5000 different agents", "--alias"]);
     let mut bomb = zstd::Encoder::new(Vec::new(), 1).unwrap();

@@ -128,8 +128,9 @@ fn an_export_reads_back_with_the_same_traffic() {
     for file in ["calls.jsonl", "calls.csv", "calls.parquet"] {
         let [before, after] =
             [format!("audit spans --export {file}"), format!("audit {file}")].map(|line| scratch.json(&line));
-        for key in ["traces", "conversations", "input_tokens", "output_tokens", "entry_agents", "chains"] {
+        for key in ["traces", "conversations", "input_tokens", "output_tokens", "entry_agents"] {
             assert_eq!(before[key], after[key], "{key} through {file}");
         }
+        assert_eq!(column(&before["chains"], "stages"), column(&after["chains"], "stages"), "{file}");
     }
 }

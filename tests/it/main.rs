@@ -2,6 +2,9 @@
 
 mod audit;
 mod bad_traces;
+mod compare;
+mod coverage;
 mod invariants;
+mod kit;
 mod support;
 mod traps;

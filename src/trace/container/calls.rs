@@ -1,8 +1,8 @@
 //! The calls table: one row per call of a specialist.
 
-use super::{Outcome, Sink, time_in};
+use super::{Outcome, Sink, time_of};
 use crate::trace::ReadOptions;
-use crate::trace::node::{Field, Node};
+use crate::trace::node::{Field, Node, Value};
 use crate::trace::time::MILLISECOND;
 
 pub const COLUMNS: [&str; 10] = [
@@ -32,23 +32,39 @@ pub struct Call<'a> {
     pub row: &'a [Field<'a>],
 }
 
-fn keys(options: &ReadOptions) -> [&str; 3] {
-    let mut keys = [COLUMNS[0], COLUMNS[1], COLUMNS[2]];
-    for (key, given) in keys.iter_mut().zip([&options.trace_key, &options.agent_key, &options.ts_key]) {
-        *key = given.as_deref().unwrap_or(key);
-    }
-    keys
+/// The names of the trace, agent and time columns.
+pub struct Keys<'a> {
+    required: [&'a str; 3],
+    are_default: bool,
 }
 
-#[inline]
-pub fn recognises(row: Node, options: &ReadOptions) -> bool {
-    keys(options).iter().all(|key| row.has(key))
+impl<'a> Keys<'a> {
+    pub fn of(options: &'a ReadOptions) -> Self {
+        let given = [&options.trace_key, &options.agent_key, &options.ts_key];
+        let required = std::array::from_fn(|column| given[column].as_deref().unwrap_or(COLUMNS[column]));
+        Keys { required, are_default: given.iter().all(|key| key.is_none()) }
+    }
+
+    /// An index into `COLUMNS`.
+    #[inline(always)]
+    pub fn column_of(&self, name: &str) -> Option<usize> {
+        let exact = COLUMNS.iter().position(|column| *column == name).filter(|_| self.are_default);
+        exact.or_else(|| self.in_any_case(name))
+    }
+
+    fn in_any_case(&self, name: &str) -> Option<usize> {
+        self.required.iter().chain(&COLUMNS[3..]).position(|column| column.eq_ignore_ascii_case(name))
+    }
+}
+
+pub fn recognises(row: Node, keys: &Keys) -> bool {
+    keys.required.iter().all(|key| row.has(key))
 }
 
 /// For a record that no container recognises.
-pub fn explain_keys(row: Node, options: &ReadOptions) -> String {
+pub fn explain_keys(row: Node, keys: &Keys) -> String {
     let shown = row.fields().iter().take(20).map(|(key, _)| key.chars().take(40).collect::<String>());
-    let flags = keys(options).into_iter().zip(["--trace-key", "--agent-key", "--ts-key"]);
+    let flags = keys.required.into_iter().zip(["--trace-key", "--agent-key", "--ts-key"]);
     let missing: Vec<_> =
         flags.filter(|(key, _)| !row.has(key)).map(|(key, flag)| format!("`{key}` ({flag})")).collect();
     format!(
@@ -58,26 +74,49 @@ pub fn explain_keys(row: Node, options: &ReadOptions) -> String {
     )
 }
 
-#[inline]
-pub fn read(row: Node, options: &ReadOptions, sink: &mut impl Sink) -> Outcome {
-    let [trace_key, agent_key, ts_key] = keys(options);
-    let empty = |key: &str| format!("`{key}` is empty, or is not text or a number. Every call needs one");
-    let required =
-        |key| Some(row.get(key).text().trim_ascii()).filter(|text| !text.is_empty()).ok_or_else(|| empty(key));
-    let start = time_in(row, &[ts_key])?.ok_or_else(|| empty(ts_key))?;
-    let duration = amount(row, "duration_ms", |value| value.number().filter(|ms| (0.0..1e12).contains(ms)))?;
+pub fn read(row: Node, keys: &Keys, sink: &mut impl Sink) -> Outcome {
+    let mut values = [Value::Null; COLUMNS.len()];
+    for (name, cell) in row.fields() {
+        keys.column_of(name).into_iter().for_each(|column| values[column] = cell.value);
+    }
+    read_columns(row, &values, keys, sink)
+}
+
+#[inline(always)]
+pub fn read_columns<'a>(
+    row: Node<'a>,
+    values: &[Value<'a>; COLUMNS.len()],
+    keys: &Keys,
+    sink: &mut impl Sink,
+) -> Outcome {
+    let [trace_key, agent_key, ts_key] = keys.required;
+    let [trace, agent, ts, caller, duration, input, output, conversation, session, thread] = values;
+    let [trace, agent, ts, caller] = [row.with(*trace), row.with(*agent), row.with(*ts), row.with(*caller)];
+    let [duration, input, output] = [row.with(*duration), row.with(*input), row.with(*output)];
+    let start = time_of(ts, ts_key)?.ok_or_else(|| empty(ts_key))?;
+    let duration = amount(duration, "duration_ms", |value| value.number().filter(|ms| (0.0..1e12).contains(ms)))?;
     sink.call(&Call {
-        trace: required(trace_key)?,
-        agent: required(agent_key)?,
-        caller: Some(row.get("caller").text().trim_ascii()).filter(|caller| !is_person(caller)).unwrap_or_default(),
-        conversation: row.any(&["conversation_id", "session_id", "thread_id"]).text(),
+        trace: required(trace, trace_key)?,
+        agent: required(agent, agent_key)?,
+        caller: Some(caller.text().trim_ascii()).filter(|caller| !is_person(caller)).unwrap_or_default(),
+        conversation: row.with(*conversation).or(row.with(*session)).or(row.with(*thread)).text(),
         start,
-        ts: row.get(ts_key),
+        ts,
         end: duration.map(|ms| start.saturating_add((ms * MILLISECOND as f64 + 0.5) as i64)),
-        input: amount(row, "input_tokens", Node::count)?,
-        output: amount(row, "output_tokens", Node::count)?,
+        input: amount(input, "input_tokens", Node::count)?,
+        output: amount(output, "output_tokens", Node::count)?,
         row: row.fields(),
     })
+}
+
+#[cold]
+fn empty(key: &str) -> String {
+    format!("`{key}` is empty, or is not text or a number. Every call needs one")
+}
+
+#[inline]
+fn required<'a>(value: Node<'a>, key: &str) -> Result<&'a str, String> {
+    Some(value.text().trim_ascii()).filter(|text| !text.is_empty()).ok_or_else(|| empty(key))
 }
 
 fn is_person(caller: &str) -> bool {
@@ -85,8 +124,7 @@ fn is_person(caller: &str) -> bool {
 }
 
 #[inline]
-fn amount<'a, T>(row: Node<'a>, key: &str, read: impl Fn(Node<'a>) -> Option<T>) -> Result<Option<T>, String> {
-    let value = row.get(key);
+fn amount<'a, T>(value: Node<'a>, key: &str, read: impl Fn(Node<'a>) -> Option<T>) -> Result<Option<T>, String> {
     match read(value) {
         None if !value.is_null() && !matches!(value.text(), "NaN" | "nan" | "NA" | "null" | "NULL") => Err(format!(
             "`{key}` is not a number from zero up. Write it with a decimal point and no thousands separator, or leave it empty"

@@ -1,5 +1,6 @@
 //! Containers: the envelopes that tools put spans in. Each yields plain spans and knows nothing of agents.
 
+mod call_line;
 mod calls;
 mod claude_code;
 mod flat;
@@ -14,6 +15,7 @@ mod otlp_protobuf;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use bumpalo::Bump;
 pub use calls::Call;
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +80,7 @@ impl Format {
     }
 
     #[inline]
-    fn recognises(self, row: Node, options: &ReadOptions) -> bool {
+    fn recognises(self, row: Node, keys: &calls::Keys) -> bool {
         match self {
             Self::Otlp => otlp::recognises(row),
             Self::Jaeger => jaeger::recognises(row),
@@ -89,7 +91,7 @@ impl Format {
             Self::ClaudeCode => claude_code::recognises(row),
             Self::Phoenix => flat::recognises_phoenix(row),
             Self::FlatSpans => flat::recognises(row),
-            Self::Calls => calls::recognises(row, options),
+            Self::Calls => calls::recognises(row, keys),
         }
     }
 }
@@ -98,12 +100,23 @@ impl Format {
 pub struct File<'a> {
     path: &'a Path,
     options: &'a ReadOptions,
+    keys: calls::Keys<'a>,
     sidecar: OnceLock<Option<claude_code::Sidecar>>,
 }
 
 impl<'a> File<'a> {
     pub fn new(path: &'a Path, options: &'a ReadOptions) -> Self {
-        File { path, options, sidecar: OnceLock::new() }
+        File { path, options, keys: calls::Keys::of(options), sidecar: OnceLock::new() }
+    }
+
+    /// Says whether the line was a plain call. Any other is left to `read`, which also explains its faults.
+    #[inline]
+    pub fn read_call(&self, arena: &Bump, line: &str, sink: &mut impl Sink) -> bool {
+        let needs_whole_row = self.options.conversation_key.is_some() || !self.options.filters.is_empty();
+        let row = Node::new(arena, Value::Null);
+        !needs_whole_row
+            && call_line::columns(line, &self.keys)
+                .is_some_and(|values| calls::read_columns(row, &values, &self.keys, sink).is_ok())
     }
 
     /// `format` is that of the file's records so far, and is set by the first one that is recognised.
@@ -129,7 +142,11 @@ impl<'a> File<'a> {
         if !matches!(row.value, Value::Map(_)) {
             return Err("it is not a JSON object".into());
         }
-        let recognises = |format: &Format| format.recognises(row, self.options);
+        // A row that reads as a call needs no test of its format.
+        if *format == Some(Format::Calls) && calls::read(row, &self.keys, sink).is_ok() {
+            return Ok(());
+        }
+        let recognises = |format: &Format| format.recognises(row, &self.keys);
         let Some(found) = format.filter(recognises).or_else(|| Format::ALL.into_iter().find(recognises)) else {
             return self.read_page(row, position, depth, format, sink);
         };
@@ -143,7 +160,7 @@ impl<'a> File<'a> {
             Format::OpenaiAgents => openai_agents::read(row, sink),
             Format::ClaudeCode => claude_code::read(row, position, self, sink),
             Format::Phoenix | Format::FlatSpans => flat::read(row, sink),
-            Format::Calls => calls::read(row, self.options, sink),
+            Format::Calls => calls::read(row, &self.keys, sink),
         }
     }
 
@@ -164,7 +181,7 @@ impl<'a> File<'a> {
             // Jaeger's v3 API wraps OTLP once.
             Value::Map(_) if otlp::recognises(list) => self.read_row(list, position, depth + 1, format, sink),
             _ if row.fields().is_empty() || (*format == Some(Format::ClaudeCode) && row.has("type")) => Ok(()),
-            _ => Err(calls::explain_keys(row, self.options)),
+            _ => Err(calls::explain_keys(row, &self.keys)),
         }
     }
 
@@ -179,7 +196,7 @@ impl<'a> File<'a> {
                 .any(|key| attribute.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
         };
         self.options.names_column(column)
-            || match Format::ALL.into_iter().find(|format| format.recognises(header, self.options)) {
+            || match Format::ALL.into_iter().find(|format| format.recognises(header, &self.keys)) {
                 Some(Format::Calls) => calls::COLUMNS.iter().any(|known| known.eq_ignore_ascii_case(column)),
                 Some(Format::Phoenix | Format::Langfuse) => content || !is_content(),
                 _ => true,
@@ -189,20 +206,22 @@ impl<'a> File<'a> {
 
 /// A time that is absent is unknown. One that is present must be readable.
 #[inline]
-fn time_in(row: Node, keys: &[&str]) -> Result<Option<i64>, String> {
-    let value = row.any(keys);
+fn time_of(value: Node, key: &str) -> Result<Option<i64>, String> {
     match value.time() {
-        None if !value.is_null() && !matches!(value.text(), "NaT" | "None") => Err(format!(
-            "`{}` is not a time. Write it as ISO 8601 (2026-09-01T09:03:04Z) or as a Unix time",
-            keys.iter().find(|key| row.has(key)).unwrap_or(&keys[0])
-        )),
+        None if !value.is_null() && !matches!(value.text(), "NaT" | "None") => {
+            Err(format!("`{key}` is not a time. Write it as ISO 8601 (2026-09-01T09:03:04Z) or as a Unix time"))
+        }
         time => Ok(time),
     }
 }
 
 /// Protobuf and its JSON write zero for a time that is not set.
+#[inline]
 fn span_time(row: Node, keys: &[&str]) -> Result<Option<i64>, String> {
-    Ok(time_in(row, keys)?.filter(|time| *time > 0))
+    match keys.iter().map(|key| (row.get(key), key)).find(|(value, _)| !value.is_null()) {
+        Some((value, key)) => Ok(time_of(value, key)?.filter(|time| *time > 0)),
+        None => Ok(None),
+    }
 }
 
 /// The message of a status that is an error, in any of OpenTelemetry's spellings.

@@ -1,5 +1,5 @@
 //! Cuts one huge JSON document into smaller, well-formed ones. It tracks brackets and strings only;
-//! serde_json does the parsing.
+//! jiter does the parsing.
 
 use crate::trace::limits;
 

@@ -7,7 +7,7 @@ use polars::prelude::{AnyValue, DataFrame, TimeUnit};
 
 use super::parquet::guarded;
 use super::{Layout, Piece, csv, frame};
-use crate::trace::limits;
+use crate::trace::json;
 use crate::trace::node::{self, Node, Value};
 
 pub enum Record<'a> {
@@ -36,6 +36,8 @@ pub struct Fault {
 pub trait Rows {
     /// `position` orders the records of a file.
     fn record(&mut self, record: Record, position: u64) -> Result<(), String>;
+    /// Says whether it could read the line without its being parsed.
+    fn plain_line(&mut self, arena: &Bump, line: &str) -> bool;
     fn fault(&mut self, fault: Fault);
     /// The indexes of the columns that are needed from a table with this header.
     fn columns(&mut self, header: &[&str]) -> Vec<usize>;
@@ -77,6 +79,10 @@ impl Piece {
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', &self.bytes).chain([self.bytes.len()]) {
             let range = std::mem::replace(&mut start, end + 1)..end;
+            arena.reset();
+            if whole.is_some_and(|text| rows.plain_line(&arena, &text[range.clone()])) {
+                continue;
+            }
             let position = self.in_file(range.start);
             let is_last = || self.place.is_last && self.bytes[end..].trim_ascii().is_empty();
             let line =
@@ -84,16 +90,13 @@ impl Piece {
             // Files joined with `cat` have a byte-order mark in the middle.
             let (cause, torn) = match line.map(|line| line.trim_start_matches('\u{feff}').trim_ascii()) {
                 Ok("") => continue,
-                Ok(line) => {
-                    arena.reset();
-                    match node::parse_line(&arena, line) {
-                        Ok(value) => {
-                            offer_value(value, rows, position, |_| Where::Byte(position));
-                            continue;
-                        }
-                        Err(error) => (json_cause(&error), error.is_eof() && is_last()),
+                Ok(line) => match json::parse(&arena, line) {
+                    Ok(value) => {
+                        offer_value(value, rows, position, |_| Where::Byte(position));
+                        continue;
                     }
-                }
+                    Err(error) => (error.cause(line), error.stops_early() && is_last()),
+                },
                 Err(error) => (NOT_UTF8.into(), error.error_len().is_none() && is_last()),
             };
             rows.fault(Fault { place: Where::Byte(position), cause, torn });
@@ -109,17 +112,16 @@ impl Piece {
             }
         };
         let (arena, mut count) = (Bump::with_capacity(text.len()), 0);
-        let parsed = node::for_each_value(&arena, text, |value| {
+        let parsed = json::for_each_value(&arena, text, |value| {
             count += offer_value(value, rows, self.place.offset + count as u64, |index| {
                 Where::Record(self.place.offset, count + index + 1)
             });
         });
         if let Err(error) = parsed {
-            let line_start = memchr::memchr_iter(b'\n', &self.bytes).take(error.line().saturating_sub(1)).last();
-            let place = Where::Byte(self.in_file(line_start.map_or(0, |newline| newline + 1)));
+            let place = Where::Byte(self.in_file(error.index));
             // One of many documents may be torn. Half of a single document is a failed download.
-            let torn = error.is_eof() && self.place.before.is_empty() && (count > 0 || self.place.offset > 0);
-            rows.fault(Fault { place, cause: json_cause(&error), torn });
+            let torn = error.stops_early() && self.place.before.is_empty() && (count > 0 || self.place.offset > 0);
+            rows.fault(Fault { place, cause: error.cause(text), torn });
         }
     }
 
@@ -221,17 +223,6 @@ fn offer_value(value: Node, rows: &mut impl Rows, position: u64, place: impl Fn(
         offer(rows, Record::Row(*record), position + index as u64, || place(index));
     }
     records.len()
-}
-
-fn json_cause(error: &serde_json::Error) -> String {
-    let message = error.to_string();
-    match message.split(" at line ").next().unwrap_or_default() {
-        "recursion limit exceeded" => limits::too_deep(),
-        _ if error.is_eof() => "the JSON stops before its end".into(),
-        // The rest of such a message quotes the value, which may be a customer's.
-        _ if error.is_data() => "it is not a JSON object".into(),
-        cause => format!("it is not valid JSON ({cause} at column {})", error.column()),
-    }
 }
 
 fn offer_table(table: &DataFrame, rows: &mut impl Rows, position: u64, place: impl Fn(usize) -> Where) {

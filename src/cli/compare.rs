@@ -1,0 +1,90 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use minijinja::context;
+use minijinja::value::Serde;
+
+use super::prices::PriceFlags;
+use super::{Status, console, non_negative};
+use crate::config::Config;
+use crate::eval::Results;
+use crate::eval::compare::{self, Options};
+use crate::files;
+
+/// Say whether a change held
+#[derive(Args)]
+#[command(
+    override_usage = "onefold compare [OPTIONS] [RUNS] <BEFORE> <AFTER>",
+    after_help = "Example:\n  onefold compare baseline v1 --price-in 3 --price-out 15 --fail-if-worse"
+)]
+pub struct Arguments {
+    /// The folder of results [default: `runs` in onefold.toml], then the two variants
+    #[arg(num_args = 2..=3, required = true, value_name = "NAME")]
+    names: Vec<String>,
+    /// The grade to compare [default: the first]
+    #[arg(long)]
+    metric: Option<String>,
+    /// Count a fractional grade from this value as a pass, and any other as a failure
+    #[arg(long, value_name = "GRADE", value_parser = non_negative)]
+    pass_at: Option<f64>,
+    /// Leave out the tasks with this tag
+    #[arg(long, value_name = "TAG")]
+    skip_tag: Vec<String>,
+    /// Leave an agent out of the routes
+    #[arg(long, value_name = "AGENT")]
+    exclude: Vec<String>,
+    /// Pool reruns that are kept under other names
+    #[arg(long, value_name = "BEFORE:AFTER")]
+    also: Vec<String>,
+    /// Exit 1 on worse, on incomplete, and on unclear with a lower score
+    #[arg(long)]
+    fail_if_worse: bool,
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    prices: PriceFlags,
+}
+
+pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    let (runs, names) = arguments.names.split_at(arguments.names.len() - 2);
+    let runs = runs.first().map_or(config.runs.clone(), PathBuf::from);
+    let read = |[before, after]: [&str; 2]| {
+        let (before, after) = rayon::join(|| Results::read(&runs, before), || Results::read(&runs, after));
+        anyhow::Ok((before?, after?))
+    };
+    let (mut before, mut after) = read([&names[0], &names[1]])?;
+    let mut counted = vec![names[0].as_str(), names[1].as_str()];
+    for pair in &arguments.also {
+        let Some(more) = pair.split_once(':').map(<[&str; 2]>::from) else {
+            bail!("--also takes two variants with a colon between them, such as baseline-rerun:v1-rerun");
+        };
+        if let Some(twice) = more.iter().find(|name| counted.contains(name)) {
+            bail!("--also names {twice} a second time, which would count its runs twice. Name each variant once");
+        }
+        counted.extend(more);
+        let (more_before, more_after) = read(more)?;
+        before.pool(more_before);
+        after.pool(more_after);
+    }
+    let options = Options {
+        metric: arguments.metric,
+        pass_at: arguments.pass_at.or(config.pass_at),
+        skip_tags: arguments.skip_tag,
+        exclude: arguments.exclude,
+        prices: arguments.prices.prices(config),
+    };
+    let comparison = compare::compare(&before, &after, &options)?;
+    if let Some(path) = &arguments.junit {
+        files::write(path, compare::junit(&comparison, before.by_task().into_keys())?)?;
+    }
+    match arguments.json {
+        true => console::json(&comparison)?,
+        false => console::report(config, "compare.md", &context! { comparison => Serde(&comparison) })?,
+    }
+    Ok(Status::gate(!(arguments.fail_if_worse && comparison.fails_the_gate())))
+}

@@ -1,0 +1,170 @@
+//! Whether a change held, and what it changed.
+
+mod changes;
+mod guards;
+mod junit;
+mod procedure;
+mod report;
+#[cfg(test)]
+mod simulation;
+mod summary;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+pub use junit::junit;
+pub use procedure::Outcome;
+use procedure::{Grades, Judgement};
+pub use report::*;
+use summary::Grading;
+
+use super::{Prices, Results, Row};
+use crate::stats::upper_bound;
+use crate::words::{count, list};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub metric: Option<String>,
+    /// Makes a fractional grade pass or fail.
+    pub pass_at: Option<f64>,
+    pub skip_tags: Vec<String>,
+    /// Agents whose coming and going is no change of route.
+    pub exclude: Vec<String>,
+    pub prices: Prices,
+}
+
+/// One task's runs, before and after. No list is empty.
+struct Paired<'a> {
+    id: &'a str,
+    all: [Vec<&'a Row>; 2],
+    planned: [Vec<&'a Row>; 2],
+}
+
+pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<Comparison> {
+    let [old, new] = shown_tasks([before, after], &options.skip_tags)?;
+    let grading = grading([before, after], [&old, &new], options)?;
+    let tasks: Vec<Paired> = old.iter().filter_map(|(id, rows)| Some(pair(id, [rows, new.get(id)?]))).collect();
+    let shares = |rows: &Vec<&Row>| rows.iter().map(|row| grading.share(row)).collect();
+    let graded = |[before, after]: &[Vec<&Row>; 2]| Grades { before: shares(before), after: shares(after) };
+    let grades: Vec<_> = tasks.iter().map(|paired| graded(&paired.all)).collect();
+    let k = tasks.iter().flat_map(|paired| &paired.planned).map(Vec::len).min().unwrap_or(0);
+    let [old_side, new_side] = [(0, before), (1, after)].map(|(side, results)| {
+        let planned: Vec<_> = tasks.iter().map(|paired| &paired.planned[side][..]).collect();
+        Side {
+            reruns: tasks.iter().map(|paired| paired.all[side].len() - paired.planned[side].len()).sum(),
+            errors: results.open_errors().len(),
+            ..summary::side(&results.name, &planned, k, &grading, &options.prices)
+        }
+    });
+
+    let is_deterministic = guards::is_deterministic(&tasks, &grading);
+    let judgement = if is_deterministic { procedure::judge_deterministic(&grades) } else { procedure::judge(&grades) };
+    let objections = guards::objections(&tasks, [before, after], &old_side, &grading);
+    let unscored: Vec<&str> = old.keys().copied().filter(|id| !new.contains_key(id)).collect();
+    let mut rerun: Vec<_> = judgement.rerun.iter().map(|(task, pairs)| (tasks[*task].id.to_owned(), *pairs)).collect();
+    let (verdict, reason) = match judgement.outcome {
+        _ if !unscored.is_empty() => {
+            rerun = unscored.iter().map(|id| (id.to_string(), old[id].len())).collect();
+            (Outcome::Incomplete, Some(format!("{} has no score for {}.", after.name, list(&unscored, 8))))
+        }
+        Outcome::Holds if !objections.is_empty() => (Outcome::Unclear, None),
+        outcome => (outcome, Some(explain(&judgement, &tasks))),
+    };
+    let one_sample = "Every repeat gave the same replies, so repeats are one sample and reruns would add nothing.";
+    let one_sample = (is_deterministic && !tasks.is_empty()).then(|| one_sample.to_owned());
+
+    let mut warnings = guards::warnings(&tasks, [before, after], [&old_side, &new_side]);
+    let added: Vec<_> = new.keys().filter(|id| !old.contains_key(*id)).collect();
+    warnings.extend(
+        (!added.is_empty())
+            .then(|| format!("Left out, as {} has no score for them: {}.", before.name, list(&added, 8))),
+    );
+    warnings.extend(options.prices.caveats(before.rows.iter().chain(&after.rows)));
+    let moved = |sign: f64| {
+        let moved = tasks.iter().zip(&grades).filter(|(_, grades)| sign * grades.drop() > 0.0);
+        moved.map(|(paired, _)| changes::task(paired, sign > 0.0, &grading)).collect::<Vec<_>>()
+    };
+    let (fell, rose) = (moved(1.0), moved(-1.0));
+    let drops: Vec<_> = tasks.iter().map(|paired| graded(&paired.planned).drop()).collect();
+    Ok(Comparison {
+        verdict,
+        reasons: reason.into_iter().chain(objections).chain(one_sample).collect(),
+        warnings,
+        tasks: tasks.len(),
+        before: old_side,
+        after: new_side,
+        possible_drop: upper_bound(&drops).max(0.0) * grading.width(),
+        k,
+        worse_tasks: fell.iter().map(|change| change.task.clone()).collect(),
+        better_tasks: rose.iter().map(|change| change.task.clone()).collect(),
+        rerun_to: rerun.iter().map(|(_, pairs)| *pairs).collect(),
+        rerun: rerun.into_iter().map(|(id, _)| id).collect(),
+        changed: [fell, rose].concat(),
+        writes: tasks.iter().flat_map(changes::writes).collect(),
+        routes: tasks.iter().filter_map(|paired| changes::route(paired, &options.exclude)).collect(),
+        by_tag: changes::by_tag(&tasks, &grading),
+        by_agent: changes::by_agent(&tasks),
+        metric: grading.metric,
+    })
+}
+
+type ByTask<'a> = BTreeMap<&'a str, &'a [Row]>;
+
+fn shown_tasks<'a>(sides: [&'a Results; 2], skip_tags: &[String]) -> Result<[ByTask<'a>; 2]> {
+    let rows = || sides.iter().flat_map(|side| &side.rows);
+    if let Some(tag) = skip_tags.iter().find(|tag| !rows().any(|row| row.tags.contains(tag))) {
+        bail!("no task has the tag `{tag}`. Correct --skip-tag");
+    }
+    let skipped: foldhash::HashSet<_> =
+        rows().filter(|row| row.tags.iter().any(|tag| skip_tags.contains(tag))).map(Row::task).collect();
+    let shown =
+        sides.map(|side| side.by_task().into_iter().filter(|(id, _)| !skipped.contains(id)).collect::<ByTask>());
+    if shown[0].is_empty() {
+        bail!("{} has no scored task to compare. Run `onefold run {0}`, or skip fewer tags", sides[0].name);
+    }
+    Ok(shown)
+}
+
+fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Result<Grading> {
+    let rows = |side: usize| tasks[side].values().copied().flatten();
+    let first = rows(0).flat_map(|row| row.grade.keys()).next();
+    let metric = options.metric.clone().or(first.cloned()).unwrap_or_default();
+    for side in [0, 1] {
+        if let Some(row) = rows(side).find(|row| !row.grade.contains_key(&metric)) {
+            bail!(
+                "{}: repeat {} of {} has no grade `{metric}`, only {}. Choose one with --metric",
+                sides[side].folder.join(super::RESULTS_FILE).display(),
+                row.repeat(),
+                row.task(),
+                list(&row.grade.keys().collect::<Vec<_>>(), 8)
+            );
+        }
+    }
+    let mut grading = Grading { metric, pass_at: options.pass_at, scale: [0.0, 1.0] };
+    let scores = rows(0).chain(rows(1)).map(|row| grading.score(row));
+    grading.scale = scores.fold(grading.scale, |[low, high], score| [score.min(low), score.max(high)]);
+    Ok(grading)
+}
+
+fn pair<'a>(id: &'a str, sides: [&'a [Row]; 2]) -> Paired<'a> {
+    let planned = |rows: &'a [Row]| {
+        let has_planned = rows.iter().any(|row| !row.rerun);
+        rows.iter().filter(|row| !row.rerun || !has_planned).collect()
+    };
+    Paired { id, all: sides.map(|rows| rows.iter().collect()), planned: sides.map(planned) }
+}
+
+fn explain(judgement: &Judgement, tasks: &[Paired]) -> String {
+    let names: Vec<_> = judgement.suspects.iter().map(|task| tasks[*task].id).collect();
+    let named = list(&names, 8);
+    match (judgement.outcome, names.is_empty()) {
+        (Outcome::Worse, false) => format!("{named} fell by more than chance explains."),
+        (Outcome::Worse, true) => "The suite as a whole fell by more than chance explains.".into(),
+        (Outcome::Unclear, false) if judgement.rerun.is_empty() => {
+            format!("{named} stayed lower after every rerun, but chance could explain it. Read the transcripts.")
+        }
+        (Outcome::Unclear, false) => format!("Too few runs to tell a break from chance in {named}."),
+        (Outcome::Unclear, true) => "No task collapsed, but a drop across the suite is not ruled out.".into(),
+        _ => format!("None of the {} collapsed.", count(tasks.len() as u64, "task")),
+    }
+}

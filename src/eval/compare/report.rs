@@ -1,0 +1,113 @@
+//! What a comparison holds. These types are its JSON.
+
+use serde::{Deserialize, Serialize};
+
+use super::procedure::Outcome;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Comparison {
+    pub verdict: Outcome,
+    /// Why. They name tasks and tools, never values.
+    pub reasons: Vec<String>,
+    /// What makes the two sides less than comparable.
+    pub warnings: Vec<String>,
+    pub metric: String,
+    /// The tasks that both sides scored.
+    pub tasks: usize,
+    pub before: Side,
+    pub after: Side,
+    /// The largest fall of the score that the data cannot rule out.
+    pub possible_drop: f64,
+    /// The k of `pass_k`.
+    pub k: usize,
+    pub worse_tasks: Vec<String>,
+    pub better_tasks: Vec<String>,
+    pub rerun: Vec<String>,
+    /// For each task of `rerun`, the runs that each side should then have.
+    pub rerun_to: Vec<usize>,
+    pub changed: Vec<TaskChange>,
+    pub writes: Vec<WriteChange>,
+    pub routes: Vec<RouteChange>,
+    pub by_tag: Vec<TagChange>,
+    pub by_agent: Vec<AgentChange>,
+}
+
+/// Means are over the planned runs of the shared tasks, each task weighing the same.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Side {
+    pub name: String,
+    pub passed: usize,
+    pub runs: usize,
+    pub reruns: usize,
+    /// Runs that ended without a grade and have none since.
+    pub errors: usize,
+    pub score: Option<f64>,
+    pub score_interval: Option<[f64; 2]>,
+    /// The chance that k runs of a task all pass.
+    pub pass_k: Option<f64>,
+    pub latency_s: Option<f64>,
+    pub median_latency_s: Option<f64>,
+    /// A task without which the mean latency would be far lower.
+    pub slowest_task: Option<String>,
+    pub model_calls: Option<f64>,
+    pub in_tokens: Option<f64>,
+    pub cached_tokens: Option<f64>,
+    pub out_tokens: Option<f64>,
+    pub cost: Option<f64>,
+    pub models: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskChange {
+    pub task: String,
+    pub before: String,
+    pub after: String,
+    /// Those of the side that is lower.
+    pub failed_checks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WriteChange {
+    pub task: String,
+    pub tool: String,
+    /// The call, with its arguments.
+    pub write: String,
+    /// The runs that made it, and all runs.
+    pub before: [usize; 2],
+    pub after: [usize; 2],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RouteChange {
+    pub task: String,
+    /// Every agent that it reached before.
+    pub used: Vec<String>,
+    pub gained: Vec<String>,
+    pub lost: Vec<String>,
+    /// No more than one run of several differs.
+    pub slight: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TagChange {
+    pub tag: String,
+    pub tasks: usize,
+    pub score: [Option<f64>; 2],
+    pub latency_s: [Option<f64>; 2],
+}
+
+/// Means for a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AgentChange {
+    pub agent: String,
+    pub calls: [Option<f64>; 2],
+    pub input_tokens: [Option<f64>; 2],
+    pub output_tokens: [Option<f64>; 2],
+}
+
+impl Comparison {
+    pub fn fails_the_gate(&self) -> bool {
+        let is_lower = self.after.score.zip(self.before.score).is_some_and(|(after, before)| after < before - 1e-9);
+        matches!(self.verdict, Outcome::Worse | Outcome::Incomplete) || (self.verdict == Outcome::Unclear && is_lower)
+    }
+}

@@ -1,0 +1,23 @@
+//! Skeletons of the tasks that would close the gaps. They hold names and a trace id, never a customer's text.
+
+use serde_json::{Value, json};
+
+use super::Coverage;
+use crate::words::{chain, slug};
+
+pub fn drafts(coverage: &Coverage) -> Vec<Value> {
+    let gaps = coverage.chains.iter().filter(|chain| chain.is_gap() && chain.unrun.is_empty());
+    let skeleton = |(number, gap): (usize, &super::ChainCoverage)| {
+        let actions: Vec<_> = gap.writes.iter().map(|name| json!({"name": name, "args": {}})).collect();
+        let look_at = gap.example_traces.first().map(|id| format!(", like trace {id}")).unwrap_or_default();
+        json!({
+            "id": format!("gap-{number}-{}", slug(&gap.agents.join(" "))),
+            "draft": true,
+            "tags": [gap.agents.join("+")],
+            "agents": gap.agents,
+            "turns": [format!("TODO: a request of your own that needs {}{look_at}", chain(&gap.stages))],
+            "checks": {"answer_includes": [], "actions": actions, "only_expected_writes": true},
+        })
+    };
+    (1..).zip(gaps).map(skeleton).collect()
+}

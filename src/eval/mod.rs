@@ -1,0 +1,15 @@
+//! Tasks, their grading and their results, and what the results say: coverage, comparison and estimates.
+
+pub mod compare;
+mod cost;
+pub mod coverage;
+pub mod estimate;
+mod lenient;
+mod results;
+mod row;
+mod task;
+
+pub use cost::Prices;
+pub use results::{ERRORS_FILE, RESULTS_FILE, Results};
+pub use row::{Action, CheckResult, ErrorRow, Row, TaskPrint, Usage};
+pub use task::{Checks, Task, read_tasks};

@@ -1,0 +1,135 @@
+//! One variant's folder of results.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use foldhash::{HashMap, HashSet};
+use serde::de::DeserializeOwned;
+
+use super::lenient;
+use super::row::{ErrorRow, Row};
+use crate::jsonl;
+use crate::words::list;
+
+pub const RESULTS_FILE: &str = "results.jsonl";
+pub const ERRORS_FILE: &str = "errors.jsonl";
+
+#[derive(Clone, Default)]
+pub struct Results {
+    pub name: String,
+    pub folder: PathBuf,
+    /// The scored runs, by task and repeat.
+    pub rows: Vec<Row>,
+    /// Every attempt that ended without a grade, also those that were run again.
+    pub errors: Vec<ErrorRow>,
+    pub warnings: Vec<String>,
+}
+
+impl Results {
+    /// The names of the folders in `runs` that hold results.
+    pub fn names_in(runs: &Path) -> Vec<String> {
+        let folders = std::fs::read_dir(runs.join(".")).into_iter().flatten().flatten();
+        let holding = folders.filter(|folder| folder.path().join(RESULTS_FILE).is_file());
+        let mut names: Vec<_> = holding.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect();
+        names.sort_by_key(|name| (name.len(), name.clone()));
+        names
+    }
+
+    pub fn read(runs: &Path, name: &str) -> Result<Self> {
+        if ![RESULTS_FILE, ERRORS_FILE].iter().any(|file| runs.join(name).join(file).is_file()) {
+            let others = Self::names_in(runs);
+            let choice = if others.is_empty() { String::new() } else { format!(", or name {}", list(&others, 10)) };
+            bail!("{} does not exist. Run `onefold run {name}`{choice}", runs.join(name).join(RESULTS_FILE).display());
+        }
+        Self::read_or_empty(runs, name)
+    }
+
+    pub fn read_or_empty(runs: &Path, name: &str) -> Result<Self> {
+        let mut results = Results { name: name.into(), folder: runs.join(name), ..Results::default() };
+        results.errors = results.read_file(ERRORS_FILE)?.into_iter().map(|(_, error)| error).collect();
+        let mut rows: Vec<(usize, Row)> = results.read_file(RESULTS_FILE)?;
+        let path = results.folder.join(RESULTS_FILE);
+        let mut unnumbered = HashMap::<String, u64>::default();
+        for (line, row) in &mut rows {
+            row.prompt_id = row.prompt_id.take().or(row.id.take()).or(row.case_id.take());
+            if let Some(fault) = fault_in(row) {
+                bail!("{}, line {line}: {fault}", path.display());
+            }
+            if row.rep.is_none() {
+                let seen = unnumbered.entry(row.task().into()).or_default();
+                row.rep = Some(std::mem::replace(seen, *seen + 1));
+            }
+        }
+        results.errors.extend(rows.extract_if(.., |(_, row)| !row.is_scored()).map(|(_, row)| ErrorRow {
+            class: row.status.unwrap_or_default(),
+            actions: row.actions.unwrap_or_default(),
+            prompt_id: row.prompt_id,
+            rep: row.rep,
+            ..ErrorRow::default()
+        }));
+        rows.sort_by_cached_key(|(_, row)| (row.task().to_owned(), row.rep));
+        rows.dedup_by(|a, b| a.1 == b.1);
+        let same_run = |two: &&[(usize, Row)]| (two[0].1.task(), two[0].1.rep) == (two[1].1.task(), two[1].1.rep);
+        if let Some([(first, _), (second, row)]) = rows.windows(2).find(same_run) {
+            bail!(
+                "{}, line {second}: repeat {} of {} already has another result, on line {first}. Give one of them another `rep`, or delete it",
+                path.display(),
+                row.repeat(),
+                row.task()
+            );
+        }
+        results.rows = rows.into_iter().map(|(_, row)| row).collect();
+        Ok(results)
+    }
+
+    fn read_file<T: DeserializeOwned + Send>(&mut self, file: &str) -> Result<Vec<(usize, T)>> {
+        let path = self.folder.join(file);
+        if !path.exists() {
+            return Ok(Vec::new());
+        }
+        let lines = jsonl::read(&path, "Correct or delete that row; docs/runner.md gives the layout")?;
+        self.warnings
+            .extend(lines.torn.map(|line| format!("Skipped a torn last row: {}, line {line}.", path.display())));
+        Ok(lines.rows)
+    }
+
+    pub fn by_task(&self) -> BTreeMap<&str, &[Row]> {
+        self.rows.chunk_by(|a, b| a.task() == b.task()).map(|rows| (rows[0].task(), rows)).collect()
+    }
+
+    /// The last error of each run that still has no result.
+    pub fn open_errors(&self) -> Vec<&ErrorRow> {
+        let mut settled: HashSet<_> = self.rows.iter().map(|row| (row.task(), row.repeat())).collect();
+        let mut open: Vec<_> =
+            self.errors.iter().rev().filter(|error| settled.insert((error.task(), error.rep.unwrap_or(0)))).collect();
+        open.reverse();
+        open
+    }
+
+    /// Takes in reruns that were kept under another name.
+    pub fn pool(&mut self, other: Results) {
+        let last = self.rows.iter().map(Row::repeat).chain(self.errors.iter().filter_map(|error| error.rep)).max();
+        let after_own = |rep: Option<u64>| Some(rep.unwrap_or(0) + last.map_or(0, |last| last + 1));
+        self.rows.extend(other.rows.into_iter().map(|row| Row { rep: after_own(row.rep), rerun: true, ..row }));
+        self.errors.extend(other.errors.into_iter().map(|error| ErrorRow { rep: after_own(error.rep), ..error }));
+        self.rows.sort_by(|a, b| a.task().cmp(b.task()));
+        self.warnings.extend(other.warnings);
+    }
+
+    /// Whether a scripted model produced these.
+    pub fn is_stand_in(&self) -> bool {
+        self.rows.iter().any(|row| matches!(row.model.as_deref(), Some("fake" | "stand-in" | "scripted")))
+    }
+}
+
+fn fault_in(row: &Row) -> Option<String> {
+    match row.grade.iter().find(|(_, grade)| lenient::finite(grade).is_none()) {
+        _ if row.task().is_empty() => Some("it names no task. Add `prompt_id`".into()),
+        _ if !row.is_scored() => None,
+        _ if row.grade.is_empty() => Some("it has no grade. Add \"grade\": {\"task_complete\": 1}, or a `status`".into()),
+        bad => bad.map(|(metric, grade)| {
+            format!("the grade `{metric}` is {grade}, which is not a finite number. Grade it again, or set its `status` to \"error\"")
+        }),
+    }
+}

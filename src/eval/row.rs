@@ -1,0 +1,198 @@
+//! The rows of `results.jsonl` and `errors.jsonl`. What is absent from a row is unknown.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::lenient;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object with prompt_id and grade")]
+pub struct Row {
+    #[serde(deserialize_with = "lenient::text")]
+    pub prompt_id: Option<String>,
+    #[serde(deserialize_with = "lenient::text", skip_serializing)]
+    pub id: Option<String>,
+    #[serde(deserialize_with = "lenient::text", skip_serializing)]
+    pub case_id: Option<String>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub rep: Option<u64>,
+    #[serde(deserialize_with = "lenient::texts")]
+    pub tags: Vec<String>,
+    pub status: Option<String>,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub grade: Map<String, Value>,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub checks: Vec<CheckResult>,
+    pub prompt: Value,
+    /// Every reply, joined by newlines.
+    pub answer: Value,
+    #[serde(deserialize_with = "lenient::amount")]
+    pub latency_s: Option<f64>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub in_tokens: Option<u64>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub out_tokens: Option<u64>,
+    /// The part of `in_tokens` that was read from a cache.
+    #[serde(deserialize_with = "lenient::count")]
+    pub cached_tokens: Option<u64>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub model_calls: Option<u64>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub tool_calls: Option<u64>,
+    pub by_agent: Option<BTreeMap<String, Usage>>,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub by_model: BTreeMap<String, Usage>,
+    /// The agents in the order that they worked. The keys of `by_agent` have no order.
+    pub route: Option<Vec<String>>,
+    /// The writes, in order.
+    pub actions: Option<Vec<Action>>,
+    pub model: Option<String>,
+    /// It was run because its task was in doubt, so it stays out of the headline means.
+    pub rerun: bool,
+    pub task_fingerprint: Option<TaskPrint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskPrint {
+    /// Of what the app is given.
+    pub input: String,
+    pub checks: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckResult {
+    #[serde(alias = "name")]
+    pub check: String,
+    pub ok: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    #[serde(deserialize_with = "lenient::count")]
+    pub calls: Option<u64>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub input_tokens: Option<u64>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub output_tokens: Option<u64>,
+    #[serde(deserialize_with = "lenient::count", skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Action {
+    pub name: String,
+    pub args: Value,
+}
+
+impl TryFrom<Value> for Action {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::String(name) => Ok(Action { name, args: Value::Null }),
+            Value::Object(mut fields) => match fields.remove("name") {
+                Some(Value::String(name)) => Ok(Action { name, args: fields.remove("args").unwrap_or_default() }),
+                _ => Err("an action needs a `name`"),
+            },
+            _ => Err("an action is a tool's name, or {\"name\": ..., \"args\": {...}}"),
+        }
+    }
+}
+
+impl Action {
+    /// Without free text, which a model words anew in every run.
+    pub fn signature(&self) -> String {
+        let is_prose = |value: &Value| value.to_string().contains(' ');
+        let fixed = self.args.as_object().into_iter().flatten().filter(|(_, value)| !is_prose(value));
+        let sorted: BTreeMap<_, _> = fixed.collect();
+        Action { name: self.name.clone(), args: serde_json::json!(sorted) }.to_string()
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let arguments: Vec<_> = match &self.args {
+            Value::Object(fields) => fields.iter().map(|(key, value)| format!("{key}={value}")).collect(),
+            Value::Null => Vec::new(),
+            other => vec![other.to_string()],
+        };
+        write!(out, "{}({})", self.name, arguments.join(", "))
+    }
+}
+
+impl Row {
+    pub fn task(&self) -> &str {
+        self.prompt_id.as_deref().unwrap_or_default()
+    }
+
+    pub fn repeat(&self) -> u64 {
+        self.rep.unwrap_or_default()
+    }
+
+    pub fn is_scored(&self) -> bool {
+        self.status.as_deref().is_none_or(|status| status == "ok")
+    }
+
+    /// With no `metric`, the first.
+    pub fn score(&self, metric: Option<&str>) -> Option<f64> {
+        metric.map_or(self.grade.values().next(), |metric| self.grade.get(metric)).and_then(lenient::finite)
+    }
+
+    pub fn passes(&self) -> bool {
+        self.score(None).is_some_and(|score| score >= 1.0)
+    }
+
+    pub fn failed_checks(&self) -> impl Iterator<Item = &CheckResult> {
+        self.checks.iter().filter(|check| check.ok == Some(false))
+    }
+
+    pub fn writes(&self) -> &[Action] {
+        self.actions.as_deref().unwrap_or_default()
+    }
+
+    /// The agents that worked, each once and by name. `None` when the row does not say.
+    pub fn agents(&self) -> Option<Vec<&str>> {
+        let counted = self.by_agent.iter().flatten().filter(|(_, usage)| usage.calls != Some(0)).map(|(name, _)| name);
+        let mut agents: Vec<_> = counted.chain(self.route.iter().flatten()).map(String::as_str).collect();
+        agents.sort_unstable();
+        agents.dedup();
+        (self.by_agent.is_some() || self.route.is_some()).then_some(agents)
+    }
+}
+
+/// One attempt that ended without a grade.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, expecting = "an object with prompt_id and error")]
+pub struct ErrorRow {
+    #[serde(alias = "case_id", alias = "id", deserialize_with = "lenient::text")]
+    pub prompt_id: Option<String>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub rep: Option<u64>,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub class: String,
+    pub error: Value,
+    /// The end of the app's log.
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub log: String,
+    /// The writes made before it ended.
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub actions: Vec<Action>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub in_tokens: Option<u64>,
+    #[serde(deserialize_with = "lenient::count")]
+    pub out_tokens: Option<u64>,
+}
+
+impl ErrorRow {
+    pub fn task(&self) -> &str {
+        self.prompt_id.as_deref().unwrap_or_default()
+    }
+}

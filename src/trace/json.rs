@@ -1,0 +1,227 @@
+//! Builds nodes from JSON, with jiter as the parser.
+//!
+//! Only the keys that hold structure are opened. The rest stays as text until asked for, so counting
+//! spans skips over their content.
+
+use std::sync::LazyLock;
+
+use bumpalo::Bump;
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+use regex::{Captures, Regex};
+
+use super::limits;
+use super::node::{Field, Node, Value};
+
+pub struct Invalid {
+    pub index: usize,
+    kind: JsonErrorType,
+}
+
+impl Invalid {
+    pub fn stops_early(&self) -> bool {
+        use JsonErrorType::*;
+        matches!(self.kind, EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue)
+    }
+
+    pub fn cause(&self, text: &str) -> String {
+        let column = jiter::LinePosition::find(text.as_bytes(), self.index).column;
+        match self.kind {
+            JsonErrorType::RecursionLimitExceeded => limits::too_deep(),
+            _ if self.stops_early() => "the JSON stops before its end".into(),
+            _ => format!("it is not valid JSON ({} at column {column})", self.kind),
+        }
+    }
+}
+
+impl From<JiterError> for Box<Invalid> {
+    #[cold]
+    fn from(error: JiterError) -> Self {
+        let kind = match error.error_type {
+            JiterErrorType::JsonError(kind) => kind,
+            JiterErrorType::WrongType { .. } => JsonErrorType::ExpectedSomeValue,
+        };
+        Box::new(Invalid { index: error.index, kind })
+    }
+}
+
+type Parsed<T> = Result<T, Box<Invalid>>;
+
+/// Parses text that holds one value and nothing else.
+#[inline]
+pub fn parse<'a>(arena: &'a Bump, text: &'a str) -> Parsed<Node<'a>> {
+    match first_value(arena, text, 0)? {
+        (node, end) if text[end..].trim_ascii().is_empty() => Ok(node),
+        (_, index) => Err(Box::new(Invalid { index, kind: JsonErrorType::TrailingCharacters })),
+    }
+}
+
+/// Calls `each` with every value in `text`.
+pub fn for_each_value<'a>(arena: &'a Bump, text: &'a str, mut each: impl FnMut(Node<'a>)) -> Parsed<()> {
+    let mut end = 0;
+    while !text[end..].trim_ascii_start().is_empty() {
+        let node;
+        (node, end) = first_value(arena, text, end)?;
+        each(node);
+    }
+    Ok(())
+}
+
+/// A JSON string's own text.
+pub fn unescape<'a>(arena: &'a Bump, raw: &str) -> &'a str {
+    Jiter::new(raw.as_bytes()).next_str().map_or("", |text| arena.alloc_str(text))
+}
+
+/// The value after `start`, and where it ends.
+#[inline]
+fn first_value<'a>(arena: &'a Bump, text: &'a str, start: usize) -> Parsed<(Node<'a>, usize)> {
+    use JsonErrorType::{InvalidUnicodeCodePoint, LoneLeadingSurrogateInHexEscape, UnexpectedEndOfHexEscape};
+    let (mut rest, mut is_mended) = (&text[start..], false);
+    loop {
+        // Python writes NaN where a table has no value.
+        let reader = Jiter::new(rest.as_bytes()).with_allow_inf_nan();
+        let mut builder = Builder { arena, text: rest, reader, backslash: 0 };
+        let value = builder.reader.peek().map_err(Into::into).and_then(|peek| builder.open(peek, 0));
+        match value {
+            Ok(value) => return Ok((Node::new(arena, value), start + builder.reader.current_index())),
+            Err(error) => match error.kind {
+                InvalidUnicodeCodePoint | LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape if !is_mended => {
+                    (rest, is_mended) = (without_lone_surrogates(arena, rest), true);
+                }
+                kind => return Err(Box::new(Invalid { index: start + error.index, kind })),
+            },
+        }
+    }
+}
+
+/// JavaScript cuts long text in the middle of an emoji. The result has the same length.
+#[cold]
+fn without_lone_surrogates<'a>(arena: &'a Bump, text: &str) -> &'a str {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+            .expect("a constant")
+    });
+    let mend = |escape: &Captures| if escape.get(1).is_some() { r"\ufffd".into() } else { escape[0].to_owned() };
+    arena.alloc_str(&ESCAPE.replace_all(text, mend))
+}
+
+/// Keys whose values every reader will open, so parsing them at once saves a second scan.
+fn holds_structure(key: &str) -> bool {
+    matches!(
+        key,
+        "attributes"
+            | "value"
+            | "spans"
+            | "scopeSpans"
+            | "resourceSpans"
+            | "scope_spans"
+            | "resource_spans"
+            | "batches"
+            | "instrumentationLibrarySpans"
+            | "data"
+            | "observations"
+            | "runs"
+            | "child_runs"
+            | "extra"
+            | "span_data"
+            | "tags"
+            | "context"
+            | "SpanAttributes"
+            | "message"
+            | "events"
+            | "status"
+    )
+}
+
+struct Builder<'a> {
+    arena: &'a Bump,
+    text: &'a str,
+    reader: Jiter<'a>,
+    /// The first backslash at or after the last string that was looked at.
+    backslash: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn open(&mut self, peek: Peek, depth: usize) -> Parsed<Value<'a>> {
+        match peek {
+            _ if depth > limits::NESTING => Err(Box::new(Invalid {
+                index: self.reader.current_index(),
+                kind: JsonErrorType::RecursionLimitExceeded,
+            })),
+            Peek::Object => self.object(depth),
+            Peek::Array => {
+                let mut items = bumpalo::collections::Vec::with_capacity_in(8, self.arena);
+                let mut next = self.reader.known_array()?;
+                while let Some(peek) = next {
+                    items.push(Node::new(self.arena, self.open(peek, depth + 1)?));
+                    next = self.reader.array_step()?;
+                }
+                Ok(Value::List(items.into_bump_slice()))
+            }
+            Peek::String if depth == 0 => Ok(Value::Text(self.arena.alloc_str(self.reader.known_str()?))),
+            _ => self.leave_closed(peek),
+        }
+    }
+
+    fn object(&mut self, depth: usize) -> Parsed<Value<'a>> {
+        let mut fields =
+            bumpalo::collections::Vec::<Field>::with_capacity_in(if depth < 5 { 12 } else { 2 }, self.arena);
+        let base = self.text.as_ptr() as usize;
+        let place = |key: &[u8]| (key.as_ptr() as usize - base, key.len());
+        let mut next = self.reader.next_object_bytes()?.map(place);
+        while let Some((start, length)) = next {
+            let key = match self.string(start, start + length) {
+                Value::Text(key) => key,
+                escaped => Node::new(self.arena, escaped).text(),
+            };
+            let peek = self.reader.peek()?;
+            let opens = matches!(peek, Peek::Object | Peek::Array) && holds_structure(key);
+            let value = if opens { self.open(peek, depth + 1)? } else { self.leave_closed(peek)? };
+            fields.push((key, Node::new(self.arena, value)));
+            next = self.reader.next_key_bytes()?.map(place);
+        }
+        Ok(Value::Map(fields.into_bump_slice()))
+    }
+
+    #[inline(always)]
+    fn leave_closed(&mut self, peek: Peek) -> Parsed<Value<'a>> {
+        let start = self.reader.current_index();
+        if peek == Peek::String {
+            let length = self.reader.known_bytes()?.len();
+            return Ok(self.string(start + 1, start + 1 + length));
+        }
+        if peek.is_num() {
+            self.reader.known_number_bytes(peek).map(drop)?
+        } else {
+            self.reader.known_skip(peek)?
+        }
+        Ok(match peek {
+            Peek::Null | Peek::NaN => Value::Null,
+            _ => Value::Raw(&self.text[start..self.reader.current_index()]),
+        })
+    }
+
+    /// What stands between two quotes. It is decoded later, if at all.
+    #[inline(always)]
+    fn string(&mut self, start: usize, end: usize) -> Value<'a> {
+        if self.backslash < start {
+            let rest = &self.text.as_bytes()[start..];
+            // A file of many values must not be searched to its end for each.
+            let near = &rest[..rest.len().min(end - start + 4096)];
+            self.backslash = start + memchr::memchr(b'\\', near).unwrap_or(near.len());
+        }
+        if self.backslash < end { Value::Raw(&self.text[start - 1..=end]) } else { Value::Text(&self.text[start..end]) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn nan_is_null_and_half_an_emoji_is_a_replacement_character() {
+        let arena = bumpalo::Bump::new();
+        let text = r#"{"a": NaN, "b\u00e9": "cut \ud83d", "c": "\ud83d\ude00 \\ud83d"}"#;
+        let node = super::parse(&arena, text).ok().unwrap();
+        assert_eq!(node.to_json(), json!({"a": null, "bé": "cut \u{fffd}", "c": "😀 \\ud83d"}));
+    }
+}

@@ -1,0 +1,62 @@
+//! The numbers of the Python kit's recorded example. Its files are not part of this project:
+//! `ONEFOLD_KIT=FOLDER cargo test kit:: -- --ignored`.
+
+use serde_json::{Value, json};
+
+use crate::support::{Scratch, assert_has, column, named};
+
+fn kit() -> Scratch {
+    let scratch = Scratch::new();
+    std::os::unix::fs::symlink(std::env::var("ONEFOLD_KIT").expect("ONEFOLD_KIT"), scratch.path("kit")).unwrap();
+    scratch
+}
+
+fn rounded(number: &Value) -> f64 {
+    (number.as_f64().unwrap() * 100.0).round() / 100.0
+}
+
+#[test]
+#[ignore = "it needs the kit's files"]
+fn coupling_and_verdicts() {
+    let kit = kit();
+    let coupling = kit.json("coupling kit/traces.jsonl");
+    assert_eq!([&coupling["traces"], &coupling["calls"]], [200, 322]);
+    let pair = json!({"first": "orders", "then": "shipping", "traces": 96, "rarer": "shipping", "rarer_traces": 96, "coupling": 1.0, "share": 0.48});
+    assert_eq!(coupling["candidates"], json!([pair]));
+    assert_has(&kit.json("audit kit/traces.jsonl")["open_questions"][0]["agents"].to_string(), &["claims"]);
+    kit.write("onefold.toml", "agents.claims.external = true");
+    let audit = kit.json("audit kit/traces.jsonl");
+    let changes = json!(["merge:orders+shipping", "fold:returns", "fold:account", "as-tool:diagnostics"]);
+    assert_eq!(
+        (column(&audit["worklist"], "change"), &named(&audit["agents"], "claims")["verdict"]),
+        (changes, &json!("keep"))
+    );
+}
+
+#[test]
+#[ignore = "it needs the kit's files"]
+fn coverage() {
+    let kit = kit();
+    let report = kit.run("coverage kit/traces.jsonl kit/fold baseline --tasks kit/golden.jsonl").expect(1).out;
+    assert_has(
+        &report,
+        &["# 91%", "| orders -> shipping -> returns | 6% | failing |", "| account -> returns | 3% | missing |"],
+    );
+    assert_eq!(kit.run("coverage kit/traces.jsonl kit/as-tool baseline --json").json()["traffic_covered"], 0.94);
+}
+
+#[test]
+#[ignore = "it needs the kit's files"]
+fn comparisons() {
+    let kit = kit();
+    let fold = kit.json("compare kit/fold baseline v1");
+    let numbers = ["before", "after"]
+        .map(|side| ["passed", "runs", "latency_s", "model_calls"].map(|key| rounded(&fold[side][key])));
+    assert_eq!(numbers, [[22.0, 24.0, 27.31, 6.33], [23.0, 24.0, 19.36, 4.83]]);
+    assert_eq!(
+        json!([fold["verdict"], fold["rerun"], fold["worse_tasks"], fold["better_tasks"]]),
+        json!(["unclear", ["t01"], ["t01"], ["t11"]])
+    );
+    assert_eq!(kit.json("compare kit/as-tool baseline v1")["verdict"], "unclear");
+    assert_eq!(kit.json("compare kit/as-tool baseline v1 --also baseline-t01-t10:v1-t01-t10")["verdict"], "holds");
+}
