@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::change::{Change, Verdict};
 use crate::escape::toml_key;
-use crate::files;
+use crate::{files, words};
 
 pub const FILE_NAME: &str = "onefold.toml";
 /// The folder of the plan, and by default of the runs.
@@ -113,6 +113,13 @@ impl Config {
                 );
             }
         }
+        if let Some(name) = config.variants.keys().find(|name| !files::is_safe_name(name)) {
+            bail!(
+                "{}: the variant {} cannot name a folder. Use letters, digits, _ and -",
+                path.display(),
+                toml_key(name)
+            );
+        }
         for (name, agent) in &config.agents {
             match (agent.verdict, &agent.reason) {
                 (Some(Verdict::Main), _) => bail!(
@@ -139,6 +146,30 @@ impl Config {
         let prompts = self.agents.values_mut().filter_map(|agent| agent.prompt.as_mut());
         self.traces.iter_mut().chain(&mut self.tasks).chain(prompts).for_each(|path| *path = root.join(&*path));
         Config { root: root.into(), ..self }
+    }
+
+    pub fn variant(&self, name: &str) -> Result<&Variant> {
+        let known: Vec<_> = self.variants.keys().map(String::as_str).collect();
+        let variant = self.variants.get(name).with_context(|| match known.is_empty() {
+            true => format!(
+                "no variant is declared. Add [variants.{}] to {FILE_NAME}; `onefold init` writes one",
+                toml_key(name)
+            ),
+            false => format!("{FILE_NAME} has no [variants.{}]. {}", toml_key(name), words::did_you_mean(name, &known)),
+        })?;
+        if variant.command.is_empty() == variant.system.is_none() {
+            bail!("[variants.{}] in {FILE_NAME} needs `command` or `system`, and not both", toml_key(name));
+        }
+        Ok(variant)
+    }
+
+    pub fn require_sandbox(&self) -> Result<()> {
+        if !self.sandboxed {
+            bail!(
+                "no command runs until {FILE_NAME} says `sandboxed = true`, and --yes does not answer that. Tasks make real writes: check that no variant can reach production, then set it"
+            );
+        }
+        Ok(())
     }
 
     pub fn agent(&self, name: &str) -> AgentConfig {

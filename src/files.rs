@@ -66,3 +66,10 @@ pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
 pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(content.as_ref()))
 }
+
+/// Whether it can be a file's name, and cannot be taken for a flag.
+pub fn is_safe_name(name: &str) -> bool {
+    (1..=120).contains(&name.len())
+        && !name.starts_with(['.', '-'])
+        && name.chars().all(|c| c.is_alphanumeric() || "_-.+".contains(c))
+}

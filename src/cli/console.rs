@@ -36,13 +36,35 @@ pub fn json(data: &impl Serialize) -> Result<()> {
 
 /// Tables on a terminal, Markdown in a pipe.
 pub fn report(config: &Config, template: &str, data: &impl Serialize) -> Result<()> {
-    let markdown = Templates::new(&config.templates)?.render(template, data)?;
-    if !io::stdout().is_terminal() {
-        return print(&markdown);
+    print(&laid_out(Templates::new(&config.templates)?.render(template, data)?, io::stdout()))
+}
+
+/// As `report`, on standard error.
+pub fn aside(config: &Config, template: &str, data: &impl Serialize) -> Result<()> {
+    _ = writeln!(
+        io::stderr(),
+        "{}",
+        laid_out(Templates::new(&config.templates)?.render(template, data)?, io::stderr())
+    );
+    Ok(())
+}
+
+fn laid_out(markdown: String, stream: impl IsTerminal + std::os::fd::AsFd) -> String {
+    if !stream.is_terminal() {
+        return markdown;
     }
-    let width =
-        terminal_size::terminal_size_of(io::stdout()).map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST));
+    let width = terminal_size::terminal_size_of(stream).map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST));
     let styled = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    print(&for_terminal(&markdown, Screen { width, styled }))
+    for_terminal(&markdown, Screen { width, styled })
+}
+
+/// `None` at the end of the input.
+pub fn ask(prompt: &str) -> Result<Option<String>> {
+    _ = write!(io::stderr(), "{} ", escape::terminal(prompt));
+    Ok(io::stdin().lines().next().transpose().context("cannot read the answer")?.map(|line| line.trim().to_owned()))
+}
+
+pub fn agrees(question: &str) -> Result<bool> {
+    Ok(ask(&format!("{question} [y/N]"))?.is_some_and(|answer| ["y", "yes"].contains(&&*answer.to_lowercase())))
 }

@@ -6,7 +6,10 @@ mod console;
 mod coupling;
 mod coverage;
 mod estimate;
+mod init;
 mod prices;
+mod run;
+mod running;
 mod traces;
 
 use std::path::Path;
@@ -31,6 +34,8 @@ enum Command {
     Coverage(coverage::Arguments),
     Compare(compare::Arguments),
     Estimate(estimate::Arguments),
+    Init(init::Arguments),
+    Run(run::Arguments),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  onefold completions bash > ~/.local/share/bash-completion/completions/onefold")]
     Completions {
@@ -43,6 +48,9 @@ enum Status {
     Done = 0,
     GateFailed = 1,
     BadInput = 2,
+    /// A run ended early, and can resume.
+    Stopped = 3,
+    Interrupted = 130,
 }
 
 impl Status {
@@ -74,6 +82,8 @@ fn run(command: Command) -> Result<Status> {
         Command::Coverage(arguments) => coverage::run(arguments, &config()?),
         Command::Compare(arguments) => compare::run(arguments, &config()?),
         Command::Estimate(arguments) => estimate::run(arguments, &config()?),
+        Command::Init(arguments) => init::run(arguments, &config()?),
+        Command::Run(arguments) => run::run(arguments, &config()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "onefold", &mut script);

@@ -1,7 +1,7 @@
 //! What the next run will use, from one that is on record.
 
 use anyhow::{Result, bail};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Prices, Results, Row};
 use crate::stats::mean;
@@ -18,7 +18,7 @@ pub struct Request {
     pub prices: Prices,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Estimate {
     pub source: String,
     pub tasks: usize,
@@ -33,9 +33,9 @@ pub struct Estimate {
 }
 
 /// All but `actual` have two significant figures.
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Figure {
-    pub name: &'static str,
+    pub name: String,
     pub likely: Option<f64>,
     pub low: f64,
     pub high: f64,
@@ -79,6 +79,7 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
 
     let (is_probe, reps) = (tasks > on_record.len(), request.reps as f64);
     let figure = |(name, of): Measure| {
+        let name = name.into();
         let means: Vec<f64> =
             on_record.values().map(|rows| mean(rows.iter().filter_map(&of))).collect::<Option<_>>()?;
         let (least, most) = means.iter().fold((f64::MAX, 0.0), |(least, most), mean| (mean.min(least), mean.max(most)));
@@ -106,6 +107,46 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
         figures,
         actual: None,
         warnings: [source.warnings.clone(), request.prices.caveats(source.rows.iter())].concat(),
+    })
+}
+
+/// For a list of conversations, each named by its task and estimated from a source.
+/// A task that its source never ran may be like the lightest or like the heaviest.
+pub fn of_runs(parts: &[(&Results, Vec<&str>)], prices: &Prices) -> Option<Estimate> {
+    let (source, _) = parts.first()?;
+    let figure = |(name, of): Measure| {
+        let [mut low, mut likely, mut high] = [0.0; 3];
+        for (source, tasks) in parts {
+            let by_task = source.by_task().into_iter().map(|(id, rows)| Some((id, mean(rows.iter().filter_map(&of))?)));
+            let means: foldhash::HashMap<_, _> = by_task.collect::<Option<_>>()?;
+            let (least, most) =
+                means.values().fold((f64::MAX, 0.0), |(least, most), mean| (mean.min(least), mean.max(most)));
+            let usual = mean(means.values().copied())?;
+            for own in tasks.iter().map(|task| means.get(task).copied()) {
+                (low, likely, high) =
+                    (low + own.unwrap_or(least), likely + own.unwrap_or(usual), high + own.unwrap_or(most));
+            }
+        }
+        let [low, likely, high] = [low, likely, high].map(two_figures);
+        Some(Figure { name: name.into(), likely: Some(likely), low, high, actual: None })
+    };
+    let figures: Vec<_> = measures(prices).into_iter().filter_map(figure).collect();
+    Some(Estimate {
+        source: list(
+            &Vec::from_iter(parts.iter().map(|(source, _)| &source.name).collect::<std::collections::BTreeSet<_>>()),
+            2,
+        ),
+        tasks: parts.iter().map(|(_, tasks)| tasks.len()).sum(),
+        tasks_on_record: source.by_task().len(),
+        reps: 1,
+        is_probe: parts.iter().any(|(source, tasks)| {
+            let on_record = source.by_task();
+            tasks.iter().any(|task| !on_record.contains_key(task))
+        }),
+        stand_in: source.is_stand_in(),
+        figures,
+        actual: None,
+        warnings: Vec::new(),
     })
 }
 

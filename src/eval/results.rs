@@ -79,8 +79,19 @@ impl Results {
                 row.task()
             );
         }
-        results.rows = rows.into_iter().map(|(_, row)| row).collect();
+        results.add(rows.into_iter().map(|(_, row)| row).collect(), Vec::new());
         Ok(results)
+    }
+
+    pub fn add(&mut self, mut rows: Vec<Row>, errors: Vec<ErrorRow>) {
+        rows.append(&mut self.rows);
+        rows.sort_by(|a, b| (a.task(), a.rep).cmp(&(b.task(), b.rep)));
+        self.rows = rows;
+        self.errors.extend(errors);
+        // An app that was mended before it scored anything is not to blame for the errors before that.
+        if let Some(scored_on) = self.rows.first().and_then(|row| row.variant_fingerprint.as_ref()) {
+            self.errors.retain(|error| error.variant_fingerprint.as_ref().is_none_or(|own| own == scored_on));
+        }
     }
 
     fn read_file<T: DeserializeOwned + Send>(&mut self, file: &str) -> Result<Vec<(usize, T)>> {

@@ -53,6 +53,7 @@ pub struct Row {
     /// It was run because its task was in doubt, so it stays out of the headline means.
     pub rerun: bool,
     pub task_fingerprint: Option<TaskPrint>,
+    pub variant_fingerprint: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,6 +155,25 @@ impl Row {
         self.checks.iter().filter(|check| check.ok == Some(false))
     }
 
+    /// With what a summary and an estimate need.
+    pub fn without_text(self) -> Row {
+        let checks = self.failed_checks().cloned().collect();
+        let (prompt, answer, tags) = (Value::Null, Value::Null, Vec::new());
+        let by_model = if self.by_model.len() > 1 { self.by_model } else { BTreeMap::new() };
+        Row {
+            checks,
+            prompt,
+            answer,
+            tags,
+            by_model,
+            by_agent: None,
+            route: None,
+            actions: None,
+            task_fingerprint: None,
+            ..self
+        }
+    }
+
     pub fn writes(&self) -> &[Action] {
         self.actions.as_deref().unwrap_or_default()
     }
@@ -189,6 +209,7 @@ pub struct ErrorRow {
     pub in_tokens: Option<u64>,
     #[serde(deserialize_with = "lenient::count")]
     pub out_tokens: Option<u64>,
+    pub variant_fingerprint: Option<String>,
 }
 
 impl ErrorRow {

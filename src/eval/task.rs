@@ -107,8 +107,7 @@ impl Task {
     fn faults(&self) -> Vec<String> {
         let Checks { answer_includes, answer_excludes, grader, unknown, .. } = &self.checks;
         let mut faults = Vec::new();
-        let is_safe = |c: char| c.is_alphanumeric() || "_-.+".contains(c);
-        if self.id.starts_with(['.', '-']) || self.id.len() > 120 || !self.id.chars().all(is_safe) {
+        if !files::is_safe_name(&self.id) {
             faults.push("its id is no safe file name. Use up to 120 letters, digits, _, -, + and dots".into());
         }
         if self.is_draft() {

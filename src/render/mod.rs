@@ -25,6 +25,13 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "coupling.md",
     "coverage.md",
     "estimate.md",
+    "init/SKILL.md",
+    "init/adapter.mjs",
+    "init/adapter.py",
+    "init/onefold.toml",
+    "init/tasks.jsonl",
+    "quote.md",
+    "run.md",
     "parts/comparison.md",
     "parts/coverage.md",
     "parts/estimate.md",
@@ -45,7 +52,7 @@ impl Templates {
     /// Every value that a `.md` or `.html` template prints is escaped, unless a filter has made markup of it.
     pub fn render(&self, template: &str, data: &impl Serialize) -> Result<String> {
         let text = self.0.get_template(template).and_then(|template| template.render(Serde(data)));
-        text.map(|text| tidy(&text))
+        text.map(|text| if template.ends_with(".md") { tidy(&text) } else { text })
             .with_context(|| format!("cannot fill the template {template}; correct or delete your copy of it"))
     }
 }
@@ -54,12 +61,10 @@ fn environment() -> Result<Environment<'static>> {
     let mut environment = Environment::new();
     environment
         .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
-    environment.set_auto_escape_callback(|name| {
-        if name.ends_with(".md") {
-            AutoEscape::Custom("markdown".into())
-        } else {
-            minijinja::default_auto_escape_callback(name)
-        }
+    environment.set_auto_escape_callback(|name| match name.rsplit('.').next() {
+        Some("md") => AutoEscape::Custom("markdown".into()),
+        Some("html") => AutoEscape::Html,
+        _ => AutoEscape::None,
     });
     environment.set_formatter(|out, state, value| match state.auto_escape() {
         AutoEscape::Custom(_) if value.is_safe() => Ok(write!(out, "{value}")?),
@@ -84,12 +89,15 @@ fn environment() -> Result<Environment<'static>> {
         _ => String::new(),
     });
     environment.add_filter("shortened", |text: &str, most: usize| words::shortened(text, most.max(4)));
-    environment.add_global("stand_in", words::STAND_IN);
+    environment.add_global("stand_in_warning", words::STAND_IN);
     environment.add_filter("counted", |number: u64, noun: &str| words::count(number, noun));
     environment.add_filter("listed", |items: Vec<String>, most: Option<usize>| words::list(&items, most.unwrap_or(8)));
     environment.add_filter("chain", |stages: Vec<Vec<String>>| words::chain(&stages));
     environment.add_filter("shell", |word: &str| escape::shell(word));
     environment.add_filter("toml_key", |name: &str| escape::toml_key(name));
+    environment.add_filter("toml", |value: Value| {
+        toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
+    });
     environment.add_filter("code", |text: &str| {
         let (text, fence) = (escape::terminal(text), escape::fence(text, 1));
         let space = if fence.len() > 1 { " " } else { "" };

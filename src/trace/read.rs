@@ -31,7 +31,7 @@ pub struct PieceReader<'a, S> {
 #[derive(Default)]
 pub struct Faults {
     count: u64,
-    first: Option<Fault>,
+    pub first: Option<Fault>,
     torn: Option<Where>,
 }
 

@@ -14,6 +14,7 @@ use anyhow::{Result, bail};
 use foldhash::{HashMap, HashSet};
 pub use names::Names;
 use rayon::prelude::*;
+pub use runs::of as runs_of;
 pub use tree::Tree;
 pub use walk::Walk;
 

@@ -1,5 +1,6 @@
 //! A scratch folder, and the real binary run inside it.
 
+pub mod app;
 pub mod claude;
 pub mod containers;
 pub mod spans;
@@ -114,4 +115,9 @@ impl Output {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no JSON in:\n{}\n{}", self.out, self.err))
     }
+}
+
+/// For the tests that are ignored by default.
+pub fn python() -> String {
+    std::env::var("ONEFOLD_PYTHON").expect("ONEFOLD_PYTHON must name a Python with tests/python/requirements.txt")
 }

@@ -1,0 +1,53 @@
+//! What the scheduler needs from a variant, whatever runs it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::eval::{Task, Transcript};
+
+pub struct Call<'a> {
+    pub task: &'a Task,
+    pub rep: u64,
+    /// Unique among all conversations.
+    pub id: String,
+    pub limit: Duration,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Conversation {
+    /// Up to the failure, where there was one.
+    pub transcript: Transcript,
+    pub latency: Duration,
+    pub log: String,
+    #[serde(skip)]
+    pub failure: Option<Failure>,
+    /// Why no further conversation can work. This one may have.
+    #[serde(skip)]
+    pub halts: Option<String>,
+}
+
+pub struct Failure {
+    pub class: &'static str,
+    pub message: String,
+}
+
+impl Failure {
+    /// No fault of the app, so it is not recorded.
+    pub const INTERRUPTED: &str = "interrupted";
+
+    pub fn new(class: &'static str, message: impl Into<String>) -> Self {
+        Failure { class, message: message.into() }
+    }
+}
+
+pub trait App: Sync {
+    fn converse(&self, call: &Call) -> Conversation;
+}
+
+/// In hexadecimal, as OpenTelemetry writes trace and span ids.
+pub fn random_id(digits: usize) -> String {
+    // `fastrand` seeds itself from the clock, which two threads can share.
+    let random = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
+    format!("{:016x}{:016x}", random(), random())[..digits].into()
+}

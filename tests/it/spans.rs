@@ -1,0 +1,84 @@
+//! An app that reports by OpenTelemetry. The test plays its exporter.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use crate::support::app::{config, project, task, wait_until};
+use crate::support::containers::{otlp, protobuf};
+use crate::support::spans::{Recorder, Span};
+use crate::support::{Scratch, assert_has};
+
+fn refund() -> Vec<Span> {
+    let mut recorder = Recorder::default();
+    recorder.routed("s", |desk| desk.specialist("returns", json!({"order": "A-1"}), json!({"ok": true}), 50));
+    recorder.spans
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Returns the row, or else the error.
+fn run_with(body: Option<(Vec<u8>, &str, &str)>) -> Value {
+    let turn = "echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT > .new; mv .new .endpoint; until [ -e .sent ]; do sleep 0.01; done; reply fine";
+    let checks = json!({"actions": [{"name": "returns_tool", "args": {"order": "A-1"}}], "only_expected_writes": true});
+    let scratch = project(turn, vec![task("t", checks)]);
+    scratch.write("onefold.toml", format!("writes = ['returns_tool']\n{}", config("")));
+    std::thread::scope(|scope| {
+        scope.spawn(|| scratch.run("run baseline --yes"));
+        wait_until("the app starts", || scratch.path(".endpoint").exists());
+        if let Some((body, kind, encoding)) = body {
+            let request = ureq::post(scratch.read(".endpoint").trim()).config().proxy(None).build();
+            _ = request.content_type(kind).header("content-encoding", encoding).send(&body[..]);
+        }
+        scratch.write(".sent", "");
+    });
+    [scratch.rows("baseline/results.jsonl"), scratch.rows("baseline/errors.jsonl")].concat().remove(0)
+}
+
+#[test]
+fn tokens_route_and_writes_come_from_spans_in_either_encoding() {
+    let spans = refund();
+    for body in
+        [(gzip(&protobuf(&spans)), "application/x-protobuf", "gzip"), (otlp(&spans), "application/json", "identity")]
+    {
+        let row = run_with(Some(body));
+        assert_eq!(
+            json!([row["grade"]["task_complete"], row["in_tokens"], row["model_calls"]]),
+            json!([1, 1550, 4]),
+            "{row}"
+        );
+        assert_eq!(row["by_agent"]["returns"], json!({"calls": 2, "input_tokens": 450, "output_tokens": 50}));
+        assert_eq!(row["route"], json!(["desk", "returns"]));
+    }
+}
+
+#[test]
+fn spans_that_are_missing_are_an_error_and_not_a_run_without_writes() {
+    let json = |body: Vec<u8>| Some((body, "application/json", "identity"));
+    for (body, cause) in [
+        (None, "no events and no spans"),
+        (json(otlp(&refund()[1..])), "never arrived"),
+        (json(b"{nope".into()), "cannot be read"),
+    ] {
+        let error = run_with(body);
+        assert_eq!(error["class"], "spans");
+        assert_has(error["error"].as_str().unwrap(), &[cause]);
+    }
+}
+
+#[test]
+fn a_service_that_ends_or_whose_port_is_taken_is_refused() {
+    let scratch: Scratch = project("reply fine", vec![task("t", json!({"answer_includes": "fine"}))]);
+    scratch.write("onefold.toml", config("serve = ['sh', '-c', 'echo no database on {port} $PORT; exit 1']"));
+    assert_has(&scratch.refused("run baseline --yes"), &["the service ended", "no database on"]);
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    scratch.write(
+        "onefold.toml",
+        config(&format!("serve = ['sleep', '600']\nport = {}", taken.local_addr().unwrap().port())),
+    );
+    assert_has(&scratch.refused("run baseline --yes"), &["is taken"]);
+}

@@ -1,0 +1,91 @@
+//! Results of different code or tasks are never mixed.
+
+use serde_json::json;
+
+use crate::support::app::{config, plain_tasks, project, script};
+use crate::support::{assert_has, column, lines};
+
+#[test]
+fn more_repeats_run_on_the_code_that_was_scored() {
+    let scratch = project("reply $(cat word.txt secret.env prepared)", plain_tasks(1));
+    scratch.write(".gitignore", "*.env\nprepared\n");
+    scratch.write("onefold.toml", format!("traces = ['export.jsonl']\n{}", config("env = { KEY = 'canary-key' }")));
+    scratch.commit_all();
+    for (name, text) in [("word.txt", "fine\n"), ("secret.env", "env\n"), ("prepared", "ready"), ("export.jsonl", "{}")]
+    {
+        scratch.write(name, text);
+    }
+    let state = || {
+        [
+            scratch.git("status --porcelain"),
+            scratch.git("branch -a"),
+            scratch.git("worktree list"),
+            scratch.git("ls-files -s"),
+        ]
+    };
+    let before = state();
+    scratch.ok("run baseline --yes");
+    assert_eq!(state(), before);
+    let snapshot = scratch.git("for-each-ref --format=%(objectname) refs/onefold");
+    assert_eq!(scratch.git(&format!("ls-tree -r --name-only {}", snapshot.trim())), ".gitignore\napp.sh\nword.txt\n");
+
+    scratch.write("word.txt", "edited\n");
+    let more = "env = { KEY = 'canary-key' }\ncopy = ['secret.env']\nprepare = ['sh', '-c', 'echo ready > prepared']";
+    scratch.write("onefold.toml", format!("traces = ['export.jsonl']\n{}", config(more)));
+    assert_has(&scratch.run("run baseline --yes --reps 2").expect(0).err, &["word.txt changed", "old code"]);
+    assert_eq!(
+        column(&json!(scratch.rows("baseline/results.jsonl")), "answer"),
+        json!(["fine env ready", "fine env ready"])
+    );
+    assert_eq!(scratch.git("worktree list"), before[2]);
+    let record = scratch.read("single-loop/runs/baseline/run.json");
+    assert_has(&record, &[scratch.git("rev-parse HEAD").trim(), "\"word.txt\"", "--reps"]);
+    assert!(!record.contains("canary-key"));
+}
+
+#[test]
+fn an_app_that_loads_the_edited_tree_from_a_worktree_is_caught() {
+    let scratch = project("reply fine", plain_tasks(1));
+    scratch.commit_all();
+    scratch.ok("run baseline --yes");
+    scratch.write("app.sh", script("reply edited"));
+    let output = crate::support::Output::of(
+        scratch.command("run baseline --yes --reps 5").env("SOURCE", scratch.path("app.sh")),
+    );
+    assert_has(&output.expect(3).err, &["editable install"]);
+    assert_eq!(scratch.rows("baseline/results.jsonl").len(), 1);
+}
+
+#[test]
+fn a_variant_can_be_a_commit() {
+    let scratch = project("reply fine", plain_tasks(1));
+    scratch.write("onefold.toml", config("git = 'main'"));
+    scratch.commit_all();
+    scratch.write("app.sh", script("reply edited"));
+    assert_has(&scratch.ok("run baseline --yes"), &["1 of 1"]);
+    scratch.commit_all();
+    assert_has(&scratch.ok("run baseline --yes --reps 2"), &["2 of 2"]);
+}
+
+#[test]
+fn what_changed_is_named_and_fresh_deletes_nothing() {
+    let scratch = project("echo x >> state.txt; reply fine", plain_tasks(2));
+    scratch.write("state.txt", "");
+    scratch.ok("run baseline --yes");
+    scratch.write("tasks.jsonl", lines(plain_tasks(3)));
+    assert_has(&scratch.ok("run baseline --yes"), &["3 of 3"]);
+
+    scratch.write("tasks.jsonl", lines(plain_tasks(3)).replace("this is t1", "other words"));
+    assert_has(&scratch.refused("run baseline --yes"), &["turns or the context of t1"]);
+    scratch.write("tasks.jsonl", lines(plain_tasks(3)));
+    scratch.write("onefold.toml", config("env = { MODEL = 'other' }"));
+    assert_has(&scratch.refused("run baseline --yes"), &["env.MODEL"]);
+    scratch.write("onefold.toml", config(""));
+    scratch.write("app.sh", script("reply edited"));
+    assert_has(&scratch.refused("run baseline --yes --reps 2"), &["app.sh changed", "cannot be had"]);
+
+    scratch.refused("run baseline --fresh");
+    assert_eq!(scratch.rows("baseline/results.jsonl").len(), 3);
+    assert_has(&scratch.ok("run baseline --fresh --yes"), &["0 of 3"]);
+    assert_eq!(scratch.rows("baseline.old-1/results.jsonl").len(), 3);
+}
