@@ -41,6 +41,14 @@ pub enum Change {
 }
 
 impl Change {
+    /// As `agents`, but `as-tool:a+b` names a merged pair, unless `is_agent` knows that whole name.
+    pub fn members(&self, is_agent: impl Fn(&str) -> bool) -> Vec<&str> {
+        self.agents()
+            .iter()
+            .flat_map(|name| if is_agent(name) { vec![&**name] } else { name.split('+').collect() })
+            .collect()
+    }
+
     pub fn agents(&self) -> &[String] {
         match self {
             Change::Fold(agents) | Change::Merge(agents) => agents,

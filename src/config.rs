@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::change::{Change, Verdict};
 use crate::escape::toml_key;
@@ -25,6 +25,17 @@ pub struct Config {
     pub traces: Vec<PathBuf>,
     pub entry: Option<String>,
     pub conversation_key: Option<String>,
+    pub trace_key: Option<String>,
+    pub agent_key: Option<String>,
+    pub ts_key: Option<String>,
+    /// Text, a TOML date or a Unix time.
+    pub since: Option<toml::Value>,
+    pub until: Option<toml::Value>,
+    #[serde(rename = "where")]
+    pub filters: BTreeMap<String, String>,
+    pub exclude: Vec<String>,
+    pub skip_bad_lines: bool,
+    pub thresholds: Thresholds,
     pub tasks: Option<PathBuf>,
     pub runs: PathBuf,
     /// Templates that replace the built-in ones.
@@ -37,6 +48,30 @@ pub struct Config {
     pub prices: BTreeMap<String, Price>,
     pub agents: BTreeMap<String, AgentConfig>,
     pub variants: BTreeMap<String, Variant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Thresholds {
+    pub min_coupling: f64,
+    pub min_share: f64,
+    pub min_lift: f64,
+    pub heavy_tokens: u32,
+    pub min_parallel: f64,
+    pub min_conversations: u64,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Thresholds {
+            min_coupling: 0.5,
+            min_share: 0.05,
+            min_lift: 1.5,
+            heavy_tokens: 10_000,
+            min_parallel: 0.3,
+            min_conversations: 50,
+        }
+    }
 }
 
 /// Dollars per million tokens.
@@ -104,14 +139,23 @@ impl Config {
     pub fn load(root: &Path) -> Result<Self> {
         let path = root.join(FILE_NAME);
         let config: Config = read_toml(&path)?;
-        let is_price = |dollars: f64| dollars.is_finite() && dollars >= 0.0;
+        let is_amount = |number: f64| number.is_finite() && number >= 0.0;
         for (model, price) in &config.prices {
-            if ![price.input, price.output].into_iter().chain(price.cached).all(is_price) {
+            if ![price.input, price.output].into_iter().chain(price.cached).all(is_amount) {
                 bail!(
                     "{}: a price of {model} is not a number from 0 up. Give dollars per million tokens",
                     path.display()
                 );
             }
+        }
+        let Thresholds { min_coupling, min_share, min_parallel, min_lift, .. } = config.thresholds;
+        if ![min_coupling, min_share, min_parallel].iter().all(|share| (0.0..=1.0).contains(share))
+            || !is_amount(min_lift)
+        {
+            bail!(
+                "{}: under [thresholds], a share is a number from 0 to 1, and min_lift one from 0 up",
+                path.display()
+            );
         }
         if let Some(name) = config.variants.keys().find(|name| !files::is_safe_name(name)) {
             bail!(
@@ -121,7 +165,7 @@ impl Config {
             );
         }
         for (name, agent) in &config.agents {
-            match (agent.verdict, &agent.reason) {
+            match (agent.verdict, agent.reason.as_ref().filter(|reason| !reason.trim().is_empty())) {
                 (Some(Verdict::Main), _) => bail!(
                     "{}: [agents.{}] cannot have the verdict main. Set `entry` at the top instead",
                     path.display(),
@@ -146,6 +190,11 @@ impl Config {
         let prompts = self.agents.values_mut().filter_map(|agent| agent.prompt.as_mut());
         self.traces.iter_mut().chain(&mut self.tasks).chain(prompts).for_each(|path| *path = root.join(&*path));
         Config { root: root.into(), ..self }
+    }
+
+    /// A path in the folder of the plan.
+    pub fn own(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join(OWN_FOLDER).join(path)
     }
 
     pub fn variant(&self, name: &str) -> Result<&Variant> {

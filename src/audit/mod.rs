@@ -2,23 +2,27 @@
 
 mod chains;
 mod coupling;
+mod findings;
 mod flow;
 mod graph;
 mod measures;
+pub mod profile;
 mod questions;
 mod report;
 mod succession;
 mod tally;
 mod verdict;
+pub mod wording;
 mod worklist;
 
 use anyhow::Result;
 pub use chains::chains;
 pub use coupling::{Coupling, coupling};
+pub use flow::field_name;
 pub use graph::{dot, mermaid};
 pub use report::*;
 
-use crate::config::Config;
+use crate::config::{Config, Thresholds};
 use crate::trace::{self, Format, Sample, Traffic};
 use crate::words::{count, list};
 use tally::Tally;
@@ -84,17 +88,20 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
         output_tokens: total(|agent| agent.output_tokens, traffic.reading.gaps.unowned_output),
         nothing_to_judge: nothing_to_judge(traffic, &agents),
         warnings: Vec::new(),
-        never_ran: definitions.into_keys().filter(|name| !traffic.agents.contains(name)).collect(),
+        never_ran: definitions.keys().filter(|name| !traffic.agents.contains(name)).cloned().collect(),
         bounces: graph.bounces(),
         together: graph.together(),
         chains: chains::report(traffic, &chains, &sample),
         findings: Vec::new(),
+        profiles: Default::default(),
         thresholds: thresholds.clone(),
         agents,
         pairs,
         worklist,
         open_questions,
     };
+    audit.profiles = profile::of(traffic, &sample, &sampled, config, &definitions)?;
+    audit.findings = findings::find(&audit, traffic, &sample, &sampled, config);
     audit.warnings = warnings(traffic, &audit, config, &tally, has_content(traffic, &sample, &sampled));
     Ok(audit)
 }

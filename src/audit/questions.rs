@@ -1,8 +1,8 @@
 //! What traces cannot show, asked only where the answer could change a verdict.
 
-use super::report::{AgentReport, Question, Thresholds};
+use super::report::{AgentReport, Question};
 use crate::change::{Confidence, Verdict};
-use crate::config::{AgentConfig, Config};
+use crate::config::{AgentConfig, Config, Thresholds};
 use crate::escape::toml_key;
 use crate::trace::Traffic;
 

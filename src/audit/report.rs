@@ -3,27 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Change, Confidence, Verdict};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Thresholds {
-    pub min_coupling: f64,
-    pub min_share: f64,
-    pub min_lift: f64,
-    pub heavy_tokens: u32,
-    pub min_parallel: f64,
-    pub min_conversations: u64,
-}
-
-impl Thresholds {
-    pub const DEFAULT: Self = Thresholds {
-        min_coupling: 0.5,
-        min_share: 0.05,
-        min_lift: 1.5,
-        heavy_tokens: 10_000,
-        min_parallel: 0.3,
-        min_conversations: 50,
-    };
-}
+use crate::config::Thresholds;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Audit {
@@ -52,6 +32,9 @@ pub struct Audit {
     /// Agents that have a definition and no run.
     pub never_ran: Vec<String>,
     pub thresholds: Thresholds,
+    /// For scaffolds. Prompts stay out of reports and records.
+    #[serde(skip)]
+    pub profiles: super::profile::Profiles,
 }
 
 impl Audit {

@@ -3,9 +3,9 @@
 use foldhash::HashSet;
 
 use super::graph::merge_groups;
-use super::report::{AgentReport, Pair, Reads, Thresholds};
+use super::report::{AgentReport, Pair, Reads};
 use crate::change::{Confidence, Verdict};
-use crate::config::{AgentConfig, Config};
+use crate::config::{AgentConfig, Config, Thresholds};
 use crate::stats::share_interval;
 use crate::words::{about, count, list, percent};
 
@@ -79,18 +79,36 @@ pub fn judge(agents: &mut [AgentReport], pairs: &mut [Pair], total: u64, config:
         let binds = matches!(bond(pair, total, thresholds), Bond::FixedOrder | Bond::BeyondChance | Bond::ValueTravels);
         pair.merges = binds && undecided.contains(&pair.first) && undecided.contains(&pair.then);
     }
+    let is_told_to_merge =
+        |name: &String| config.agents.get(name).is_some_and(|declared| declared.verdict == Some(Verdict::Merge));
+    for name in config.agents.keys().filter(|name| is_told_to_merge(name)) {
+        let partner = |pair: &Pair| {
+            [(&pair.first, &pair.then), (&pair.then, &pair.first)]
+                .into_iter()
+                .find(|(own, _)| *own == name)
+                .map(|(_, other)| other.clone())
+        };
+        let rank = |pair: &Pair| partner(pair).map(|other| (is_told_to_merge(&other), undecided.contains(&other)));
+        let best =
+            pairs.iter_mut().rev().filter(|pair| rank(pair) > Some((false, false))).max_by_key(|pair| rank(pair));
+        best.into_iter().for_each(|pair| pair.merges = true);
+    }
     let groups = merge_groups(pairs);
     for agent in agents.iter_mut() {
+        if let Some(group) = groups.iter().find(|group| group.contains(&agent.name.as_str())) {
+            agent.merge_with =
+                group.iter().filter(|other| **other != agent.name).map(|other| other.to_string()).collect();
+            agent.merge_with.sort();
+        } else if agent.verdict == Verdict::Merge {
+            agent.doubt(Confidence::Low, "it follows no specialist that it could merge with, so it has no work item");
+        }
         if undecided.contains(&agent.name) {
             let own = pairs.iter().filter(|pair| pair.first == agent.name || pair.then == agent.name);
             let bonds: Vec<_> = own
                 .map(|pair| (pair, bond(pair, total, thresholds)))
                 .filter(|(_, bond)| *bond != Bond::Loose)
                 .collect();
-            match groups.iter().find(|group| group.contains(&agent.name.as_str())) {
-                Some(group) => merge(agent, group, &bonds, thresholds),
-                None => fold(agent, &bonds, thresholds),
-            }
+            if agent.merge_with.is_empty() { fold(agent, &bonds, thresholds) } else { merge(agent, &bonds, thresholds) }
         }
         add_facts(agent);
     }
@@ -193,9 +211,7 @@ fn pair_text(pair: &Pair) -> String {
     )
 }
 
-fn merge(agent: &mut AgentReport, group: &[&str], bonds: &[(&Pair, Bond)], thresholds: &Thresholds) {
-    agent.merge_with = group.iter().filter(|other| **other != agent.name).map(|other| other.to_string()).collect();
-    agent.merge_with.sort();
+fn merge(agent: &mut AgentReport, bonds: &[(&Pair, Bond)], thresholds: &Thresholds) {
     for (pair, bond) in bonds.iter().filter(|(pair, _)| pair.merges) {
         let [low, high] = pair.coupling_interval;
         if let Some(flow) = pair.values.first().filter(|_| *bond == Bond::ValueTravels) {
@@ -215,6 +231,11 @@ fn merge(agent: &mut AgentReport, group: &[&str], bonds: &[(&Pair, Bond)], thres
         if *bond == Bond::FixedOrder {
             agent.doubt(Confidence::Medium, "both run in nearly every conversation, so only their order binds them");
         }
+    }
+    if agent.evidence.is_empty() {
+        agent
+            .evidence
+            .push(format!("the closest partner of {}, whose verdict is overruled", list(&agent.merge_with, 4)));
     }
     agent.verdict = Verdict::Merge;
     agent.would_change = format!("A coupling with {} under {}.", list(&agent.merge_with, 4), thresholds.min_coupling);

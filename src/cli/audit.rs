@@ -7,8 +7,8 @@ use minijinja::value::Serde;
 
 use super::traces::TraceFlags;
 use super::{Status, console, non_negative, share};
-use crate::audit::{self, Thresholds};
-use crate::config::Config;
+use crate::audit;
+use crate::config::{Config, Thresholds};
 use crate::{trace, words};
 
 /// Say what to do with each specialist, and why
@@ -44,36 +44,42 @@ enum GraphFormat {
 #[derive(Args)]
 #[command(next_help_heading = "Thresholds")]
 pub struct ThresholdFlags {
-    /// Merge from this share of the rarer agent's conversations
-    #[arg(long, value_name = "SHARE", default_value_t = Thresholds::DEFAULT.min_coupling, value_parser = share)]
-    min_coupling: f64,
-    /// Merge from this share of all conversations
-    #[arg(long, value_name = "SHARE", default_value_t = Thresholds::DEFAULT.min_share, value_parser = share)]
-    min_share: f64,
-    /// Merge when one agent is this many times as frequent with the other as without it
-    #[arg(long, value_name = "RATIO", default_value_t = Thresholds::DEFAULT.min_lift, value_parser = non_negative)]
-    min_lift: f64,
-    /// As-tool from this many tokens read in a run
-    #[arg(long, value_name = "TOKENS", default_value_t = Thresholds::DEFAULT.heavy_tokens)]
-    heavy_tokens: u32,
-    /// As-tool when copies run at once in this share of an agent's conversations
-    #[arg(long, value_name = "SHARE", default_value_t = Thresholds::DEFAULT.min_parallel, value_parser = share)]
-    min_parallel: f64,
-    /// Fewer conversations are a small sample
-    #[arg(long, value_name = "COUNT", default_value_t = Thresholds::DEFAULT.min_conversations)]
-    min_conversations: u64,
+    /// Merge from this share of the rarer agent's conversations [default: 0.5]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    min_coupling: Option<f64>,
+    /// Merge from this share of all conversations [default: 0.05]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    min_share: Option<f64>,
+    /// Merge when one agent is this many times as frequent with the other as without it [default: 1.5]
+    #[arg(long, value_name = "RATIO", value_parser = non_negative)]
+    min_lift: Option<f64>,
+    /// As-tool from this many tokens read in a run [default: 10000]
+    #[arg(long, value_name = "TOKENS")]
+    heavy_tokens: Option<u32>,
+    /// As-tool when copies run at once in this share of an agent's conversations [default: 0.3]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    min_parallel: Option<f64>,
+    /// Fewer conversations are a small sample [default: 50]
+    #[arg(long, value_name = "COUNT")]
+    min_conversations: Option<u64>,
 }
 
-impl From<ThresholdFlags> for Thresholds {
-    fn from(flags: ThresholdFlags) -> Self {
-        let ThresholdFlags { min_coupling, min_share, min_lift, heavy_tokens, min_parallel, min_conversations } = flags;
-        Thresholds { min_coupling, min_share, min_lift, heavy_tokens, min_parallel, min_conversations }
+impl ThresholdFlags {
+    fn over(self, configured: &Thresholds) -> Thresholds {
+        Thresholds {
+            min_coupling: self.min_coupling.unwrap_or(configured.min_coupling),
+            min_share: self.min_share.unwrap_or(configured.min_share),
+            min_lift: self.min_lift.unwrap_or(configured.min_lift),
+            heavy_tokens: self.heavy_tokens.unwrap_or(configured.heavy_tokens),
+            min_parallel: self.min_parallel.unwrap_or(configured.min_parallel),
+            min_conversations: self.min_conversations.unwrap_or(configured.min_conversations),
+        }
     }
 }
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
-    let audit = audit::audit(&traffic, config, &arguments.thresholds.into())?;
+    let audit = audit::audit(&traffic, config, &arguments.thresholds.over(&config.thresholds))?;
     if let Some(path) = &arguments.export {
         let rows = trace::export(&traffic, path)?;
         console::note(&format!("Wrote {} to {}.", words::count(rows as u64, "call"), path.display()));

@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Exit 1 under this share of traffic, in place of on any gap
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_coverage: Option<f64>,
+    /// Count a fractional grade from this value as a pass
+    #[arg(long, value_name = "GRADE", value_parser = super::non_negative)]
+    pass_at: Option<f64>,
     /// Write a task skeleton for each gap to a new file
     #[arg(long, value_name = "FILE")]
     draft: Option<PathBuf>,
@@ -59,19 +62,21 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
         None if arguments.runs.is_some() && tasks.is_none() => Some(Results::read(runs, BASELINE)?),
         None => Some(Results::read_or_empty(runs, BASELINE)?).filter(|results| !results.rows.is_empty()),
     };
-    if tasks.is_none() && results.is_none() {
+    if tasks.is_none() && results.is_none() && arguments.draft.is_none() {
         bail!("there is no eval to check. Name its results (RUNS and VARIANT), or its tasks with --tasks");
     }
     let traffic = arguments.reading.read(arguments.traces.as_slice(), config)?;
     console::warn(&traffic.reading.omissions());
     let coverage = coverage::coverage(&Inputs {
         chains: &audit::chains(&traffic)?,
+        unlisted: 0,
         results: results.as_ref(),
         tasks: &tasks.unwrap_or_default(),
         writes: config.writes.as_deref().unwrap_or_default(),
         aliases: arguments.reading.aliases(config),
         agents: arguments.agent,
         min_traces: arguments.min_traces,
+        pass_at: arguments.pass_at.or(config.pass_at),
     })?;
     if let Some(path) = &arguments.draft {
         let drafts = coverage::drafts(&coverage);

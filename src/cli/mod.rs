@@ -5,12 +5,16 @@ mod compare;
 mod console;
 mod coupling;
 mod coverage;
+mod decide;
 mod estimate;
 mod init;
+mod plan;
 mod prices;
 mod run;
 mod running;
+mod scaffold;
 mod traces;
+mod try_change;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -36,6 +40,11 @@ enum Command {
     Estimate(estimate::Arguments),
     Init(init::Arguments),
     Run(run::Arguments),
+    Try(try_change::Arguments),
+    Plan(plan::Arguments),
+    Agree(decide::Agree),
+    Decide(decide::Decide),
+    Scaffold(scaffold::Arguments),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  onefold completions bash > ~/.local/share/bash-completion/completions/onefold")]
     Completions {
@@ -84,6 +93,11 @@ fn run(command: Command) -> Result<Status> {
         Command::Estimate(arguments) => estimate::run(arguments, &config()?),
         Command::Init(arguments) => init::run(arguments, &config()?),
         Command::Run(arguments) => run::run(arguments, &config()?),
+        Command::Try(arguments) => try_change::run(arguments, &config()?),
+        Command::Plan(arguments) => plan::run(arguments, &config()?),
+        Command::Agree(arguments) => decide::agree(arguments, &config()?),
+        Command::Decide(arguments) => decide::decide(arguments, &config()?),
+        Command::Scaffold(arguments) => scaffold::run(arguments, &config()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "onefold", &mut script);

@@ -4,7 +4,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::running::{Display, RunFlags, repeats, stopped};
-use super::{Status, console};
+use super::{Status, console, plan};
 use crate::config::Config;
 use crate::runner::{self, Observer, Outcome, Side, Suite, Summary};
 use crate::words::count;
@@ -38,6 +38,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let options = arguments.running.options();
     let suite = Suite::load(config, options.timeout)?;
     let wanted = suite.wanted(&arguments.only, arguments.reps)?;
+    let keeps_plan = crate::plan::is_started(config);
     let (results, outcome) = if arguments.regrade {
         let (results, changed) = runner::regrade(&suite, &arguments.variant)?;
         console::note(&format!("Graded again: {} changed.", count(changed as u64, "grade")));
@@ -53,19 +54,21 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         suite.check(&sides, &quote)?;
         match quote.conversations {
             0 => display.note("Nothing to run: every repeat is on record. --reps adds more."),
+            _ if keeps_plan => plan::render(&plan::open(config)?, false).and_then(|_| display.confirm(&quote))?,
             _ => display.confirm(&quote)?,
         }
         let outcome = suite.run(&mut sides, &wanted, &options, &display)?;
         (std::mem::take(&mut sides[0].results), outcome)
     };
     let shown: foldhash::HashSet<_> = wanted.repeats.iter().map(|(task, _)| &*suite.tasks[*task].id).collect();
-    let summary = Summary::of(&results, |task| shown.contains(task));
+    let summary = Summary::of(&results, config.pass_at, |task| shown.contains(task));
     let report = context! {
-        estimate => Serde(&outcome.estimate),
-        tokens => outcome.progress.tokens,
-        is_stopped => outcome.stop.is_some(),
-        ..minijinja::Value::from(Serde(&summary))
-    };
+            estimate => Serde(&outcome.estimate),
+            tokens => outcome.progress.tokens,
+    is_stopped => outcome.stop.is_some(),
+    keeps_plan,
+            ..minijinja::Value::from(Serde(&summary))
+        };
     if arguments.json {
         console::json(&report)?
     } else {
@@ -74,6 +77,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     Ok(match &outcome.stop {
         Some(stop) => stopped(stop),
         None if outcome.progress.errors > 0 => Status::Stopped,
+        None if keeps_plan => {
+            let plan = plan::render(&plan::open(config)?, false)?;
+            if arguments.json {
+                Status::Done
+            } else {
+                console::print("\n").and_then(|()| plan::check_in(&plan, config))?
+            }
+        }
         None => Status::Done,
     })
 }

@@ -68,7 +68,11 @@ impl Observer for Display<'_> {
     }
 
     fn confirm(&self, quote: &Quote) -> Result<()> {
-        console::aside(self.config, "quote.md", &context! { quote => Serde(quote) })?;
+        console::aside(
+            self.config,
+            "quote.md",
+            &context! { quote => Serde(quote), asks => quote.is_paid && !self.yes },
+        )?;
         match () {
             _ if self.yes || !quote.is_paid => Ok(()),
             _ if !std::io::stdin().is_terminal() => {
@@ -88,12 +92,12 @@ impl Observer for Display<'_> {
     fn ended(&self, variant: &str, end: Result<&Row, &ErrorRow>, progress: &Progress) {
         let Progress { passed, failed, errors, tokens, .. } = progress;
         let line = match end {
-            Ok(row) if row.passes() && !self.bar.is_hidden() => None,
+            Ok(row) if row.passes(self.config.pass_at) && !self.bar.is_hidden() => None,
             Ok(row) => Some(format!(
                 "{} rep {}: {}, {:.1} s",
                 row.task(),
                 row.repeat(),
-                if row.passes() { "pass" } else { "FAIL" },
+                if row.passes(self.config.pass_at) { "pass" } else { "FAIL" },
                 row.latency_s.unwrap_or_default()
             )),
             Err(error) => {
@@ -116,7 +120,7 @@ impl Observer for Display<'_> {
 pub fn stopped(stop: &Stop) -> Status {
     let (status, why) = match stop {
         Stop::Interrupted => (Status::Interrupted, "interrupted"),
-        Stop::Halted(why) => (Status::Stopped, why.as_str()),
+        Stop::Halted(why) | Stop::Broken(why) => (Status::Stopped, why.as_str()),
     };
     console::note(&format!(
         "stopped: {why}\nEvery finished conversation is saved. The same command resumes, without --fresh."

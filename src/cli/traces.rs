@@ -18,10 +18,10 @@ const QUIET: Duration = Duration::from_millis(300);
 #[command(next_help_heading = "Reading traces")]
 pub struct TraceFlags {
     /// Keep traces that start at or after this time (2026-09-01, ISO 8601 or Unix time; UTC unless it says)
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = trace::parse_moment)]
     since: Option<i64>,
     /// Keep traces that start before this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = trace::parse_moment)]
     until: Option<i64>,
     /// Keep traces in which a span has this attribute; repeat a key to allow several values
     #[arg(long = "where", value_name = "KEY=VALUE", value_parser = assignment)]
@@ -52,10 +52,6 @@ pub struct TraceFlags {
     skip_bad_lines: bool,
 }
 
-fn time(text: &str) -> Result<i64, String> {
-    trace::parse_time(text).ok_or_else(|| "write it as 2026-09-01, 2026-09-01T09:00:00Z or a Unix time".into())
-}
-
 fn assignment(text: &str) -> Result<(String, String), String> {
     let parts = text.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
     parts.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it with an = between two names".into())
@@ -77,34 +73,37 @@ impl TraceFlags {
             ([], configured) => configured,
             (given, _) => given,
         };
-        let mut options = ReadOptions {
-            trace_key: self.trace_key.clone(),
-            agent_key: self.agent_key.clone(),
-            ts_key: self.ts_key.clone(),
-            conversation_key: self.conversation_key.clone().or(config.conversation_key.clone()),
-            entry: if self.entry.is_empty() { config.entry.iter().cloned().collect() } else { self.entry.clone() },
+        let configured = ReadOptions::of(config)?;
+        let mut filters = std::collections::BTreeMap::<_, Vec<_>>::new();
+        self.filters.iter().for_each(|(key, value)| filters.entry(key.clone()).or_default().push(value.clone()));
+        let options = ReadOptions {
+            trace_key: self.trace_key.clone().or(configured.trace_key),
+            agent_key: self.agent_key.clone().or(configured.agent_key),
+            ts_key: self.ts_key.clone().or(configured.ts_key),
+            conversation_key: self.conversation_key.clone().or(configured.conversation_key),
+            entry: if self.entry.is_empty() { configured.entry } else { self.entry.clone() },
             aliases: self.aliases(config),
-            exclude: self.exclude.clone(),
-            since: self.since,
-            until: self.until,
-            skip_bad_lines: self.skip_bad_lines,
-            ..ReadOptions::default()
+            exclude: [&self.exclude[..], &configured.exclude].concat(),
+            since: self.since.or(configured.since),
+            until: self.until.or(configured.until),
+            filters: configured.filters.into_iter().chain(filters).collect(),
+            skip_bad_lines: self.skip_bad_lines || configured.skip_bad_lines,
         };
-        self.filters
-            .iter()
-            .for_each(|(key, value)| options.filters.entry(key.clone()).or_default().push(value.clone()));
-
-        let style = ProgressStyle::with_template("{spinner} Reading traces {wide_bar} {bytes}/{total_bytes}")?;
-        let (bar, started) = (ProgressBar::no_length().with_style(style), Instant::now());
-        let traffic = trace::read(paths, &options, &|done, total| {
-            if started.elapsed() > QUIET {
-                bar.update(|state| {
-                    state.set_len(total);
-                    state.set_pos(done);
-                });
-            }
-        });
-        bar.finish_and_clear();
-        traffic
+        with_progress(|progress| trace::read(paths, &options, progress))
     }
+}
+
+pub fn with_progress<T>(read: impl FnOnce(trace::Progress) -> Result<T>) -> Result<T> {
+    let style = ProgressStyle::with_template("{spinner} Reading traces {wide_bar} {bytes}/{total_bytes}")?;
+    let (bar, started) = (ProgressBar::no_length().with_style(style), Instant::now());
+    let result = read(&|done, total| {
+        if started.elapsed() > QUIET {
+            bar.update(|state| {
+                state.set_len(total);
+                state.set_pos(done);
+            });
+        }
+    });
+    bar.finish_and_clear();
+    result
 }

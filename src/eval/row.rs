@@ -111,11 +111,16 @@ impl TryFrom<Value> for Action {
 impl Action {
     /// Without free text, which a model words anew in every run.
     pub fn signature(&self) -> String {
-        let is_prose = |value: &Value| value.to_string().contains(' ');
+        let is_prose = |value: &Value| value.to_string().chars().any(|c| c.is_whitespace() || is_unspaced_script(c));
         let fixed = self.args.as_object().into_iter().flatten().filter(|(_, value)| !is_prose(value));
         let sorted: BTreeMap<_, _> = fixed.collect();
         Action { name: self.name.clone(), args: serde_json::json!(sorted) }.to_string()
     }
+}
+
+/// Thai to Khmer, and Chinese and Japanese, whose sentences have no spaces.
+fn is_unspaced_script(c: char) -> bool {
+    matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3000}'..='\u{9fff}')
 }
 
 impl fmt::Display for Action {
@@ -139,7 +144,7 @@ impl Row {
     }
 
     pub fn is_scored(&self) -> bool {
-        self.status.as_deref().is_none_or(|status| status == "ok")
+        self.status.as_deref().is_none_or(|status| status.trim().eq_ignore_ascii_case("ok"))
     }
 
     /// With no `metric`, the first.
@@ -147,8 +152,8 @@ impl Row {
         metric.map_or(self.grade.values().next(), |metric| self.grade.get(metric)).and_then(lenient::finite)
     }
 
-    pub fn passes(&self) -> bool {
-        self.score(None).is_some_and(|score| score >= 1.0)
+    pub fn passes(&self, pass_at: Option<f64>) -> bool {
+        self.score(None).is_some_and(|score| score >= pass_at.unwrap_or(1.0))
     }
 
     pub fn failed_checks(&self) -> impl Iterator<Item = &CheckResult> {

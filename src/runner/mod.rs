@@ -50,6 +50,8 @@ pub struct Suite<'a> {
     pub tasks: Vec<Task>,
     fingerprints: Vec<TaskPrint>,
     grader: Grader,
+    /// Over every call of `run`, as --max-tokens is for the whole command.
+    tokens_used: std::sync::atomic::AtomicU64,
 }
 
 /// Whoever started the run.
@@ -86,7 +88,10 @@ pub struct Quote {
 #[derive(Clone, PartialEq)]
 pub enum Stop {
     Interrupted,
+    /// A limit, or the disk.
     Halted(String),
+    /// A variant cannot run.
+    Broken(String),
 }
 
 #[derive(Default)]
@@ -113,7 +118,7 @@ impl<'a> Suite<'a> {
         Task::validate(&tasks, path)?;
         let (fingerprints, grader) =
             (tasks.iter().map(Task::fingerprint).collect(), Grader::new(config, &tasks, timeout));
-        Ok(Suite { config, tasks, fingerprints, grader })
+        Ok(Suite { config, tasks, fingerprints, grader, tokens_used: 0.into() })
     }
 
     /// With no `only`, every task.

@@ -1,15 +1,14 @@
 //! One conversation with an app's process, in JSON lines. `docs/runner.md` specifies them.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::app::{Call, Conversation, Failure, random_id};
 use crate::eval::Event;
+use crate::pattern::pattern;
 use crate::process::{self, Child, Heard, LINE_BYTES};
 
 const MOST_EVENTS: usize = 100_000;
@@ -139,13 +138,11 @@ impl<'a> Exchange<'a> {
     }
 
     fn take(&mut self, line: &[u8]) -> Result<Option<Said>, Failure> {
-        static NAMES_AN_EVENT: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new(r#"(?-u)"type"\s*:\s*"(ready|reply|model_call|tool_call)""#).ok());
-        let message = match serde_json::from_str::<Value>(String::from_utf8_lossy(line).trim_start_matches('\u{feff}'))
-        {
+        let text = String::from_utf8_lossy(line);
+        let message = match serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
             Ok(message) => message,
             // An event that went to the log could be a write that no check sees.
-            Err(error) if NAMES_AN_EVENT.as_ref().is_some_and(|event| event.is_match(line)) => {
+            Err(error) if pattern!(r#""type" *: *"(ready|reply|model_call|tool_call)""#).is_match(&text) => {
                 let is_cut = line.len() == LINE_BYTES;
                 return Err(fault(if is_cut {
                     "an event is over 16 MB".into()

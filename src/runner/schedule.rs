@@ -1,5 +1,6 @@
 //! Hands jobs to threads, and stops when going on would waste money.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use super::store::{Attempt, End, Job, Lane};
@@ -66,7 +67,7 @@ impl Work<'_> {
 
     fn take_job(&self, schedule: &mut Schedule) -> Option<(Job, bool, &Lane)> {
         let job = *self.jobs.get(schedule.next).filter(|_| schedule.stop.is_none() && !process::is_interrupted())?;
-        if let Some(most) = self.options.max_tokens.filter(|most| schedule.progress.tokens >= *most) {
+        if let Some(most) = self.options.max_tokens.filter(|most| self.suite.tokens_used.load(Relaxed) >= *most) {
             schedule.stop = Some(Stop::Halted(format!("--max-tokens {} is reached", thousands(most))));
             return None;
         }
@@ -79,10 +80,11 @@ impl Work<'_> {
         let Schedule { progress, harvests, stop, .. } = schedule;
         let (harvest, mut halts) = (&mut harvests[job.side], attempt.halts);
         progress.tokens = progress.tokens.saturating_add(attempt.tokens);
+        self.suite.tokens_used.fetch_add(attempt.tokens, Relaxed);
         match attempt.end {
             End::Interrupted => {}
             End::Scored(row) => {
-                *if row.passes() { &mut progress.passed } else { &mut progress.failed } += 1;
+                *if row.passes(self.suite.config.pass_at) { &mut progress.passed } else { &mut progress.failed } += 1;
                 self.observer.ended(&lane.name, Ok(&row), progress);
                 harvest.rows.push(row.without_text());
                 harvest.streak = 0;
@@ -102,11 +104,16 @@ impl Work<'_> {
                     _ => None,
                 };
                 halts = halts.or(how_many.map(|how_many| {
-                    format!("{how_many} conversations of {} all errored, so its set-up is broken", lane.name)
+                    let cause = format!("{}\n{}", error.error.as_str().unwrap_or_default(), ending(&error.log, 8));
+                    format!(
+                        "{how_many} conversations of {} all errored, so its set-up is broken. The last: {}",
+                        lane.name,
+                        cause.trim()
+                    )
                 }));
                 harvest.errors.push(ErrorRow { log: ending(&error.log, 8), ..*error });
             }
         }
-        *stop = stop.take().or(halts.map(Stop::Halted));
+        *stop = stop.take().or(halts.map(Stop::Broken));
     }
 }

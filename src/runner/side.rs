@@ -28,6 +28,8 @@ pub struct Side<'a> {
     pub notes: Vec<String>,
     /// Why no row can be added to those that are there.
     pub closed: Option<String>,
+    /// The user's files are no longer those that it was scored on.
+    pub has_moved_on: bool,
     /// The results that `--fresh` will move aside.
     pub outgoing: Option<Results>,
     pub(super) record: Record,
@@ -58,7 +60,12 @@ impl<'a> Side<'a> {
     /// Changes nothing yet, and refuses results that no longer belong to the variant or to the tasks.
     pub fn open(suite: &'a Suite, name: &str, fresh: bool) -> Result<Self> {
         let config = suite.config;
-        let variant = config.variant(name)?.clone();
+        // Another runner's results need no command, as long as nothing is added to them.
+        let has_results = !fresh && config.runs.join(name).join(crate::eval::RESULTS_FILE).exists();
+        let variant = config
+            .variant(name)
+            .cloned()
+            .or_else(|error| if has_results { Ok(Variant::default()) } else { Err(error) })?;
         let _lock = lock(&config.runs, name)?;
         let empty = Results { name: name.into(), folder: config.runs.join(name), ..Results::default() };
         let (results, outgoing, record) = match fresh {
@@ -66,8 +73,19 @@ impl<'a> Side<'a> {
             false => (Results::read_or_empty(&config.runs, name)?, None, Record::read(&empty.folder)?),
         };
         let (notes, project) = (results.warnings.clone(), Project::of(config)?);
-        let mut side =
-            Side { suite, variant, results, notes, closed: None, outgoing, record, project, commit: None, _lock };
+        let mut side = Side {
+            suite,
+            variant,
+            results,
+            notes,
+            closed: None,
+            has_moved_on: false,
+            outgoing,
+            record,
+            project,
+            commit: None,
+            _lock,
+        };
         if !side.results.rows.is_empty()
             || side.folder().join(super::store::UNGRADED).read_dir().is_ok_and(|mut saved| saved.next().is_some())
         {
@@ -147,6 +165,7 @@ impl<'a> Side<'a> {
                 list(&settings, 8)
             );
         }
+        self.has_moved_on = !files.is_empty();
         let changed = format!("{} changed since {name} was scored", list(&files, 5));
         match old.code.as_ref().and_then(|code| self.project.commit_of(code)) {
             Some(commit) if !files.is_empty() || self.variant.git.is_some() => {
@@ -204,14 +223,33 @@ impl<'a> Side<'a> {
         Ok(app)
     }
 
+    fn identity_now(&self) -> Result<Identity> {
+        Ok(Identity {
+            settings: settings_of(&self.variant),
+            code: Some(self.project.code(&self.variant)?),
+            system: Default::default(),
+        })
+    }
+
+    /// Also keeps the code, for later repeats.
     fn identify(&mut self) -> Result<Identity> {
-        let mut code = self.project.code(&self.variant)?;
-        match (&mut code, &self.project.repository) {
-            (Code::Tree { tree, snapshot }, Some(repository)) => *snapshot = Some(repository.keep(tree, self.name())?),
-            (Code::Commit { commit, .. }, _) => self.commit = Some(commit.clone()),
+        let mut identity = self.identity_now()?;
+        match (&mut identity.code, &self.project.repository) {
+            (Some(Code::Tree { tree, snapshot }), Some(repository)) => {
+                *snapshot = Some(repository.keep(tree, self.name())?)
+            }
+            (Some(Code::Commit { commit, .. }), _) => self.commit = Some(commit.clone()),
             _ => {}
         }
-        Ok(Identity { settings: settings_of(&self.variant), code: Some(code), system: Default::default() })
+        Ok(identity)
+    }
+
+    pub fn are_the_same([a, b]: &[Side; 2]) -> Result<bool> {
+        let fingerprint = |side: &Side| {
+            side.record.scored_on.clone().map_or_else(|| side.identity_now(), Ok).map(|identity| identity.fingerprint())
+        };
+        let is_foreign = |side: &Side| side.record.scored_on.is_none() && !side.results.rows.is_empty();
+        Ok(!is_foreign(a) && !is_foreign(b) && fingerprint(a)? == fingerprint(b)?)
     }
 
     fn set_aside(&mut self) -> Result<()> {

@@ -25,7 +25,7 @@ pub struct Failed {
 }
 
 impl Summary {
-    pub fn of(results: &Results, is_shown: impl Fn(&str) -> bool) -> Self {
+    pub fn of(results: &Results, pass_at: Option<f64>, is_shown: impl Fn(&str) -> bool) -> Self {
         let rows = || results.rows.iter().filter(|row| is_shown(row.task()));
         let failed = |row: &Row| Failed {
             task: row.task().into(),
@@ -36,10 +36,10 @@ impl Summary {
         Summary {
             variant: results.name.clone(),
             folder: results.folder.display().to_string(),
-            passed: rows().filter(|row| row.passes()).count(),
+            passed: rows().filter(|row| row.passes(pass_at)).count(),
             runs: rows().count(),
             stand_in: results.is_stand_in(),
-            failures: rows().filter(|row| !row.passes()).map(failed).collect(),
+            failures: rows().filter(|row| !row.passes(pass_at)).map(failed).collect(),
             errors: results.open_errors().into_iter().filter(|error| is_shown(error.task())).cloned().collect(),
         }
     }

@@ -9,7 +9,6 @@ use crate::frontmatter::Frontmatter;
 
 pub struct Definition {
     pub path: PathBuf,
-    pub prompt: String,
     pub tools: Vec<String>,
     pub model: Option<String>,
 }
@@ -66,5 +65,5 @@ pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Defini
 fn read(path: PathBuf) -> Option<(String, Definition)> {
     let file = Frontmatter::parse(&crate::files::read_text(&path).ok()?)?;
     let model = file.text("model").filter(|model| model != "inherit");
-    Some((file.text("name")?, Definition { tools: file.list("tools"), model, prompt: file.body, path }))
+    Some((file.text("name")?, Definition { tools: file.list("tools"), model, path }))
 }

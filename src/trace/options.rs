@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::node::{Field, Node};
+use crate::config::Config;
 
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -30,7 +31,44 @@ pub fn alias_of<'a>(aliases: &'a [(String, String)], name: &'a str) -> &'a str {
     aliases.iter().find(|(pattern, _)| matches(pattern)).map_or(name, |(_, alias)| alias)
 }
 
+/// A moment as a person gives it, for whom 20260901 is a date.
+pub fn parse_moment(text: &str) -> Result<i64, String> {
+    let date =
+        jiff::civil::Date::strptime("%Y%m%d", text).ok().filter(|_| text.len() == 8).map(|date| date.to_string());
+    super::time::parse(date.as_deref().unwrap_or(text))
+        .ok_or_else(|| "write it as 2026-09-01, 2026-09-01T09:00:00Z or a Unix time".into())
+}
+
 impl ReadOptions {
+    pub fn of(config: &Config) -> anyhow::Result<Self> {
+        let moment = |key: &str, value: &Option<toml::Value>| {
+            let text = value.as_ref().map(|value| {
+                value
+                    .as_str()
+                    .map(String::from)
+                    .or(value.as_datetime().map(ToString::to_string))
+                    .unwrap_or(value.to_string())
+            });
+            text.map(|text| {
+                parse_moment(&text).map_err(|advice| anyhow::anyhow!("`{key}` in onefold.toml is no time: {advice}"))
+            })
+            .transpose()
+        };
+        Ok(ReadOptions {
+            trace_key: config.trace_key.clone(),
+            agent_key: config.agent_key.clone(),
+            ts_key: config.ts_key.clone(),
+            conversation_key: config.conversation_key.clone(),
+            entry: config.entry.iter().cloned().collect(),
+            aliases: config.aliases().collect(),
+            exclude: config.exclude.clone(),
+            since: moment("since", &config.since)?,
+            until: moment("until", &config.until)?,
+            filters: config.filters.iter().map(|(key, value)| (key.clone(), vec![value.clone()])).collect(),
+            skip_bad_lines: config.skip_bad_lines,
+        })
+    }
+
     pub(super) fn alias<'a>(&'a self, name: &'a str) -> &'a str {
         alias_of(&self.aliases, name)
     }

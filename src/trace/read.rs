@@ -127,8 +127,8 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
     }
     if let ([(name, reason), ..], true) = (&reading.other_files[..], reading.formats.is_empty()) {
         bail!(
-            "none of the {} files holds traces. The first is {name}{reason}. docs/traces.md lists the formats",
-            reading.other_files.len()
+            "no traces in {}. The first is {name}{reason}. docs/traces.md lists the formats",
+            crate::words::count(reading.other_files.len() as u64, "file")
         );
     }
     assembly::assemble(Store::new(shared, sources, layouts, batches), reading)

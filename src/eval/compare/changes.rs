@@ -45,6 +45,7 @@ pub fn writes(paired: &Paired) -> Vec<WriteChange> {
     let change = |write: &Action, time: usize, counts: [usize; 2]| WriteChange {
         task: paired.id.into(),
         tool: write.name.clone(),
+        arguments: write.args.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect(),
         write: format!("{write}{}", if time > 1 { ", again" } else { "" }),
         before: [counts[0], sides[0].len()],
         after: [counts[1], sides[1].len()],

@@ -79,6 +79,11 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         (!added.is_empty())
             .then(|| format!("Left out, as {} has no score for them: {}.", before.name, list(&added, 8))),
     );
+    let is_fractional =
+        grades.iter().flat_map(|grades| grades.before.iter().chain(&grades.after)).any(|share| share.fract() != 0.0);
+    warnings.extend(is_fractional.then(|| {
+        "The grades are fractional, so only a full mark counts as passed. --pass-at sets a lower one.".into()
+    }));
     warnings.extend(options.prices.caveats(before.rows.iter().chain(&after.rows)));
     let moved = |sign: f64| {
         let moved = tasks.iter().zip(&grades).filter(|(_, grades)| sign * grades.drop() > 0.0);

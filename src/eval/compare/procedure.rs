@@ -27,6 +27,12 @@ pub enum Outcome {
     Incomplete,
 }
 
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
 /// One task's grades, from 0 to 1 and in the order that they were run. Neither side is empty.
 #[derive(Clone, Default)]
 pub struct Grades {

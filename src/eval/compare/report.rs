@@ -70,6 +70,9 @@ pub struct TaskChange {
 pub struct WriteChange {
     pub task: String,
     pub tool: String,
+    /// The names of its arguments.
+    #[serde(default)]
+    pub arguments: Vec<String>,
     /// The call, with its arguments.
     pub write: String,
     /// The runs that made it, and all runs.

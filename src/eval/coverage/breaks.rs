@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::runs::Routes;
 use crate::eval::Task;
@@ -63,16 +63,16 @@ pub const BREAKS: [Break; 7] = [
     Break { name: "unhappy path", other_tags: &[], shows_in: |_, _| false },
 ];
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct BreakRow {
     pub agent: String,
     /// In the order of `BREAKS`.
     pub cells: Vec<Cell>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Cell {
-    pub kind: &'static str,
+    pub kind: String,
     pub tagged: Vec<String>,
     pub inferred: Vec<String>,
 }
@@ -82,7 +82,7 @@ pub fn map(agents: &BTreeSet<&str>, tasks: &[&Task], routes: &Routes) -> Vec<Bre
     let row = |agent: &&str| {
         let reaching = routes.tasks_through(agent);
         let cell = |kind: &Break| {
-            let mut cell = Cell { kind: kind.name, tagged: Vec::new(), inferred: Vec::new() };
+            let mut cell = Cell { kind: kind.name.into(), tagged: Vec::new(), inferred: Vec::new() };
             let is_its_tag =
                 |tag: &String| tag.replace(['-', '_'], " ") == kind.name || kind.other_tags.contains(&&**tag);
             for (task, chained) in reaching.iter().filter_map(|(id, chained)| Some((by_id.get(id)?, *chained))) {

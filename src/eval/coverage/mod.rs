@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 pub use breaks::{BREAKS, BreakRow};
 pub use drafts::drafts;
 use runs::Routes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Results, Task};
 use crate::audit::ChainReport;
@@ -22,6 +22,8 @@ pub const MIN_TRACES: u64 = 2;
 /// What coverage is judged on. It needs results, tasks or both.
 pub struct Inputs<'a> {
     pub chains: &'a [ChainReport],
+    /// Conversations on rarer chains than those, which count as not covered.
+    pub unlisted: u64,
     pub results: Option<&'a Results>,
     pub tasks: &'a [Task],
     /// Tools that change something, beyond those that tasks and results name.
@@ -31,9 +33,10 @@ pub struct Inputs<'a> {
     /// Keeps the chains that hold one of these.
     pub agents: Vec<String>,
     pub min_traces: u64,
+    pub pass_at: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Missing,
@@ -43,7 +46,7 @@ pub enum Status {
 }
 
 /// Shares are of the conversations that reach a specialist.
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Coverage {
     pub traffic_covered: f64,
     pub traffic_declared: f64,
@@ -58,7 +61,7 @@ pub struct Coverage {
     pub warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ChainCoverage {
     pub agents: Vec<String>,
     pub stages: Vec<Vec<String>>,
@@ -95,14 +98,14 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
     let chains = chosen_chains(inputs)?;
     let specialists: BTreeSet<&str> = inputs.chains.iter().flat_map(|chain| chain.agents()).collect();
     let tasks: Vec<&Task> = inputs.tasks.iter().filter(|task| !task.is_draft()).collect();
-    let routes = Routes::of(inputs.results, &tasks, &specialists, &inputs.aliases)?;
+    let routes = Routes::of(inputs, &tasks, &specialists)?;
     let mut writing: BTreeSet<&str> = inputs.writes.iter().map(String::as_str).collect();
     writing.extend(tasks.iter().flat_map(|task| task.checks.tools()));
     writing.extend(
         inputs.results.iter().flat_map(|results| &results.rows).flat_map(|row| row.writes()).map(|write| &*write.name),
     );
 
-    let conversations: u64 = chains.iter().map(|chain| chain.conversations).sum();
+    let conversations = inputs.unlisted + chains.iter().map(|chain| chain.conversations).sum::<u64>();
     let cover = |report: &&ChainReport| {
         let (status, tasks, unrun) = match routes.cover(&report.stages) {
             // Once there are results, a task that has none protects nothing yet.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::Status;
+use super::{Inputs, Status};
 use crate::eval::{RESULTS_FILE, Results, Task};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -42,18 +42,20 @@ impl Route<'_> {
 }
 
 impl<'a> Routes<'a> {
-    pub fn of(
-        results: Option<&'a Results>,
-        tasks: &[&'a Task],
-        specialists: &BTreeSet<&'a str>,
-        aliases: &'a [(String, String)],
-    ) -> Result<Self> {
-        let known = |name: &str| specialists.get(crate::trace::alias_of(aliases, name)).copied();
+    pub fn of(inputs: &'a Inputs, tasks: &[&'a Task], specialists: &BTreeSet<&'a str>) -> Result<Self> {
+        let results = inputs.results;
+        // A full mark, on a scale that goes past 1.
+        let top =
+            results.iter().flat_map(|results| &results.rows).filter_map(|row| row.score(None)).fold(1.0, f64::max);
+        let known = |name: &str| {
+            let name = crate::trace::alias_of(&inputs.aliases, name.trim());
+            specialists.get(name).or_else(|| specialists.iter().find(|own| own.eq_ignore_ascii_case(name))).copied()
+        };
         let mut routes = BTreeMap::<Route, Taken>::new();
         for row in results.iter().flat_map(|results| &results.rows) {
             let Some(unordered) = row.agents() else { continue };
             let agents = row.route.as_ref().map_or(unordered, |route| route.iter().map(String::as_str).collect());
-            let gives = if row.passes() { Status::Covered } else { Status::Failing };
+            let gives = if row.passes(inputs.pass_at.or(Some(top))) { Status::Covered } else { Status::Failing };
             let route = Route {
                 agents: agents.into_iter().filter_map(known).collect(),
                 is_ordered: row.route.is_some(),

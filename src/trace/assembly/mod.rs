@@ -39,6 +39,11 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     let mut names = Names::new(store.shared.span_names.names());
     names.set_agent_nodes(agent_nodes(&store, &names));
     let has_spans = store.batches.iter().any(|batch| !batch.spans.is_empty());
+    let has_records = store.batches.iter().any(|batch| !batch.spans.is_empty() || !batch.calls.is_empty());
+    let is_joined = || store.batches.iter().flat_map(|batch| batch.spans.iter()).any(|span| span.link != 0);
+    if let Some(key) = options.conversation_key.as_ref().filter(|_| has_records && !is_joined()) {
+        bail!("no span or call has the conversation key `{key}`. Correct it, or leave it out to use the usual ids");
+    }
     let shards: Vec<_> = (0..if has_spans { SHARDS } else { 0 })
         .into_par_iter()
         .map(|shard| assemble_spans(&store.spans_in(shard), &names, options))
@@ -50,8 +55,13 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     shards.into_iter().for_each(|shard| all.absorb(shard));
 
     let spelled = names.usual_spellings(&all.runs);
-    let is_excluded = |name: &str| options.exclude.iter().any(|excluded| excluded == name);
-    reading.excluded.extend(spelled.iter().flatten().filter(|name| is_excluded(name)).map(|name| name.to_string()));
+    let is_named = |name: &&str| options.exclude.iter().any(|excluded| excluded == name);
+    reading.excluded.extend(spelled.iter().flatten().copied().filter(is_named).map(String::from));
+    // A router is in no count of specialists anyway, and its runs are what shows the turns.
+    let excluded =
+        (0..).zip(&spelled).filter_map(|(agent, name)| name.filter(|name| is_named(name) && !routes(agent, &all.runs)));
+    let excluded: Vec<_> = excluded.collect();
+    let is_excluded = |name: &str| excluded.contains(&name);
     reading.unmatched_excludes =
         options.exclude.iter().filter(|name| !reading.excluded.contains(*name)).cloned().collect();
     let call_names = store.shared.call_names.names();
@@ -93,6 +103,13 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     let mut traffic = Traffic { agents, names, is_entry, is_pipeline: false, reading, store, runs, loose_calls };
     entry::find(&mut traffic)?;
     Ok(traffic)
+}
+
+fn routes(agent: Agent, runs: &[Run]) -> bool {
+    let own = || runs.iter().filter(|run| run.agent == agent);
+    let passes_work_on = runs.iter().any(|run| run.caller == Some(agent)) || own().any(|run| run.hands_to.is_some());
+    let is_reached = runs.iter().any(|run| run.hands_to == Some(agent));
+    passes_work_on && !is_reached && own().all(|run| run.caller.is_none())
 }
 
 /// A graph node that calls a model in one run is an agent in every run, also where it returns early.

@@ -103,8 +103,8 @@ pub fn read_columns<'a>(
         start,
         ts,
         end: duration.map(|ms| start.saturating_add((ms * MILLISECOND as f64 + 0.5) as i64)),
-        input: amount(input, "input_tokens", Node::count)?,
-        output: amount(output, "output_tokens", Node::count)?,
+        input: amount(input, "input_tokens", tokens)?,
+        output: amount(output, "output_tokens", tokens)?,
         row: row.fields(),
     })
 }
@@ -119,6 +119,14 @@ fn required<'a>(value: Node<'a>, key: &str) -> Result<&'a str, String> {
     Some(value.text().trim_ascii()).filter(|text| !text.is_empty()).ok_or_else(|| empty(key))
 }
 
+/// "1.061" is a thousand and more where a point groups digits, and no count anywhere else.
+#[inline]
+fn tokens(value: Node) -> Option<u32> {
+    let is_grouped =
+        || value.text().trim_ascii().split_once('.').is_some_and(|(whole, rest)| whole.len() <= 3 && rest.len() == 3);
+    value.count().filter(|_| matches!(value.value, Value::Int(_)) || !is_grouped())
+}
+
 fn is_person(caller: &str) -> bool {
     ["user", "human", "customer", "none"].iter().any(|person| caller.eq_ignore_ascii_case(person))
 }
@@ -127,7 +135,7 @@ fn is_person(caller: &str) -> bool {
 fn amount<'a, T>(value: Node<'a>, key: &str, read: impl Fn(Node<'a>) -> Option<T>) -> Result<Option<T>, String> {
     match read(value) {
         None if !value.is_null() && !matches!(value.text(), "NaN" | "nan" | "NA" | "null" | "NULL") => Err(format!(
-            "`{key}` is not a number from zero up. Write it with a decimal point and no thousands separator, or leave it empty"
+            "`{key}` is not a number from zero up. Write it with no thousands separator (a decimal point is fine), or leave it empty"
         )),
         amount => Ok(amount),
     }

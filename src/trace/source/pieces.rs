@@ -219,8 +219,8 @@ fn layout_of(start: &[u8], more: bool) -> Layout {
     }
     let head = &start[..start.len().min(512)];
     if head.contains(&0) {
-        let is_wide =
-            head.iter().filter(|byte| **byte == 0).count() * 3 > head.len() && head.iter().any(u8::is_ascii_graphic);
+        let has_gaps = |offset: usize| head.iter().skip(offset).step_by(2).take(16).all(|byte| *byte == 0);
+        let is_wide = has_gaps(0) != has_gaps(1);
         return Layout::Unreadable(match is_wide {
             true => "it is binary, or UTF-16 without a byte-order mark (save it as UTF-8)",
             false => "it is binary, and is not Parquet, OTLP protobuf, gzip or zstd (unpack an archive first)",
@@ -243,6 +243,12 @@ fn layout_of(start: &[u8], more: bool) -> Layout {
             Layout::Lines
         }
         (Some(b'{' | b'['), _) => Layout::Document,
+        (_, [header, ..]) if header.contains(&b'\r') => {
+            Layout::Unreadable("its lines end in a bare carriage return (save it with LF or CRLF)")
+        }
+        (_, [[b's', b'e', b'p', b'=', _], ..]) => {
+            Layout::Unreadable("its first line is a spreadsheet's `sep=` (delete that line)")
+        }
         (_, [header, ..]) => csv::separator_of(header)
             .map_or(Layout::Unreadable("it is not JSON or CSV"), |separator| Layout::Csv { separator }),
         (_, []) => Layout::Unreadable("it is not JSON or CSV"),

@@ -3,6 +3,7 @@
 pub mod app;
 pub mod claude;
 pub mod containers;
+pub mod shop;
 pub mod spans;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,33 @@
+use anyhow::Result;
+use clap::Args;
+
+use super::{Status, console, plan};
+use crate::config::Config;
+use crate::{escape, scaffold};
+
+/// Draft the files that a change needs
+#[derive(Args)]
+#[command(after_help = "Example:\n  onefold scaffold returns")]
+pub struct Arguments {
+    /// An agent, for its next change on the worklist; or a change, such as as-tool:returns
+    #[arg(required_unless_present = "ownership", conflicts_with = "ownership")]
+    agent: Option<String>,
+    /// Draft who owns the prompt, the shared eval and each skill
+    #[arg(long)]
+    ownership: bool,
+}
+
+pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    let project = plan::open(config)?;
+    let audit = project.require_audit()?;
+    let written = match &arguments.agent {
+        Some(agent) => scaffold::scaffold(&project.change_for(agent)?, audit, config, &project.next_variant())?,
+        None => scaffold::ownership(audit, config)?,
+    };
+    let lines = written
+        .iter()
+        .map(|(path, is_new)| format!("{} {}", if *is_new { "Wrote" } else { "Kept your" }, path.display()));
+    let next = written.last().map(|(path, _)| format!("Next: work through {}.", path.display()));
+    console::print(&lines.chain(next).map(|line| escape::terminal(&line) + "\n").collect::<String>())?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,92 @@
+//! The audit of the configured traces. It is kept on disk, and made again only when an input has changed.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::audit::profile::Profiles;
+use crate::audit::{self, Audit};
+use crate::config::Config;
+use crate::files;
+use crate::trace::{self, Progress, ReadOptions};
+
+/// Rarer chains count as not covered.
+const MOST_CHAINS: usize = 1_000;
+const MOST_PAIRS: usize = 300;
+
+#[derive(Serialize, Deserialize)]
+struct Cache {
+    stamp: String,
+    audit: Audit,
+    profiles: Profiles,
+}
+
+pub struct Latest {
+    pub audit: Option<Audit>,
+    /// Why the traces could not be audited just now.
+    pub missing: Option<String>,
+}
+
+pub fn ignore_own_files(config: &Config) -> Result<bool> {
+    files::create(&config.own(".gitignore"), "# These hold what users and tools said.\n/runs/\n/cache/\n")
+}
+
+pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
+    let path = config.own("cache/audit.json");
+    let cached = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Cache>(&bytes).ok());
+    let opened = |cache: Cache| Audit { profiles: cache.profiles, ..cache.audit };
+    let missing = match config.traces.iter().find(|path| !path.exists()) {
+        _ if config.traces.is_empty() => "No traces are set. Add traces = [\"...\"] to onefold.toml.".into(),
+        Some(gone) => format!("The traces at {} are gone.", gone.strip_prefix(&config.root).unwrap_or(gone).display()),
+        None => {
+            let (options, stamp) = (ReadOptions::of(config)?, stamp(config)?);
+            if cached.as_ref().is_some_and(|cache| cache.stamp == stamp) {
+                return Ok(Latest { audit: cached.map(opened), missing: None });
+            }
+            let mut audit =
+                audit::audit(&trace::read(&config.traces, &options, progress)?, config, &config.thresholds)?;
+            if let Some(nothing) = audit.nothing_to_judge {
+                return Ok(Latest { audit: cached.map(opened), missing: Some(nothing) });
+            }
+            audit.chains.sort_by_key(|chain| !chain.stages.is_empty());
+            audit.chains.truncate(MOST_CHAINS);
+            audit.pairs.sort_by_key(|pair| !pair.merges);
+            audit.pairs.truncate(MOST_PAIRS);
+            audit.together.clear();
+            let cache = Cache { stamp, profiles: std::mem::take(&mut audit.profiles), audit };
+            ignore_own_files(config)?;
+            files::write(&path, serde_json::to_vec(&cache)?)?;
+            return Ok(Latest { audit: Some(opened(cache)), missing: None });
+        }
+    };
+    Ok(Latest { audit: cached.map(opened), missing: Some(missing) })
+}
+
+fn stamp(config: &Config) -> Result<String> {
+    let declared: Vec<_> = config
+        .agents
+        .iter()
+        .map(|(name, agent)| (name, crate::config::AgentConfig { prompt: None, ..agent.clone() }))
+        .collect();
+    let mut inputs = format!(
+        "{:?}",
+        (env!("CARGO_PKG_VERSION"), ReadOptions::of(config)?, &config.thresholds, &config.writes, declared)
+    );
+    let definitions = config.root.join(".claude/agents");
+    for path in config
+        .traces
+        .iter()
+        .chain(config.agents.values().filter_map(|agent| agent.prompt.as_ref()))
+        .chain([&definitions])
+    {
+        for entry in walkdir::WalkDir::new(path).sort_by(|a, b| a.file_name().cmp(b.file_name())).into_iter().flatten()
+        {
+            if let Some(metadata) = entry.path().metadata().ok().filter(|metadata| metadata.is_file()) {
+                let name = entry.path().strip_prefix(&config.root).unwrap_or(entry.path());
+                write!(inputs, "{:?}", (name, metadata.len(), metadata.modified().ok()))?;
+            }
+        }
+    }
+    Ok(files::fingerprint(inputs))
+}

@@ -1,0 +1,84 @@
+//! The audit's worklist, as decisions have moved it on.
+
+use serde::Serialize;
+
+use super::evals::Renaming;
+use super::record::{Decision, Record};
+use crate::audit::{Audit, WorkItem};
+use crate::change::Change;
+use crate::eval::compare::Outcome;
+
+#[derive(Clone, Serialize)]
+pub struct Item {
+    pub change: Change,
+    /// The audit's own item, which has the estimate.
+    pub planned: Option<WorkItem>,
+    /// Why it is here, where the audit did not put it.
+    pub origin: Option<String>,
+    /// The variant that settled it, and how.
+    pub settled: Option<(String, Decision)>,
+}
+
+fn rank(change: &Change) -> u8 {
+    match change {
+        Change::Merge(_) => 0,
+        Change::Fold(_) => 1,
+        Change::AsTool(_) | Change::Other(_) => 2,
+    }
+}
+
+pub fn worklist(audit: &Audit, record: &Record) -> Vec<Item> {
+    let item = |change, planned, origin| Item { change, planned, origin, settled: None };
+    let mut items: Vec<_> =
+        audit.worklist.iter().map(|planned| item(planned.change.clone(), Some(planned.clone()), None)).collect();
+    // Folds are left out, as they would erase the very names that are compared.
+    let merges: Vec<_> = record.kept().into_iter().filter(|trial| matches!(trial.change, Change::Merge(_))).collect();
+    let renaming = Renaming::through(&merges, Some(audit));
+    let originals = |change: &Change| {
+        let present = renaming.members(change, Some(audit));
+        let split = |name: &String| {
+            if audit.agent(name).is_some() { vec![name.clone()] } else { name.split('+').map(String::from).collect() }
+        };
+        present.iter().flat_map(split).collect::<Vec<_>>()
+    };
+    for (decision, trial, _) in record.decisions().filter(|(decision, trial, _)| {
+        *decision != Decision::Fix && record.decision_on(&trial.variant).is_some_and(|(last, _)| last == *decision)
+    }) {
+        let members = originals(&trial.change);
+        let settles = |item: &&mut Item| {
+            let own = originals(&item.change);
+            let is_within = !own.is_empty() && own.iter().all(|name| members.contains(name));
+            let is_same = rank(&item.change) == rank(&trial.change) && own.len() == members.len();
+            // A kept fold of an agent also does away with any other plan for it.
+            is_within && (is_same || (decision == Decision::Keep && item.settled.is_none() && rank(&trial.change) > 0))
+        };
+        items.iter_mut().filter(settles).for_each(|item| item.settled = Some((trial.variant.clone(), decision)));
+        let reads: f64 = members.iter().filter_map(|name| audit.agent(name)?.reads).map(|reads| reads.added).sum();
+        let follows = match (&trial.change, decision) {
+            (Change::Merge(_), Decision::Keep) if reads >= audit.thresholds.heavy_tokens.into() => Some((
+                Change::AsTool(members.join("+")),
+                format!("merged in {}, and together they read much", trial.variant),
+            )),
+            (Change::Merge(_), Decision::Keep) => {
+                Some((Change::Fold(members), format!("merged in {}, and light", trial.variant)))
+            }
+            (Change::Fold(_), Decision::Revert) if trial.comparison.verdict == Outcome::Worse => {
+                Some((Change::AsTool(members.join("+")), format!("its fold stayed worse in {}", trial.variant)))
+            }
+            _ => None,
+        };
+        if let Some((change, origin)) = follows.filter(|(change, _)| items.iter().all(|item| item.change != *change)) {
+            items.push(item(change, None, Some(origin)));
+        }
+    }
+    let traffic = |item: &Item| {
+        originals(&item.change).iter().filter_map(|name| audit.agent(name)).map(|agent| agent.conversations).max()
+    };
+    items.sort_by_key(|item| {
+        (
+            rank(&item.change),
+            std::cmp::Reverse(item.planned.as_ref().map(|planned| planned.conversations).or(traffic(item))),
+        )
+    });
+    items
+}

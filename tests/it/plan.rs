@@ -1,0 +1,212 @@
+//! A migration from the audit on: check-ins, `try`, decisions and PLAN.md.
+
+use serde_json::json;
+
+use crate::support::app::{config, project};
+use crate::support::containers::otlp;
+use crate::support::shop::{CANARY, FAULTY};
+use crate::support::{Scratch, assert_has, fixture, lines};
+
+/// GONE names the agents that are folded, BROKEN a task that fails, and EXTRA an agent that every task reaches.
+const APP: &str = r#"model desk
+via() { case " $GONE " in *" $1 "*) ;; *) model $1 ;; esac; }
+case $line in
+  *parcel*) if [ -n "$MERGED" ]; then via $MERGED; else via orders; via shipping; fi ;;
+  *refund*) via returns; write Zanzibar-$GONE ;;
+  *device*) via logs ;;
+esac
+[ -z "$EXTRA" ] || model $EXTRA
+case $line in *"${BROKEN:-no task}"*) reply sorry $$ ;; *) reply fine Zanzibar $$ ;; esac"#;
+
+fn shop(topics: &[&str], variants: &str) -> Scratch {
+    let task = |topic: &&str| json!({"id": topic, "turns": [format!("{CANARY} asks: {topic}")], "checks": {"answer_includes": [format!("fine {CANARY}")]}});
+    let scratch = project(APP, topics.iter().map(task).collect());
+    scratch.write("traces.jsonl", otlp(&FAULTY.spans()));
+    let variants = variants.replace("COMMAND", "command = ['sh', 'app.sh']");
+    scratch.write("onefold.toml", format!("traces = ['traces.jsonl']\n{}{variants}", config("")));
+    scratch
+}
+
+const TOPICS: [&str; 3] = ["parcel", "refund", "device"];
+const FOLD: &str = "[variants.v1]\nCOMMAND\nchange = 'fold:returns'\nenv = { GONE = 'returns' }\n";
+
+#[track_caller]
+fn check_in(scratch: &Scratch, arguments: &str, parts: &[&str]) {
+    let report = scratch.ok(arguments);
+    let check_in = &report[report.rfind("\n# ").unwrap_or(0)..];
+    assert_has(check_in, parts);
+    assert!(
+        check_in.lines().filter(|line| !line.is_empty()).count() <= 17 && check_in.matches("?**").count() == 1,
+        "{check_in}"
+    );
+    let plan = scratch.read("single-loop/PLAN.md");
+    let lines: Vec<_> =
+        plan.lines().filter(|line| !line.is_empty() && !line.starts_with("<!--")).chain(["#"]).collect();
+    let level = |line: &str| line.len() - line.trim_start_matches('#').len();
+    assert!(
+        lines.windows(2).all(|two| level(two[1]) == 0 || level(two[1]) > level(two[0]) || level(two[0]) == 0),
+        "an empty heading in:\n{plan}"
+    );
+}
+
+#[test]
+fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
+    let scratch = shop(&TOPICS, "");
+    check_in(&scratch, "plan", &["Merge: orders and shipping", "onefold agree verdicts"]);
+    check_in(&scratch, "agree verdicts --who Ada --why reviewed", &["onefold run baseline --reps 2"]);
+    check_in(&scratch, "run baseline --reps 2 --yes", &["6 of 6", "100% of traffic", "onefold agree baseline"]);
+    check_in(&scratch, "agree baseline", &["onefold scaffold merge:orders+shipping", "onefold try v1"]);
+    ["orders", "returns", "logs"].iter().for_each(|agent| _ = scratch.ok(&format!("scaffold {agent}")));
+
+    let add = |variant: &str| {
+        scratch.write(
+            "onefold.toml",
+            scratch.read("onefold.toml") + &variant.replace("COMMAND", "command = ['sh', 'app.sh']"),
+        )
+    };
+    add("[variants.v1]\nCOMMAND\nchange = 'merge:orders+shipping'\nenv = { MERGED = 'parcels' }\n");
+    assert_has(&scratch.refused("try v1"), &["6 conversations", "| Model calls | 14 |", "--yes"]);
+    check_in(
+        &scratch,
+        "try v1 --yes",
+        &["against baseline: holds", "model calls 2.3 to 2 (-14%)", "onefold decide v1 keep"],
+    );
+    check_in(&scratch, "decide v1 keep", &["Left to do: fold:", "fold:orders+shipping"]);
+
+    add(
+        "[variants.v2]\nCOMMAND\nchange = 'fold:returns'\nenv = { MERGED = 'parcels', GONE = 'returns', BROKEN = 'refund' }\n",
+    );
+    check_in(&scratch, "try v2 --yes", &["against v1: worse", "refund fell", "the original baseline"]);
+    assert_has(&scratch.refused("decide v2 keep"), &["--why"]);
+    check_in(&scratch, "decide v2 revert --why broken", &["as-tool:returns", "onefold try v3"]);
+    assert_has(&scratch.refused("try v2 --yes"), &["keeps its number"]);
+
+    let plan = scratch.read("single-loop/PLAN.md");
+    assert_has(
+        &plan,
+        &[
+            "agreed by Ada on 20",
+            "```mermaid",
+            "kept in v1",
+            "reverted in v2",
+            "**Decision: revert**",
+            "refund(order)",
+            "| Actual |",
+        ],
+    );
+    scratch.commit_all();
+    for file in scratch.git("ls-files single-loop").lines() {
+        assert!(!scratch.read(file).contains(CANARY) && !file.contains("/runs/"), "{file}");
+    }
+    scratch.ok("plan");
+    assert_eq!(scratch.read("single-loop/PLAN.md"), plan);
+
+    // A teammate's clone has neither the traces nor the runs.
+    scratch.git("clean -fdxq");
+    std::fs::remove_file(scratch.path("traces.jsonl")).unwrap();
+    check_in(&scratch, "plan", &["are gone", "onefold try v3"]);
+    assert_has(&scratch.read("single-loop/PLAN.md"), &["| returns | fold |", "It passes 6 of 6", "Against v1: worse"]);
+}
+
+#[test]
+fn a_gap_refuses_a_change_until_it_is_accepted_and_a_kept_fold_blocks_nothing() {
+    let second = "[variants.v2]\nCOMMAND\nchange = 'as-tool:logs'\nenv = { GONE = 'returns', X = '1' }\n";
+    let scratch = shop(&["parcel", "device"], &format!("{FOLD}{second}"));
+    assert_has(&scratch.run("try v1 --yes").expect(1).out, &["returns (33% of traffic)", "--accept-gap"]);
+    assert!(scratch.rows("v1/results.jsonl").is_empty());
+    scratch.ok("try v1 --yes --accept-gap --why rare");
+    assert_has(&scratch.read("single-loop/PLAN.md"), &["No task covers returns", "(\"rare\")"]);
+    scratch.ok("decide v1 keep");
+    assert_has(&scratch.ok("try v2 --yes"), &["against v1: holds"]);
+    scratch.write("onefold.toml", scratch.read("onefold.toml").replace("as-tool:logs", "as-tool:log"));
+    assert_has(&scratch.refused("try v2 --yes"), &["Did you mean `logs`"]);
+}
+
+#[test]
+fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
+    let scratch = shop(&TOPICS, &FOLD.replace("GONE", "EXTRA = 'audit', GONE"));
+    scratch.write(
+        "tasks.jsonl",
+        scratch.read("tasks.jsonl").replace(r#""id":"refund""#, r#""id":"refund","tags":["returns"]"#),
+    );
+    let output = scratch.run("try v1 --yes --jobs 1").expect(0);
+    let sides: Vec<_> = output.err.lines().filter(|line| line.contains(" rep ")).map(|line| &line[..1]).collect();
+    assert_eq!(sides.concat(), "bvvbbvvbbvvb");
+    assert_has(output.out.lines().nth(2).unwrap(), &["Token use rose by 29%"]);
+    assert_has(&output.out, &["should not touch: device and parcel"]);
+}
+
+#[test]
+fn reruns_stay_within_the_allowance_and_a_fix_is_scored_afresh() {
+    let scratch = shop(&TOPICS, &FOLD.replace("GONE", "BROKEN = 'refund', GONE"));
+    for _ in 0..2 {
+        assert_has(&scratch.ok("try v1 --yes --max-reruns 4"), &["unclear", "allowance of 4"]);
+        assert_eq!(scratch.rows("v1/results.jsonl").len(), 8);
+    }
+    assert_has(
+        &scratch.run("try v1 --ci --summary pr.md").expect(1).out,
+        &["fold:returns (v1 against baseline): worse"],
+    );
+    assert_has(&scratch.read("pr.md"), &["| Passed | 6/6 | 4/6 |"]);
+    check_in(&scratch, "decide v1 fix", &["mend fold:returns"]);
+    scratch.write("onefold.toml", scratch.read("onefold.toml").replace("BROKEN = 'refund', ", ""));
+    assert_has(&scratch.ok("try v1 --ci"), &["holds"]);
+    assert_eq!(scratch.rows("v1.old-1/results.jsonl").len(), 10);
+}
+
+#[test]
+fn a_variant_that_cannot_run_fails_a_pull_request() {
+    let scratch = shop(&TOPICS, "[variants.v1]\ncommand = ['false']\n");
+    scratch.ok("run baseline --reps 2 --yes");
+    assert_has(&scratch.run("try v1 --ci").expect(1).out, &["incomplete"]);
+}
+
+#[test]
+fn peoples_text_survives_and_new_traces_show_as_a_difference() {
+    let scratch = shop(&TOPICS, "");
+    scratch.write("single-loop/PLAN.md", "# Our plan\r\n\r\nAsk legal.");
+    scratch.write("single-loop/inventory.tsv", "agent\nby hand\n");
+    assert_has(&scratch.run("plan").expect(0).err, &["inventory.edited-"]);
+    assert_has(
+        &scratch.read("single-loop/inventory.tsv"),
+        &["agent\towner\tprompt\ttools\tinvoked_by", "\nreturns\tunknown\tunknown\tissue_refund\tdesk\t"],
+    );
+    scratch.write(
+        "single-loop/PLAN.md",
+        scratch.read("single-loop/PLAN.md").replace("## Status", "## Status, as I see it"),
+    );
+    assert_has(&scratch.run("agree verdicts").expect(0).err, &["`status` block", "--force"]);
+    assert!(scratch.read("single-loop/PLAN.md").starts_with("# Our plan\r\n\r\nAsk legal.\r\n"));
+    assert_has(&scratch.read("single-loop/PLAN.md"), &["as I see it"]);
+    let copy = scratch.run("plan --force").expect(0).err;
+    assert_has(&scratch.read(copy.trim().rsplit(' ').next().unwrap().trim_end_matches('.')), &["as I see it"]);
+
+    scratch.write("onefold.toml", scratch.read("onefold.toml") + "[agents.returns]\nexternal = true");
+    check_in(&scratch, "plan", &["returns was fold, and is now keep", "onefold agree verdicts"]);
+    assert!(!scratch.run("agree verdicts").expect(0).err.contains("edited"));
+    assert_has(&scratch.read("single-loop/PLAN.md"), &["## Left as it is", "declared external"]);
+}
+
+#[test]
+fn another_runners_results_can_be_decided_on() {
+    let scratch = Scratch::new();
+    for variant in ["baseline", "v1"] {
+        let row = |(task, rep)| json!({"case_id": task, "rep": rep, "grade": {"ok": 1}});
+        scratch.write(&format!("single-loop/runs/{variant}/results.jsonl"), lines([("a", 0), ("a", 1)].map(row)));
+    }
+    check_in(&scratch, "plan", &["v1 against baseline: holds"]);
+    check_in(&scratch, "decide v1 keep", &["No traces are set"]);
+}
+
+#[test]
+fn what_version_1_stored_opens_whole() {
+    let scratch =
+        Scratch::with("single-loop/decisions.jsonl", std::fs::read(fixture("stored/decisions-1.jsonl")).unwrap());
+    let plan = scratch.json("plan");
+    assert_eq!(
+        json!([plan["agreed"]["who"], plan["kept"], plan["changes"][1]["decision"], plan["evals"]["tasks"]]),
+        json!(["Ada", ["v1"], "revert", 3])
+    );
+    scratch.write("single-loop/decisions.jsonl", "{\"version\": 2}\n");
+    assert_has(&scratch.refused("plan"), &["line 1", "newer onefold"]);
+}
