@@ -84,7 +84,7 @@ pub struct Price {
 }
 
 /// One version of the system. A command is a program and its arguments; an empty one is not run.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Variant {
     pub command: Vec<String>,
@@ -98,6 +98,10 @@ pub struct Variant {
     pub port: Option<u16>,
     pub setup: Vec<String>,
     pub teardown: Vec<String>,
+    /// For a declared system: the real writing tools that an eval may call.
+    pub approve: Vec<String>,
+    /// For a declared system: skills that the model does not get, or `*` for all.
+    pub hide_skills: Vec<String>,
 }
 
 /// What traces cannot show. `None` is an open question; `false` answers it too.
@@ -114,13 +118,14 @@ pub struct AgentConfig {
     pub reason: Option<String>,
 }
 
-pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+/// `manual` is the page that lists its keys.
+pub fn read_toml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T> {
     let text = files::read_text(path)?;
     toml::from_str(&text).map_err(|error| {
         // The library's own message quotes the line, which may hold a secret.
         let line =
             error.span().map_or(1, |span| text[..text.floor_char_boundary(span.start)].matches('\n').count() + 1);
-        anyhow!("{}, line {line}: {}. docs/configuration.md lists the keys", path.display(), error.message().trim())
+        anyhow!("{}, line {line}: {}. docs/{manual} lists the keys", path.display(), error.message().trim())
     })
 }
 
@@ -138,7 +143,7 @@ impl Config {
 
     pub fn load(root: &Path) -> Result<Self> {
         let path = root.join(FILE_NAME);
-        let config: Config = read_toml(&path)?;
+        let config: Config = read_toml(&path, "configuration.md")?;
         let is_amount = |number: f64| number.is_finite() && number >= 0.0;
         for (model, price) in &config.prices {
             if ![price.input, price.output].into_iter().chain(price.cached).all(is_amount) {
@@ -208,6 +213,14 @@ impl Config {
         })?;
         if variant.command.is_empty() == variant.system.is_none() {
             bail!("[variants.{}] in {FILE_NAME} needs `command` or `system`, and not both", toml_key(name));
+        }
+        let foreign = match variant.system {
+            Some(_) => [("serve", &variant.serve), ("setup", &variant.setup), ("teardown", &variant.teardown)].to_vec(),
+            None => [("approve", &variant.approve), ("hide_skills", &variant.hide_skills)].to_vec(),
+        };
+        if let Some((key, _)) = foreign.iter().find(|(_, value)| !value.is_empty()) {
+            let kind = if variant.system.is_some() { "system" } else { "command" };
+            bail!("`{key}` does nothing for [variants.{}], which is a {kind}. Take it out", toml_key(name));
         }
         Ok(variant)
     }

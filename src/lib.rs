@@ -1,6 +1,7 @@
 //! Reads the traces of a router and its specialist agents, says what to do with each specialist,
 //! and checks each change against an eval. `docs/architecture.md` is the map of these modules.
 
+pub mod agent;
 pub mod audit;
 pub mod change;
 pub mod cli;

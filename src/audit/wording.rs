@@ -14,12 +14,22 @@ pub fn is_among(word: &str, words: &str) -> bool {
 
 /// In lower case. `ask_orders` and `OrdersAgent` are two words each.
 pub fn words(text: &str) -> Vec<String> {
-    let mut spaced = String::with_capacity(text.len());
-    for (before, c) in std::iter::once(' ').chain(text.chars()).zip(text.chars()) {
-        spaced.extend((before.is_lowercase() && c.is_uppercase()).then_some(' '));
-        spaced.extend(c.to_lowercase());
+    places(text).into_iter().map(|(start, end)| text[start..end].to_lowercase()).collect()
+}
+
+/// Where each word starts and ends.
+fn places(text: &str) -> Vec<(usize, usize)> {
+    let (mut places, mut before) = (Vec::<(usize, usize)>::new(), ' ');
+    for (at, c) in text.char_indices() {
+        let continues = before.is_alphanumeric() && !(before.is_lowercase() && c.is_uppercase());
+        match places.last_mut() {
+            _ if !c.is_alphanumeric() => {}
+            Some((_, end)) if continues => *end = at + c.len_utf8(),
+            _ => places.push((at, at + c.len_utf8())),
+        }
+        before = c;
     }
-    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
+    places
 }
 
 /// An agent's name as words, without a last one such as "agent".
@@ -43,6 +53,8 @@ pub struct Mention<'a> {
     pub agent: &'a str,
     /// The word cannot be meant as a plain noun, as "orders" can.
     pub is_sure: bool,
+    pub bytes: (usize, usize),
+    /// In words.
     start: usize,
     end: usize,
 }
@@ -69,7 +81,14 @@ impl<'a> Line<'a> {
                 self.words.windows(name.words.len()).enumerate().filter(|(_, window)| *window == name.words)
             {
                 let end = start + name.words.len();
-                found.push(Mention { agent: name.text, is_sure: self.means_agent(name, start, end), start, end });
+                let places = places(self.text);
+                found.push(Mention {
+                    bytes: (places[start].0, places[end - 1].1),
+                    agent: name.text,
+                    is_sure: self.means_agent(name, start, end),
+                    start,
+                    end,
+                });
             }
         }
         // The longer of two names that overlap is the one that is meant.
@@ -104,10 +123,11 @@ impl<'a> Line<'a> {
                     _ if has(between.clone(), "before then first followed prior") => true,
                     _ if has(between, "after once") => false,
                     _ if has(lead.clone(), "before prior") || has(rest, "first") => false,
-                    _ if has(lead.clone(), "after once") => true,
+                    _ if has(lead, "after once") => true,
                     _ => return None,
                 };
-                let is_denied = has(lead, "never not don");
+                let clause = sentence.text[..two[0].bytes.0].rsplit([',', ';', ':']).next().unwrap_or_default();
+                let is_denied = Line::new(clause).has("never not don");
                 Some(if as_written != is_denied { [two[0].agent, two[1].agent] } else { [two[1].agent, two[0].agent] })
             };
             pairs.filter_map(order).collect::<Vec<_>>()
@@ -192,6 +212,7 @@ mod tests {
             "Always ask orders before shipping.",
             "Call the shipping agent only after orders has answered.",
             "Before calling ShippingAgent, consult orders.",
+            "If it has not come, ask orders first, then shipping.",
             "Use ask_orders first, then ask_shipping.",
             "Never ask shipping before the orders team.",
         ] {

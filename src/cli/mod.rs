@@ -1,11 +1,13 @@
 //! The command line: arguments in, one library call, a report out. Nothing else prints or exits.
 
 mod audit;
+mod chat;
 mod compare;
 mod console;
 mod coupling;
 mod coverage;
 mod decide;
+mod demo;
 mod estimate;
 mod init;
 mod plan;
@@ -45,6 +47,8 @@ enum Command {
     Agree(decide::Agree),
     Decide(decide::Decide),
     Scaffold(scaffold::Arguments),
+    Chat(chat::Arguments),
+    Demo(demo::Arguments),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  onefold completions bash > ~/.local/share/bash-completion/completions/onefold")]
     Completions {
@@ -98,6 +102,8 @@ fn run(command: Command) -> Result<Status> {
         Command::Agree(arguments) => decide::agree(arguments, &config()?),
         Command::Decide(arguments) => decide::decide(arguments, &config()?),
         Command::Scaffold(arguments) => scaffold::run(arguments, &config()?),
+        Command::Chat(arguments) => chat::run(arguments, &config()?),
+        Command::Demo(arguments) => demo::run(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "onefold", &mut script);
@@ -118,4 +124,9 @@ fn non_negative(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|number: &f64| number.is_finite() && *number >= 0.0)
         .ok_or_else(|| "it must be a number from 0 up".into())
+}
+
+fn assignment(text: &str) -> Result<(String, String), String> {
+    let parts = text.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    parts.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it with an = between two names".into())
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::assignment;
 use crate::config::Config;
 use crate::trace::{self, ReadOptions, Traffic};
 
@@ -50,11 +51,6 @@ pub struct TraceFlags {
     /// Count lines that cannot be read, and go on
     #[arg(long)]
     skip_bad_lines: bool,
-}
-
-fn assignment(text: &str) -> Result<(String, String), String> {
-    let parts = text.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
-    parts.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it with an = between two names".into())
 }
 
 impl TraceFlags {

@@ -8,6 +8,7 @@ use minijinja::value::Serde;
 use super::decide::SignatureFlags;
 use super::running::{Display, RunFlags, repeats, stopped};
 use super::{Status, console, plan};
+use crate::change::Change;
 use crate::config::Config;
 use crate::eval::compare::Outcome;
 use crate::files;
@@ -48,8 +49,27 @@ pub struct Arguments {
     running: RunFlags,
 }
 
+/// Also returns the config, which a new variant changes.
+fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Config)> {
+    let change = match arguments.target.parse().map_err(anyhow::Error::msg)? {
+        Change::Other(variant) => return config.variant(&variant).map(|_| (variant, config.clone())),
+        change => change,
+    };
+    let project = plan::open(config)?;
+    if let Some(variant) = project.open_variant(&change) {
+        return Ok((variant, config.clone()));
+    }
+    let made = project.make_variant(&change, arguments.against.as_deref().unwrap_or(project.record.current()))?;
+    if arguments.ci {
+        console::aside(config, "new-variant.md", &made)?
+    } else {
+        console::report(config, "new-variant.md", &made)?
+    }
+    Ok((made.variant, Config::load(&config.root)?))
+}
+
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
-    let variant = arguments.target;
+    let (variant, config) = &variant_for(&arguments, config)?;
     let mut project = plan::open(config)?;
     let request = Attempt {
         variant: variant.clone(),
@@ -72,11 +92,11 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let (mut plan, verdict) = (plan::render(&project, false)?, trial.comparison.verdict);
     if arguments.ci {
         let summary = Templates::new(&config.templates)?.render("summary.md", &context! { trial => Serde(&trial) })?;
-        files::write(&arguments.summary.unwrap_or(config.runs.join(&variant).join("summary.md")), &summary)?;
+        files::write(&arguments.summary.unwrap_or(config.runs.join(variant).join("summary.md")), &summary)?;
         console::print(&summary)?;
         return Ok(Status::gate(!matches!(verdict, Outcome::Worse | Outcome::Incomplete)));
     }
-    if let Some(index) = plan.changes.iter().position(|state| state.variant == variant) {
+    if let Some(index) = plan.changes.iter().position(|state| state.variant == *variant) {
         (plan.step, plan.changes[index].trial) = (Step::Decide(index), Some(*trial));
     }
     plan::check_in(&plan, config)?;

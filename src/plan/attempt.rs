@@ -33,6 +33,22 @@ pub struct Attempt {
     pub options: Options,
 }
 
+impl Attempt {
+    pub fn new(variant: &str, signature: Signature, options: Options) -> Self {
+        Attempt {
+            variant: variant.into(),
+            against: None,
+            reps: None,
+            max_reruns: None,
+            fresh: false,
+            accepts_gap: false,
+            is_unattended: false,
+            signature,
+            options,
+        }
+    }
+}
+
 pub enum Ending {
     /// With the chains that have no task.
     Gap(Vec<String>),

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod blocks;
+pub mod demo;
 mod evals;
 mod inventory;
 mod latest;
@@ -9,6 +10,7 @@ mod project;
 mod record;
 mod state;
 mod trial;
+mod variants;
 mod worklist;
 
 use anyhow::{Context, Result, bail};

@@ -24,6 +24,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "compare.md",
     "coupling.md",
     "coverage.md",
+    "demo.md",
     "estimate.md",
     "init/SKILL.md",
     "init/adapter.mjs",
@@ -32,6 +33,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "init/tasks.jsonl",
     "check-in.md",
     "gap.md",
+    "new-variant.md",
     "plan.md",
     "quote.md",
     "summary.md",
@@ -82,7 +84,10 @@ fn environment() -> Result<Environment<'static>> {
     });
     environment.set_formatter(|out, state, value| match state.auto_escape() {
         AutoEscape::Custom(_) if value.is_safe() => Ok(write!(out, "{value}")?),
-        AutoEscape::Custom(_) => Ok(out.write_str(&escape::markdown(&value.to_string()))?),
+        AutoEscape::Custom(_) => {
+            let text = value.to_string();
+            Ok(write!(out, "{}{}", if text.starts_with(' ') { " " } else { "" }, escape::markdown(&text))?)
+        }
         _ => minijinja::escape_formatter(out, state, value),
     });
     let or_unknown = |show: fn(f64) -> String| move |number: Option<f64>| number.map_or("unknown".into(), show);

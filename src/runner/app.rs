@@ -12,6 +12,21 @@ pub struct Call<'a> {
     /// Unique among all conversations.
     pub id: String,
     pub limit: Duration,
+    /// In a chat, who writes the turns in place of the task.
+    pub person: Option<&'a dyn Person>,
+}
+
+pub trait Person: Sync {
+    /// `None` ends the conversation.
+    fn says(&self, so_far: &Transcript) -> Option<String>;
+    fn approves(&self, tool: &str, arguments: &serde_json::Value) -> bool;
+    fn note(&self, note: &str);
+}
+
+impl Call<'_> {
+    pub fn next_turn(&self, so_far: &Transcript) -> Option<String> {
+        self.person.map_or_else(|| self.task.turns.get(so_far.replies().len()).cloned(), |person| person.says(so_far))
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -20,6 +35,9 @@ pub struct Conversation {
     pub transcript: Transcript,
     pub latency: Duration,
     pub log: String,
+    /// Lines of OTLP/JSON, from the bundled loop.
+    pub spans: String,
+    pub warning: Option<String>,
     #[serde(skip)]
     pub failure: Option<Failure>,
     /// Why no further conversation can work. This one may have.

@@ -1,8 +1,11 @@
 //! Runs tasks against variants. Every row is durable, and the same call resumes.
 
 mod app;
+mod chat;
 mod code;
 mod command;
+mod declared;
+mod launch;
 mod place;
 mod protocol;
 mod receiver;
@@ -18,6 +21,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+pub use app::Person;
+pub use chat::chat;
 use foldhash::HashSet;
 pub use regrade::regrade;
 use schedule::Work;
@@ -34,6 +39,7 @@ use crate::words::did_you_mean;
 
 const DEFAULT_JOBS: usize = 4;
 
+#[derive(Clone)]
 pub struct Options {
     /// Conversations at once.
     pub jobs: Option<usize>,
@@ -168,7 +174,7 @@ impl<'a> Suite<'a> {
                 jobs.iter().filter(|job| job.side == index).map(|job| &*self.tasks[job.task].id).collect();
             if !tasks.is_empty() {
                 quote.sides.push((side.name().into(), tasks.len()));
-                quote.is_paid |= side.is_paid();
+                quote.is_paid |= side.launch.is_paid();
                 let source =
                     Some(&side.results).filter(has_rows).or_else(on_record).or(baseline.as_ref().filter(has_rows));
                 parts.extend(source.map(|source| (source, tasks)));
@@ -182,7 +188,7 @@ impl<'a> Suite<'a> {
         for side in sides.iter().filter(|side| quote.sides.iter().any(|(name, _)| name == side.name())) {
             if let Some(closed) = &side.closed {
                 bail!("{closed}");
-            } else if side.runs_commands() || self.tasks.iter().any(|task| !task.checks.grader.is_empty()) {
+            } else if side.launch.runs_commands() || self.tasks.iter().any(|task| !task.checks.grader.is_empty()) {
                 self.config.require_sandbox()?;
             }
         }
@@ -217,12 +223,14 @@ impl<'a> Suite<'a> {
             side.notes.drain(..).for_each(|note| observer.note(&note));
         }
         // Set-up and teardown usually reset one shared state.
-        let shares_state = sides.iter().any(|side| !side.variant.setup.is_empty() || !side.variant.teardown.is_empty());
+        let shares_state =
+            sides.iter().any(|side| !side.launch.variant.setup.is_empty() || !side.launch.variant.teardown.is_empty());
         let is_proven = sides.iter().map(|side| !side.results.rows.is_empty()).collect();
         observer.began(jobs.len());
         let work = Work { suite: self, lanes: &lanes, is_proven, jobs: &jobs, options, observer };
         let schedule = work.run(options.jobs.unwrap_or(if shares_state { 1 } else { DEFAULT_JOBS }));
         observer.over();
+        schedule.warnings.iter().for_each(|warning| observer.note(warning));
 
         let mut outcome = Outcome { progress: schedule.progress, estimate: quote.estimate, stop: schedule.stop };
         let rows: Vec<_> = schedule.harvests.iter().flat_map(|harvest| &harvest.rows).collect();

@@ -73,16 +73,16 @@ impl<'a> Exchange<'a> {
 
     pub fn talk(&mut self) -> Result<(), Failure> {
         let started = Instant::now();
-        for (number, text) in (1..).zip(&self.call.task.turns) {
-            let turn = Turn { trace: random_id(32), start: jiff::Timestamp::now().as_nanosecond() as i64 };
+        while let Some(text) = self.call.next_turn(&self.conversation.transcript) {
+            let turn = Turn { trace: random_id(32), start: crate::time::nanoseconds() };
             self.send(
                 json!({"type": "user", "text": text, "traceparent": format!("00-{}-{}-01", turn.trace, self.parent)}),
             );
             self.turns.push(turn);
-            self.conversation.transcript.0.push(Event::User { text: text.clone() });
+            self.conversation.transcript.0.push(Event::User { text });
             match self.listen()? {
                 Said::Reply => self.conversation.latency = started.elapsed(),
-                other => return Err(self.unexpected(other, &format!("the reply to turn {number}"))),
+                other => return Err(self.unexpected(other, &format!("the reply to turn {}", self.turns.len()))),
             }
         }
         self.child.close_input();

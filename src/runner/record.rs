@@ -46,6 +46,7 @@ pub fn settings_of(variant: &Variant) -> BTreeMap<String, String> {
         ("serve", &variant.serve),
         ("setup", &variant.setup),
         ("teardown", &variant.teardown),
+        ("hide_skills", &variant.hide_skills),
     ];
     let commands = commands
         .into_iter()

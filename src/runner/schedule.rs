@@ -28,6 +28,7 @@ pub struct Schedule {
     next: usize,
     pub progress: Progress,
     pub stop: Option<Stop>,
+    pub warnings: std::collections::BTreeSet<String>,
     /// For each side.
     pub harvests: Vec<Harvest>,
 }
@@ -47,7 +48,7 @@ impl Work<'_> {
     pub fn run(&self, threads: usize) -> Schedule {
         let harvests = self.lanes.iter().map(|_| Harvest::default()).collect();
         let progress = Progress { total: self.jobs.len(), ..Progress::default() };
-        let schedule = Mutex::new(Schedule { next: 0, progress, stop: None, harvests });
+        let schedule = Mutex::new(Schedule { next: 0, progress, stop: None, warnings: Default::default(), harvests });
         let locked = || schedule.lock().unwrap_or_else(PoisonError::into_inner);
         let work = || {
             while let Some((job, is_early, lane)) = { self.take_job(&mut locked()) } {
@@ -77,6 +78,7 @@ impl Work<'_> {
     }
 
     fn account(&self, schedule: &mut Schedule, lane: &Lane, job: Job, is_early: bool, attempt: Attempt) {
+        schedule.warnings.extend(attempt.warning);
         let Schedule { progress, harvests, stop, .. } = schedule;
         let (harvest, mut halts) = (&mut harvests[job.side], attempt.halts);
         progress.tokens = progress.tokens.saturating_add(attempt.tokens);

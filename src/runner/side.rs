@@ -10,19 +10,23 @@ use serde_json::json;
 
 use super::app::App;
 use super::code::{Code, Project, differing, is_source};
-use super::command::{CommandApp, Needs};
-use super::place::Place;
+use super::command::Needs;
+use super::launch::Launch;
 use super::record::{Identity, Record, settings_of};
 use super::{Options, Suite};
+use crate::agent::system::{SYSTEM_FILE, System};
 use crate::config::Variant;
 use crate::escape::shell;
 use crate::eval::{Results, TaskPrint};
 use crate::words::list;
 use crate::{files, time};
 
+/// The folder, among the results, with a declared system as it was scored.
+const SAVED_SYSTEM: &str = "system";
+
 pub struct Side<'a> {
     suite: &'a Suite<'a>,
-    pub variant: Variant,
+    pub(super) launch: Launch,
     pub results: Results,
     /// What the user should know before it runs.
     pub notes: Vec<String>,
@@ -34,8 +38,6 @@ pub struct Side<'a> {
     pub outgoing: Option<Results>,
     pub(super) record: Record,
     project: Project,
-    /// Set where the user's files are no longer the code to run.
-    commit: Option<String>,
     _lock: File,
 }
 
@@ -73,19 +75,10 @@ impl<'a> Side<'a> {
             false => (Results::read_or_empty(&config.runs, name)?, None, Record::read(&empty.folder)?),
         };
         let (notes, project) = (results.warnings.clone(), Project::of(config)?);
-        let mut side = Side {
-            suite,
-            variant,
-            results,
-            notes,
-            closed: None,
-            has_moved_on: false,
-            outgoing,
-            record,
-            project,
-            commit: None,
-            _lock,
-        };
+        let mut launch = Launch::of(variant);
+        launch.read_files(&project)?;
+        let mut side =
+            Side { suite, launch, results, notes, closed: None, has_moved_on: false, outgoing, record, project, _lock };
         if !side.results.rows.is_empty()
             || side.folder().join(super::store::UNGRADED).read_dir().is_ok_and(|mut saved| saved.next().is_some())
         {
@@ -103,14 +96,6 @@ impl<'a> Side<'a> {
 
     pub fn folder(&self) -> &PathBuf {
         &self.results.folder
-    }
-
-    pub fn is_paid(&self) -> bool {
-        true
-    }
-
-    pub fn runs_commands(&self) -> bool {
-        true
     }
 
     fn start_over(&self) -> String {
@@ -151,42 +136,47 @@ impl<'a> Side<'a> {
             ));
             return Ok(());
         };
-        let mut settings = differing(&old.settings, &settings_of(&self.variant));
+        let mut settings = differing(&old.settings, &settings_of(&self.launch.variant));
         let mut files = match &old.code {
-            Some(code) => self.project.changes_since(code, &self.variant)?,
+            Some(code) => self.project.changes_since(code, &self.launch.variant)?,
             None => Vec::new(),
         };
         files.retain(|path| !self.record.written_by_app.contains(path));
         let old_revision = if let Some(Code::Commit { revision, .. }) = &old.code { Some(revision) } else { None };
-        settings.extend((old_revision != self.variant.git.as_ref() && !files.is_empty()).then(|| "git".to_owned()));
+        settings
+            .extend((old_revision != self.launch.variant.git.as_ref() && !files.is_empty()).then(|| "git".to_owned()));
         if !settings.is_empty() {
             bail!(
                 "{} of [variants.{name}] changed since it was scored. Put that back, or add a variant; or {start_over}",
                 list(&settings, 8)
             );
         }
+        let edited = differing(&old.system, &self.launch.system_fingerprints()?);
+        let commit = old.code.as_ref().and_then(|code| self.project.commit_of(code));
+        let mut lost = match (&commit, &old.code) {
+            _ if files.is_empty() => None,
+            (Some(_), _) => None,
+            (None, Some(Code::Files(_))) => Some("it was in no git repository"),
+            (None, _) => Some("git no longer has its snapshot"),
+        };
+        self.launch.commit = commit.filter(|_| !files.is_empty() || self.launch.variant.git.is_some());
+        if !edited.is_empty() {
+            self.launch.system = System::load(&self.results.folder.join(SAVED_SYSTEM).join(SYSTEM_FILE)).ok();
+            lost = lost.or((self.launch.system_fingerprints()? != old.system)
+                .then_some("the copy among its results is gone or edited"));
+        }
+        files.extend(edited);
         self.has_moved_on = !files.is_empty();
         let changed = format!("{} changed since {name} was scored", list(&files, 5));
-        match old.code.as_ref().and_then(|code| self.project.commit_of(code)) {
-            Some(commit) if !files.is_empty() || self.variant.git.is_some() => {
-                let note = format!(
-                    "{changed}. Its results, and any new repeats, are of the old code ({}). {start_over}.",
-                    &commit[..12]
-                );
-                self.notes.extend((!files.is_empty()).then_some(note));
-                self.commit = Some(commit);
+        match lost {
+            Some(reason) => {
+                self.closed =
+                    Some(format!("{changed}, and the old code cannot be had: {reason}. Undo the edit; or {start_over}"))
             }
-            _ if files.is_empty() => {}
-            _ => {
-                let reason = if matches!(old.code, Some(Code::Files(_))) {
-                    "it was in no git repository"
-                } else {
-                    "git no longer has its snapshot"
-                };
-                self.closed = Some(format!(
-                    "{changed}, and the old code cannot be had: {reason}. Undo the edit; or {start_over}"
-                ));
-            }
+            None if self.has_moved_on => self
+                .notes
+                .push(format!("{changed}. Its results, and any new repeats, are of the old code. {start_over}.")),
+            None => {}
         }
         Ok(())
     }
@@ -197,14 +187,13 @@ impl<'a> Side<'a> {
             Some(identity) => identity,
             None => self.identify()?,
         };
-        let place = match self.commit.as_ref().zip(self.project.repository.as_ref()) {
-            Some((commit, repository)) => Place::at_commit(&self.project.root, repository, commit, &self.variant)?,
-            None => Place::here(&self.project.root),
-        };
         let needs = Needs { tokens: options.max_tokens.is_some(), knows_writes: self.suite.config.writes.is_some() };
-        let app = Box::new(CommandApp::start(self.name(), &self.variant, place, needs, options.timeout)?);
+        let app = self.launch.start(self.name(), &self.project, self.suite.config, needs, options.timeout)?;
         if self.outgoing.take().is_some() && self.folder().exists() {
             self.set_aside()?;
+        }
+        if let (Some(system), None) = (&self.launch.system, &self.record.scored_on) {
+            system.save(&self.folder().join(SAVED_SYSTEM))?;
         }
         let head = identity.code.as_ref().and_then(|code| self.project.head(code));
         let tasks =
@@ -223,30 +212,23 @@ impl<'a> Side<'a> {
         Ok(app)
     }
 
-    fn identity_now(&self) -> Result<Identity> {
-        Ok(Identity {
-            settings: settings_of(&self.variant),
-            code: Some(self.project.code(&self.variant)?),
-            system: Default::default(),
-        })
-    }
-
     /// Also keeps the code, for later repeats.
     fn identify(&mut self) -> Result<Identity> {
-        let mut identity = self.identity_now()?;
-        match (&mut identity.code, &self.project.repository) {
-            (Some(Code::Tree { tree, snapshot }), Some(repository)) => {
-                *snapshot = Some(repository.keep(tree, self.name())?)
-            }
-            (Some(Code::Commit { commit, .. }), _) => self.commit = Some(commit.clone()),
-            _ => {}
+        let mut identity = self.launch.identity(&self.project)?;
+        if let (Some(Code::Tree { tree, snapshot }), Some(repository)) = (&mut identity.code, &self.project.repository)
+        {
+            *snapshot = Some(repository.keep(tree, self.name())?);
         }
         Ok(identity)
     }
 
     pub fn are_the_same([a, b]: &[Side; 2]) -> Result<bool> {
         let fingerprint = |side: &Side| {
-            side.record.scored_on.clone().map_or_else(|| side.identity_now(), Ok).map(|identity| identity.fingerprint())
+            side.record
+                .scored_on
+                .clone()
+                .map_or_else(|| side.launch.identity(&side.project), Ok)
+                .map(|identity| identity.fingerprint())
         };
         let is_foreign = |side: &Side| side.record.scored_on.is_none() && !side.results.rows.is_empty();
         Ok(!is_foreign(a) && !is_foreign(b) && fingerprint(a)? == fingerprint(b)?)
@@ -264,10 +246,10 @@ impl<'a> Side<'a> {
     /// Closes the run's record, and takes in its rows.
     pub(super) fn finish(&mut self, [rows, errors]: [usize; 2], is_stopped: bool) -> Result<()> {
         if let (None, Some(code)) =
-            (&self.commit, self.record.scored_on.as_ref().and_then(|identity| identity.code.as_ref()))
+            (&self.launch.commit, self.record.scored_on.as_ref().and_then(|identity| identity.code.as_ref()))
         {
             let (edited, state): (Vec<_>, Vec<_>) =
-                self.project.changes_since(code, &self.variant)?.into_iter().partition(|path| is_source(path));
+                self.project.changes_since(code, &self.launch.variant)?.into_iter().partition(|path| is_source(path));
             // In git there is no need to guess, as the snapshot can always be run.
             self.record.written_by_app.extend(state.into_iter().filter(|_| matches!(code, Code::Files(_))));
             if !edited.is_empty() {

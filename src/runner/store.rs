@@ -42,6 +42,7 @@ pub struct Attempt {
     pub end: End,
     pub tokens: u64,
     pub halts: Option<String>,
+    pub warning: Option<String>,
 }
 
 /// Unlike a row, these files can be done without, so they are not worth a wait for the disk.
@@ -60,11 +61,12 @@ impl Lane {
             .then(|| serde_json::from_slice::<Conversation>(&std::fs::read(&ungraded).ok()?).ok())
             .flatten();
         let was_saved = saved.is_some();
-        let mut conversation =
-            saved.unwrap_or_else(|| self.app.converse(&Call { task, rep: job.rep, id: random_id(32), limit }));
+        let mut conversation = saved
+            .unwrap_or_else(|| self.app.converse(&Call { task, rep: job.rep, id: random_id(32), limit, person: None }));
         let [in_tokens, out_tokens] = if was_saved { [0, 0] } else { conversation.transcript.tokens() };
         let (halts, writes) = (conversation.halts.take(), suite.grader.writes(&conversation.transcript));
-        let attempt = |end| Ok(Attempt { end, tokens: in_tokens.saturating_add(out_tokens), halts });
+        let warning = conversation.warning.take();
+        let attempt = |end| Ok(Attempt { end, tokens: in_tokens.saturating_add(out_tokens), halts, warning });
         let graded = match conversation.failure.take() {
             Some(failure) if failure.class == Failure::INTERRUPTED => return attempt(End::Interrupted),
             Some(failure) => Err(failure),
@@ -80,8 +82,10 @@ impl Lane {
         };
         let transcript = serde_json::to_string_pretty(&conversation.transcript.to_json())?;
         write_beside(&Transcript::path(&self.folder, &task.id, job.rep), &transcript)?;
-        if !conversation.log.is_empty() {
-            write_beside(&self.folder.join(format!("logs/{}_rep{}.log", task.id, job.rep)), &conversation.log)?;
+        for (folder, extension, text) in [("logs", "log", &conversation.log), ("spans", "jsonl", &conversation.spans)] {
+            if !text.is_empty() {
+                write_beside(&self.folder.join(format!("{folder}/{}_rep{}.{extension}", task.id, job.rep)), text)?;
+            }
         }
         let (prompt_id, rep, variant_fingerprint) =
             (Some(task.id.clone()), Some(job.rep), Some(self.fingerprint.clone()));

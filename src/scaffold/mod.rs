@@ -121,15 +121,14 @@ impl<'a> Drafter<'a> {
         Ok(())
     }
 
-    /// The members' prompts as one text.
-    fn procedure(&mut self) -> String {
+    fn procedures(&mut self) -> Vec<String> {
         let edit = |(name, profile): (&str, &Profile)| {
             prompt::procedure(&profile.prompt, name, &self.names, &self.specialists)
         };
         let (texts, notes): (Vec<_>, Vec<_>) =
             self.members().map(edit).map(|edited| (edited.text, edited.notes)).unzip();
         self.notes.extend(notes.concat());
-        prompt::joined(&texts)
+        texts
     }
 
     fn description(&self) -> String {
@@ -159,7 +158,7 @@ impl<'a> Drafter<'a> {
     }
 
     fn fold(&mut self) -> Result<()> {
-        let (name, body) = (slug(&self.names.join(" ")), self.procedure());
+        let (name, body) = (slug(&self.names.join(" ")), prompt::joined(&self.procedures()));
         if is_procedure(&body) {
             let header = contract::skill_header(&name, &self.description(), &list(&self.names, 8));
             self.fill(&format!("skills/{name}/SKILL.md"), "SKILL.md", &context! { header, body })?;
@@ -177,7 +176,8 @@ impl<'a> Drafter<'a> {
     }
 
     fn merge(&mut self) -> Result<()> {
-        let body = self.procedure();
+        let procedures = self.procedures();
+        let body = prompt::merged(&self.names, &procedures);
         self.fill("prompt.md", "prompt.md", &context! { body, agents => Serde(&self.names) })?;
         self.files
             .push(("tools.json".into(), pretty(&self.tools().iter().map(|spec| json!(spec.definition)).collect())));

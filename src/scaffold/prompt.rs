@@ -125,16 +125,50 @@ pub fn procedure(prompt: &Prompt, own: &str, joins: &[&str], all: &[&str]) -> Ed
         let others: Vec<_> =
             named(line, &names).into_iter().filter(|(agent, is_sure)| *is_sure && *agent != own).collect();
         match () {
-            _ if line.is_persona() && line.has("never must only") => Fate::InDoubt("it holds a persona and a rule"),
-            _ if line.is_persona() => Fate::Goes("one loop has one voice"),
+            _ if line.is_persona() => fate_of_persona(line),
             _ if line.is_identity() && !line.is_rule() => Fate::Goes("it says only who the agent is"),
             _ if others.is_empty() => Fate::Stays,
+            _ if line.has("never must unless") && line.orders(&names).is_empty() => {
+                Fate::InDoubt("it names another agent, and holds a rule")
+            }
             _ if others.iter().all(|(agent, _)| joins.contains(agent)) => {
                 Fate::Goes("it hands work to an agent that it now shares a loop with")
             }
             _ => Fate::InDoubt("it names another agent"),
         }
     })
+}
+
+fn fate_of_persona(line: &Line) -> Fate {
+    if line.has("never must only") {
+        Fate::InDoubt("it holds a persona and a rule")
+    } else {
+        Fate::Goes("one loop has one voice")
+    }
+}
+
+pub fn without_persona(prompt: &Prompt) -> Edited {
+    edit(prompt, |line| if line.is_persona() { fate_of_persona(line) } else { Fate::Stays })
+}
+
+/// Puts `new` wherever one of `old` is surely the agent, and not the plain word.
+pub fn renamed(text: &str, old: &[&str], new: &str, all: &[&str]) -> String {
+    let names = names(all);
+    let rename = |sentence: &str| {
+        let meant = Line::new(sentence)
+            .mentions(&names)
+            .into_iter()
+            .filter(|mention| mention.is_sure && old.contains(&mention.agent));
+        meant.rev().fold(sentence.to_owned(), |text, mention| {
+            format!("{}{new}{}", &text[..mention.bytes.0], &text[mention.bytes.1..])
+        })
+    };
+    text.split_inclusive('\n').flat_map(sentences).map(rename).collect()
+}
+
+pub fn merged(agents: &[&str], procedures: &[String]) -> String {
+    let opening = "Finish the whole request before you answer, and use what one tool found as the input of the next.";
+    format!("You handle {} together. {opening}\n\n{}", crate::words::list(agents, 8), joined(procedures))
 }
 
 /// Several prompts as one. A line that an earlier one has is not said again.

@@ -53,7 +53,7 @@ fn check_in(scratch: &Scratch, arguments: &str, parts: &[&str]) {
 fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     let scratch = shop(&TOPICS, "");
     check_in(&scratch, "plan", &["Merge: orders and shipping", "onefold agree verdicts"]);
-    check_in(&scratch, "agree verdicts --who Ada --why reviewed", &["onefold run baseline --reps 2"]);
+    check_in(&scratch, "agree verdicts --who reviewer --why reviewed", &["onefold run baseline --reps 2"]);
     check_in(&scratch, "run baseline --reps 2 --yes", &["6 of 6", "100% of traffic", "onefold agree baseline"]);
     check_in(&scratch, "agree baseline", &["onefold scaffold merge:orders+shipping", "onefold try v1"]);
     ["orders", "returns", "logs"].iter().for_each(|agent| _ = scratch.ok(&format!("scaffold {agent}")));
@@ -85,7 +85,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     assert_has(
         &plan,
         &[
-            "agreed by Ada on 20",
+            "agreed by reviewer on 20",
             "```mermaid",
             "kept in v1",
             "reverted in v2",
@@ -205,7 +205,7 @@ fn what_version_1_stored_opens_whole() {
     let plan = scratch.json("plan");
     assert_eq!(
         json!([plan["agreed"]["who"], plan["kept"], plan["changes"][1]["decision"], plan["evals"]["tasks"]]),
-        json!(["Ada", ["v1"], "revert", 3])
+        json!(["test", ["v1"], "revert", 3])
     );
     scratch.write("single-loop/decisions.jsonl", "{\"version\": 2}\n");
     assert_has(&scratch.refused("plan"), &["line 1", "newer onefold"]);

@@ -1,0 +1,90 @@
+//! What the loop needs from a model, whoever serves it.
+
+mod anthropic;
+mod endpoint;
+mod openai;
+mod stand_in;
+
+use std::time::{Duration, Instant};
+
+pub use anthropic::Anthropic;
+pub use endpoint::Endpoint;
+pub use openai::OpenAi;
+use serde_json::Value;
+pub use stand_in::StandIn;
+
+use crate::trace::ToolDefinition;
+
+pub trait Model: Send + Sync {
+    fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+}
+
+pub struct Request<'a> {
+    pub model: &'a str,
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    pub tools: &'a [ToolDefinition],
+    pub max_tokens: u64,
+    pub deadline: Instant,
+}
+
+/// A history is only ever appended to: newer models refuse one that was edited.
+#[derive(Clone)]
+pub enum Message {
+    User(String),
+    Assistant(Reply),
+    Results(Vec<ToolResult>),
+}
+
+#[derive(Clone, Default)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<Call>,
+    pub finish: Finish,
+    /// As the server sent it, with thinking and unknown blocks, to be sent back unaltered.
+    pub raw: Value,
+    /// Cached input included. `None` is unknown.
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cached_tokens: Option<u64>,
+    /// Failed attempts and the pauses between them, which are no latency of the system.
+    pub waited: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Finish {
+    #[default]
+    Complete,
+    /// The server wants the same request again, with this reply added.
+    Paused,
+    CutOff,
+    Refused,
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// Or why they cannot be read.
+    pub arguments: Result<Value, String>,
+}
+
+#[derive(Clone)]
+pub struct ToolResult {
+    pub id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelError {
+    pub message: String,
+    /// Waiting will not help, and no other conversation would work: a spend limit, or a bad key.
+    pub is_final: bool,
+}
+
+impl ModelError {
+    pub fn new(message: impl Into<String>) -> Self {
+        ModelError { message: message.into(), is_final: false }
+    }
+}

@@ -1,0 +1,103 @@
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::Result;
+use clap::Args;
+use minijinja::context;
+use minijinja::value::Serde;
+
+use super::running::{Display, RunFlags, stopped};
+use super::{Status, console};
+use crate::config::Config;
+use crate::eval::{ErrorRow, Row};
+use crate::plan::demo::Demo;
+use crate::runner::{Observer, Progress, Quote};
+
+/// Take an example desk through a whole migration, offline
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  onefold demo\n  onefold demo real --model openai:qwen3 --base-url http://localhost:11434/v1"
+)]
+pub struct Arguments {
+    /// A new folder, which keeps the project and its PLAN.md [default: onefold-demo, numbered if that exists]
+    #[arg(value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Use a real model in place of the stand-in: anthropic:NAME or openai:NAME
+    #[arg(long, value_name = "API:NAME", value_parser = model)]
+    model: Option<(String, String)>,
+    /// Where that model is served [default: its vendor, with the key in ANTHROPIC_API_KEY or OPENAI_API_KEY]
+    #[arg(long, value_name = "URL", requires = "model")]
+    base_url: Option<String>,
+    #[command(flatten)]
+    running: RunFlags,
+}
+
+fn model(text: &str) -> Result<(String, String), String> {
+    match text.split_once(':') {
+        Some((api @ ("anthropic" | "openai"), name)) if !name.is_empty() => Ok((api.into(), name.into())),
+        _ => Err("write it as anthropic:NAME or openai:NAME".into()),
+    }
+}
+
+/// Shows the runs only where they are paid for, and asks once.
+struct Narrator<'a> {
+    paid: Option<Display<'a>>,
+    has_asked: AtomicBool,
+}
+
+impl Observer for Narrator<'_> {
+    fn note(&self, note: &str) {
+        console::note(&textwrap::fill(note, textwrap::Options::new(80).subsequent_indent("   ")));
+    }
+
+    fn confirm(&self, quote: &Quote) -> Result<()> {
+        let Some(display) = self.paid.as_ref().filter(|_| !self.has_asked.swap(true, Relaxed)) else { return Ok(()) };
+        console::note(
+            "After the baseline, about six changes are each run at the same size, with reruns. --max-tokens caps each step.",
+        );
+        display.confirm(quote)
+    }
+
+    fn began(&self, conversations: usize) {
+        self.paid.iter().for_each(|display| display.began(conversations));
+    }
+
+    fn ended(&self, variant: &str, end: Result<&Row, &ErrorRow>, progress: &Progress) {
+        self.paid.iter().for_each(|display| display.ended(variant, end, progress));
+    }
+
+    fn over(&self) {
+        self.paid.iter().for_each(Display::over);
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<Status> {
+    let numbered = (1..).map(|number| {
+        PathBuf::from(if number == 1 { "onefold-demo".into() } else { format!("onefold-demo-{number}") })
+    });
+    let folder = arguments.folder.or(numbered.into_iter().find(|folder| !folder.exists())).unwrap_or_default();
+    let config = Config { templates: folder.join("single-loop/templates"), ..Config::default() };
+    let model = arguments.model.map(|(api, name)| {
+        let keys = [("api", api), ("name", name)].into_iter().chain(arguments.base_url.map(|url| ("base_url", url)));
+        keys.map(|(key, value)| (key.to_owned(), value.into())).collect()
+    });
+    let narrator = Narrator {
+        paid: model.is_some().then(|| Display::new(&config, arguments.running.yes)).transpose()?,
+        has_asked: false.into(),
+    };
+    match (Demo { folder: &folder, model, options: &arguments.running.options(), observer: &narrator }).run()? {
+        Ok(plan) => {
+            console::note("");
+            console::report(
+                &config,
+                "demo.md",
+                &context! { plan => Serde(&plan), folder => folder.display().to_string() },
+            )
+            .map(|()| Status::Done)
+        }
+        Err(stop) => {
+            console::note(&format!("To go on, run `onefold plan` in {}.", folder.display()));
+            Ok(stopped(&stop))
+        }
+    }
+}
