@@ -143,7 +143,7 @@ pub struct Edge {
 }
 
 /// Who calls whom, and the pairs that matter.
-pub fn edges(audit: &Audit) -> Vec<Edge> {
+pub fn edges(audit: &Audit, must_show: impl Fn(&Pair) -> bool) -> Vec<Edge> {
     let index = |name: &String| audit.agents.iter().position(|agent| agent.name == *name);
     let calls = audit.agents.iter().enumerate().filter(|(_, agent)| !agent.is_entry).filter_map(|(to, agent)| {
         let is_pair =
@@ -155,7 +155,7 @@ pub fn edges(audit: &Audit) -> Vec<Edge> {
             coupling: None,
         })
     });
-    let matters = |pair: &&Pair| pair.merges || pair.share >= 0.01 || pair.coupling >= 0.1;
+    let matters = |pair: &&Pair| must_show(pair) || pair.merges || pair.share >= 0.01 || pair.coupling >= 0.1;
     let pairs = audit.pairs.iter().filter(matters).take(EDGES_DRAWN).filter_map(|pair| {
         let kind = if pair.merges { EdgeKind::Merge } else { EdgeKind::Pair };
         Some(Edge { from: index(&pair.first)?, to: index(&pair.then)?, kind, coupling: Some(pair.coupling) })
@@ -174,7 +174,7 @@ pub fn dot(audit: &Audit) -> String {
             percent(agent.share)
         );
     }
-    for edge in edges(audit) {
+    for edge in edges(audit, |_| false) {
         let style = match edge.kind {
             EdgeKind::Call => "style=dotted",
             EdgeKind::Pair => "style=solid",
@@ -197,7 +197,7 @@ pub fn mermaid(audit: &Audit) -> String {
             escape::mermaid(&percent(agent.share)).replace("#37;", "%")
         );
     }
-    for edge in edges(audit) {
+    for edge in edges(audit, |_| false) {
         let arrow = match edge.kind {
             EdgeKind::Call => "-.->",
             EdgeKind::Pair => "-->",

@@ -19,7 +19,7 @@ use anyhow::Result;
 pub use chains::chains;
 pub use coupling::{Coupling, coupling};
 pub use flow::field_name;
-pub use graph::{dot, mermaid};
+pub use graph::{EdgeKind, dot, edges, mermaid};
 pub use report::*;
 
 use crate::config::{Config, Thresholds};

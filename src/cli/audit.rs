@@ -26,6 +26,9 @@ pub struct Arguments {
     /// Print the graph alone
     #[arg(long, value_name = "FORMAT")]
     graph: Option<GraphFormat>,
+    /// Also write the audit as one web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Write the normalised calls to a .jsonl, .csv or .parquet file
     #[arg(long, value_name = "FILE")]
     export: Option<PathBuf>,
@@ -83,6 +86,9 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     if let Some(path) = &arguments.export {
         let rows = trace::export(&traffic, path)?;
         console::note(&format!("Wrote {} to {}.", words::count(rows as u64, "call"), path.display()));
+    }
+    if let Some(path) = &arguments.html {
+        console::save(path, &crate::plan::audit_page(&audit, config)?)?;
     }
     if arguments.json || arguments.graph.is_some() {
         console::warn(&traffic.reading.omissions());

@@ -68,3 +68,7 @@ pub fn ask(prompt: &str) -> Result<Option<String>> {
 pub fn agrees(question: &str) -> Result<bool> {
     Ok(ask(&format!("{question} [y/N]"))?.is_some_and(|answer| ["y", "yes"].contains(&&*answer.to_lowercase())))
 }
+
+pub fn save(path: &std::path::Path, text: &str) -> Result<()> {
+    crate::files::write(path, text).inspect(|()| note(&format!("Wrote {}.", path.display())))
+}

@@ -47,7 +47,10 @@ struct Narrator<'a> {
 
 impl Observer for Narrator<'_> {
     fn note(&self, note: &str) {
-        console::note(&textwrap::fill(note, textwrap::Options::new(80).subsequent_indent("   ")));
+        _ = console::print(
+            &(textwrap::fill(&crate::escape::terminal(note), textwrap::Options::new(80).subsequent_indent("   "))
+                + "\n"),
+        );
     }
 
     fn confirm(&self, quote: &Quote) -> Result<()> {
@@ -87,7 +90,7 @@ pub fn run(arguments: Arguments) -> Result<Status> {
     };
     match (Demo { folder: &folder, model, options: &arguments.running.options(), observer: &narrator }).run()? {
         Ok(plan) => {
-            console::note("");
+            console::print("\n")?;
             console::report(
                 &config,
                 "demo.md",

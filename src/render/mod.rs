@@ -1,5 +1,6 @@
 //! Fills the templates. Reports are written once, as Markdown; a terminal gets that Markdown laid out.
 
+pub mod diagram;
 mod terminal;
 
 use std::path::Path;
@@ -34,6 +35,9 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "check-in.md",
     "gap.md",
     "new-variant.md",
+    "page/page.html",
+    "page/parts.html",
+    "page/style.css",
     "plan.md",
     "quote.md",
     "summary.md",
@@ -87,6 +91,9 @@ fn environment() -> Result<Environment<'static>> {
         AutoEscape::Custom(_) => {
             let text = value.to_string();
             Ok(write!(out, "{}{}", if text.starts_with(' ') { " " } else { "" }, escape::markdown(&text))?)
+        }
+        AutoEscape::Html if !value.is_safe() => {
+            minijinja::escape_formatter(out, state, &escape::terminal(&value.to_string()).into())
         }
         _ => minijinja::escape_formatter(out, state, value),
     });

@@ -7,6 +7,7 @@ mod coverage;
 mod grading;
 mod invariants;
 mod kit;
+mod page;
 mod plan;
 mod pydantic_ai;
 mod runner;

@@ -97,7 +97,9 @@ impl Grades {
                 self.collapse_evidence(true) >= TASK_CLEARED.ln() || (self.drop() > 0.0 && halved() >= 0.0)
             }
             // Among many flaky tasks some always look lower, so the doubt must outweigh their number.
-            (true, _) => self.drop() > 0.0 && halved() >= (tasks as f64 / 10.0).powf(1.5).max(1.0).ln(),
+            (true, _) => {
+                self.drop() > 0.0 && halved() >= (tasks as f64 / 5.0).max((tasks as f64 / 10.0).powf(1.6)).max(1.0).ln()
+            }
         }
     }
 }

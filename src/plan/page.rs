@@ -1,0 +1,85 @@
+//! The audit or the plan as one web page, which has no script and makes no request.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use minijinja::context;
+use minijinja::value::Serde;
+use serde_json::{Value, json};
+
+use super::evals::Renaming;
+use super::pictures;
+use super::state::Plan;
+use crate::audit::Audit;
+use crate::change::Change;
+use crate::config::{BASELINE, Config};
+use crate::eval::coverage::Coverage;
+use crate::eval::{Results, Transcript, read_tasks};
+use crate::render::Templates;
+
+const MOST_CHAINS: usize = 40;
+const MOST_TASKS: usize = 40;
+const MOST_TRANSCRIPTS: usize = 12;
+
+pub fn audit_page(audit: &Audit, config: &Config) -> Result<String> {
+    let tasks = config.tasks.as_deref().filter(|path| path.exists()).map(read_tasks).transpose()?.unwrap_or_default();
+    let coverage =
+        Renaming::default().coverage(audit, &Results::read_or_empty(&config.runs, BASELINE)?, &tasks, config);
+    let changes: Vec<_> = audit.worklist.iter().map(|item| &item.change).collect();
+    page(Some(audit), coverage.as_ref(), &changes, context! {}, config)
+}
+
+pub fn plan_page(plan: &Plan, with_transcripts: bool, config: &Config) -> Result<String> {
+    let kept = plan.kept.iter().filter_map(|variant| plan.changes.iter().find(|state| state.variant == *variant));
+    let open = plan.worklist.iter().filter(|item| item.settled.is_none()).map(|item| &item.change);
+    let changes: Vec<_> = kept.clone().map(|state| &state.change).chain(open).collect();
+    let steps =
+        kept.filter_map(|state| Some(json!({"title": state.change, "side": state.trial.as_ref()?.comparison.after})));
+    let trend: Vec<_> =
+        plan.evals.iter().map(|evals| json!({"title": BASELINE, "side": evals.baseline})).chain(steps).collect();
+    let transcripts: Vec<_> = plan
+        .changes
+        .iter()
+        .map(|state| if with_transcripts { transcripts(state, config) } else { Vec::new() })
+        .collect();
+    let own = context! { plan => Serde(plan), trend => Serde(trend), transcripts => Serde(transcripts) };
+    page(plan.audit.as_ref(), plan.coverage.as_ref(), &changes, own, config)
+}
+
+fn page(
+    audit: Option<&Audit>,
+    coverage: Option<&Coverage>,
+    changes: &[&Change],
+    own: minijinja::Value,
+    config: &Config,
+) -> Result<String> {
+    let chains: Vec<_> =
+        coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| !chain.rare).take(MOST_CHAINS).collect();
+    // Each chain's first task, then its second, so that no covered chain shows an empty row.
+    let mut seen = BTreeSet::new();
+    let ranked = (0..MOST_TASKS).flat_map(|rank| chains.iter().filter_map(move |chain| chain.tasks.get(rank)));
+    let columns: BTreeSet<_> = ranked.filter(|task| seen.insert(*task)).take(MOST_TASKS).collect();
+    let data = context! {
+        audit => Serde(audit),
+        coverage => Serde(coverage),
+        today => Serde(audit.map(|audit| pictures::today(audit, coverage))),
+        after => Serde(audit.map(|audit| pictures::after(audit, changes))),
+        most_drawn => pictures::MOST_DRAWN,
+        grid => context! { chains => Serde(&chains), tasks => Serde(&columns) },
+        ..own
+    };
+    Templates::new(&config.templates)?.render("page/page.html", &data)
+}
+
+/// One failed run of each task that got worse.
+fn transcripts(state: &super::state::ChangeState, config: &Config) -> Vec<Value> {
+    let results = Results::read_or_empty(&config.runs, &state.variant).unwrap_or_default();
+    let worse = state.trial.iter().flat_map(|trial| &trial.comparison.worse_tasks);
+    let failed =
+        worse.filter_map(|task| results.rows.iter().find(|row| row.task() == task && !row.passes(config.pass_at)));
+    let read = |row: &crate::eval::Row| {
+        let events = Transcript::read(&Transcript::path(&results.folder, row.task(), row.repeat())).ok()?;
+        Some(json!({"task": row.task(), "rep": row.repeat(), "events": events}))
+    };
+    failed.filter_map(read).take(MOST_TRANSCRIPTS).collect()
+}

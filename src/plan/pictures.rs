@@ -1,0 +1,162 @@
+//! The system as it is today and as the worklist leaves it, as two diagrams.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::audit::{self, Audit, EdgeKind};
+use crate::change::{Change, Verdict};
+use crate::eval::coverage::Coverage;
+use crate::render::diagram::{Diagram, lay_out};
+use crate::words::{count, percent, shortened};
+
+/// The busiest. The table below the picture has them all.
+pub const MOST_DRAWN: usize = 80;
+/// A merge and a gap are always drawn. More of the other pairs would hide them.
+const MOST_PAIRS: usize = 16;
+
+#[derive(Serialize)]
+pub struct Node {
+    name: String,
+    label: String,
+    detail: String,
+    verdict: Verdict,
+    /// An index into the audit's agents.
+    agent: usize,
+    has_gap: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Edge {
+    coupling: Option<f64>,
+    merges: bool,
+    has_gap: bool,
+}
+
+pub type Picture = Diagram<Node, Edge>;
+
+const CALL: Edge = Edge { coupling: None, merges: false, has_gap: false };
+
+fn sized(
+    name: String,
+    detail: String,
+    verdict: Verdict,
+    agent: usize,
+    share: f64,
+    has_gap: bool,
+) -> (Node, [usize; 2]) {
+    let (label, detail) =
+        (shortened(&crate::escape::terminal(&name), 22), format!("{detail}{}", if has_gap { ", no task" } else { "" }));
+    let text = textwrap::core::display_width(&label).max(detail.len() * 7 / 8);
+    let size = [(text * 8 + 30).max(90 + (60.0 * share.sqrt()) as usize), 40 + (40.0 * share.sqrt()) as usize];
+    (Node { name, label, detail, verdict, agent, has_gap }, size)
+}
+
+fn drawn(audit: &Audit) -> Vec<usize> {
+    let mut drawn: Vec<_> = (0..audit.agents.len()).collect();
+    drawn.sort_by_key(|index| std::cmp::Reverse(audit.agents[*index].conversations));
+    drawn.truncate(MOST_DRAWN);
+    drawn.sort_unstable();
+    drawn
+}
+
+pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
+    let gaps = || {
+        coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| chain.is_gap()).map(|chain| &chain.agents)
+    };
+    // After a kept merge, a chain names both of its agents at once.
+    let is = |step: &String, agent: usize| {
+        *step == audit.agents[agent].name || step.split('+').any(|name| name == audit.agents[agent].name)
+    };
+    let is_gap =
+        |from: usize, to: usize| gaps().any(|chain| chain.windows(2).any(|two| is(&two[0], from) && is(&two[1], to)));
+    let drawn = drawn(audit);
+    let node = |&index: &usize| {
+        let (agent, has_gap) = (&audit.agents[index], gaps().any(|chain| chain.len() == 1 && is(&chain[0], index)));
+        sized(
+            agent.name.clone(),
+            format!("{}, {}", agent.verdict, percent(agent.share)),
+            agent.verdict,
+            index,
+            agent.share,
+            has_gap,
+        )
+    };
+    let (mut edges, mut pairs) = (Vec::new(), 0);
+    for edge in
+        audit::edges(audit, |pair| gaps().any(|chain| chain.windows(2).any(|two| two == [&*pair.first, &*pair.then])))
+    {
+        let about = Edge {
+            coupling: edge.coupling,
+            merges: matches!(edge.kind, EdgeKind::Merge),
+            has_gap: is_gap(edge.from, edge.to),
+        };
+        let is_optional = matches!(edge.kind, EdgeKind::Pair) && !about.has_gap;
+        pairs += usize::from(is_optional);
+        let is_shown = edge.from != edge.to && (!is_optional || pairs <= MOST_PAIRS);
+        if let (Ok(from), Ok(to), true) = (drawn.binary_search(&edge.from), drawn.binary_search(&edge.to), is_shown) {
+            edges.push((about, [from, to]));
+        }
+    }
+    lay_out(drawn.iter().map(node).collect(), edges)
+}
+
+pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
+    let index_of = |name: &str| audit.agents.iter().position(|agent| agent.name == name);
+    let main = audit.agents.iter().position(|agent| agent.is_entry);
+    // For each agent, the one whose box it ends up in, and what that box is.
+    let mut homes: Vec<_> = audit
+        .agents
+        .iter()
+        .enumerate()
+        .map(|(index, agent)| (index, if agent.is_entry { Verdict::Main } else { Verdict::Keep }))
+        .collect();
+    for change in changes {
+        let members: Vec<_> =
+            change.members(|name| index_of(name).is_some()).into_iter().filter_map(index_of).collect();
+        let Some(&first) = members.first() else { continue };
+        let home = match change {
+            Change::Fold(_) => (
+                main.or(homes.iter().find(|home| home.1 == Verdict::Main).map(|home| home.0)).unwrap_or(first),
+                Verdict::Main,
+            ),
+            Change::Merge(_) => (first, Verdict::Merge),
+            _ => (first, Verdict::AsTool),
+        };
+        members.into_iter().for_each(|member| homes[member] = home);
+    }
+    let mut boxes = BTreeMap::<usize, Vec<usize>>::new();
+    let drawn = drawn(audit);
+    (0..homes.len())
+        .filter(|agent| drawn.contains(&homes[*agent].0))
+        .for_each(|agent| boxes.entry(homes[agent].0).or_default().push(agent));
+    let node = |(&home, members): (&usize, &Vec<usize>)| {
+        let (own, verdict) = (&audit.agents[home], homes[home].1);
+        let names = members.iter().map(|member| &*audit.agents[*member].name).collect::<Vec<_>>().join(" + ");
+        let (name, detail) = match verdict {
+            Verdict::Main if main.is_none() => {
+                ("single loop".into(), format!("{} folded in", count(members.len() as u64, "agent")))
+            }
+            Verdict::Main if members.len() > 1 => (own.name.clone(), format!("main, {} folded in", members.len() - 1)),
+            Verdict::Main => (names, "main".into()),
+            Verdict::Merge => (names, "one specialist".into()),
+            Verdict::AsTool => (names, "typed tool".into()),
+            _ => (names, "as it is".into()),
+        };
+        sized(
+            name,
+            detail,
+            verdict,
+            home,
+            members.iter().map(|member| audit.agents[*member].share).fold(0.0, f64::max),
+            false,
+        )
+    };
+    let place = |agent: usize| boxes.keys().position(|home| *home == homes[agent].0);
+    let mut calls = std::collections::BTreeSet::new();
+    for (index, agent) in audit.agents.iter().enumerate().filter(|(_, agent)| !agent.is_entry) {
+        let ends = agent.callers.first().and_then(|caller| index_of(caller)).or(main).and_then(place).zip(place(index));
+        calls.extend(ends.filter(|(from, to)| from != to).map(<[usize; 2]>::from));
+    }
+    lay_out(boxes.iter().map(node).collect(), calls.into_iter().map(|ends| (CALL, ends)).collect())
+}
