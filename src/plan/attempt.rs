@@ -11,7 +11,7 @@ use crate::escape::shell;
 use crate::eval::coverage::{ChainCoverage, Status};
 use crate::eval::estimate::Estimate;
 use crate::runner::{Observer, Options, Quote, Side, Stop, Suite, Wanted};
-use crate::words::{chain, count, did_you_mean, list, percent};
+use crate::words::{chain, count, did_you_mean, list};
 
 /// One repeat cannot tell a break from chance.
 const LEAST_REPEATS: u64 = 2;
@@ -183,11 +183,20 @@ impl Session<'_, '_> {
             .baseline()
             .and_then(|(evals, _)| evals.coverage.clone())
             .filter(|_| baseline.rows.is_empty() && self.sides[0].name() != BASELINE);
-        let chains =
-            recorded.or_else(|| project.coverage(&baseline)).map(|coverage| coverage.chains).unwrap_or_default();
+        let chains = recorded
+            .or_else(|| project.coverage_through(&renaming, &baseline))
+            .map(|coverage| coverage.chains)
+            .unwrap_or_default();
         let is_touched =
             |agent: &String| renaming.of(agent).is_some_and(|agent| members.iter().any(|member| member == agent));
-        Ok(chains.into_iter().filter(|chain| !chain.rare && chain.agents.iter().any(is_touched)).collect())
+        Ok(chains
+            .into_iter()
+            .filter(|chain| {
+                !chain.rare
+                    && chain.agents.iter().any(is_touched)
+                    && chain.agents.iter().all(|agent| renaming.of(agent).is_some())
+            })
+            .collect())
     }
 
     /// The gaps that refuse the change.
@@ -228,7 +237,7 @@ impl Session<'_, '_> {
             _ => {
                 return Ok(Some(
                     gaps.iter()
-                        .map(|gap| format!("{} ({} of traffic)", chain(&gap.stages), percent(gap.share)))
+                        .map(|gap| format!("{} ({})", chain(&gap.stages), count(gap.traces, "conversation")))
                         .collect(),
                 ));
             }

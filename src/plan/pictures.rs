@@ -13,7 +13,11 @@ use crate::words::{count, percent, shortened};
 /// The busiest. The table below the picture has them all.
 pub const MOST_DRAWN: usize = 80;
 /// A merge and a gap are always drawn. More of the other pairs would hide them.
-const MOST_PAIRS: usize = 16;
+const MOST_PAIRS: usize = 10;
+const LEAST_COUPLING: f64 = 0.1;
+/// With more boxes, the router's arrows are left out: they all say the same, and hide the rest.
+const MOST_CALLED: usize = 12;
+const WIDTHS: [f64; 2] = [680.0, 440.0];
 
 #[derive(Serialize)]
 pub struct Node {
@@ -91,14 +95,20 @@ pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
             merges: matches!(edge.kind, EdgeKind::Merge),
             has_gap: is_gap(edge.from, edge.to),
         };
-        let is_optional = matches!(edge.kind, EdgeKind::Pair) && !about.has_gap;
-        pairs += usize::from(is_optional);
-        let is_shown = edge.from != edge.to && (!is_optional || pairs <= MOST_PAIRS);
+        let is_shown = match edge.kind {
+            _ if edge.from == edge.to => false,
+            _ if about.merges || about.has_gap => true,
+            EdgeKind::Call => drawn.len() <= MOST_CALLED || !audit.agents[edge.from].is_entry,
+            _ => {
+                pairs += 1;
+                pairs <= MOST_PAIRS && edge.coupling >= Some(LEAST_COUPLING)
+            }
+        };
         if let (Ok(from), Ok(to), true) = (drawn.binary_search(&edge.from), drawn.binary_search(&edge.to), is_shown) {
             edges.push((about, [from, to]));
         }
     }
-    lay_out(drawn.iter().map(node).collect(), edges)
+    lay_out(drawn.iter().map(node).collect(), edges, WIDTHS[0])
 }
 
 pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
@@ -158,5 +168,9 @@ pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
         let ends = agent.callers.first().and_then(|caller| index_of(caller)).or(main).and_then(place).zip(place(index));
         calls.extend(ends.filter(|(from, to)| from != to).map(<[usize; 2]>::from));
     }
-    lay_out(boxes.iter().map(node).collect(), calls.into_iter().map(|ends| (CALL, ends)).collect())
+    lay_out(
+        boxes.iter().map(node).collect(),
+        calls.into_iter().filter(|_| boxes.len() <= MOST_CALLED).map(|ends| (CALL, ends)).collect(),
+        WIDTHS[1],
+    )
 }

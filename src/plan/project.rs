@@ -77,7 +77,16 @@ impl<'a> Project<'a> {
 
     /// On today's traces, so that a chain which is new since the verdicts were agreed counts too.
     pub fn coverage(&self, baseline: &Results) -> Option<Coverage> {
-        self.renaming().coverage(self.latest.as_ref().or(self.audit())?, baseline, &self.tasks, self.config)
+        self.coverage_through(&self.merges(), baseline)
+    }
+
+    pub fn coverage_through(&self, renaming: &Renaming, baseline: &Results) -> Option<Coverage> {
+        renaming.coverage(self.latest.as_ref().or(self.audit())?, baseline, &self.tasks, self.config)
+    }
+
+    /// Through the kept merges alone. A folded agent's traffic is still traffic, and its name still names it.
+    pub fn merges(&self) -> Renaming {
+        Renaming::through(&self.record.kept_merges(), self.audit())
     }
 
     pub fn evals(&self, baseline: &Results) -> Result<Option<Evals>> {

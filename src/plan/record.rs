@@ -119,6 +119,10 @@ impl Record {
         kept
     }
 
+    pub fn kept_merges(&self) -> Vec<&Trial> {
+        self.kept().into_iter().filter(|trial| matches!(trial.change, crate::change::Change::Merge(_))).collect()
+    }
+
     /// The variant that the next change is compared with.
     pub fn current(&self) -> &str {
         self.kept().last().map_or(crate::config::BASELINE, |trial| &trial.variant)

@@ -32,8 +32,7 @@ pub fn worklist(audit: &Audit, record: &Record) -> Vec<Item> {
     let mut items: Vec<_> =
         audit.worklist.iter().map(|planned| item(planned.change.clone(), Some(planned.clone()), None)).collect();
     // Folds are left out, as they would erase the very names that are compared.
-    let merges: Vec<_> = record.kept().into_iter().filter(|trial| matches!(trial.change, Change::Merge(_))).collect();
-    let renaming = Renaming::through(&merges, Some(audit));
+    let renaming = Renaming::through(&record.kept_merges(), Some(audit));
     let originals = |change: &Change| {
         let present = renaming.members(change, Some(audit));
         let split = |name: &String| {

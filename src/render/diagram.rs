@@ -1,5 +1,7 @@
 //! Places boxes and arrows. A template draws them, so that their text is escaped like any other.
 
+use std::collections::BTreeMap;
+
 use layout::core::base::Orientation;
 use layout::core::format::{ClipHandle, RenderBackend};
 use layout::core::geometry::{Point, Position};
@@ -68,7 +70,8 @@ impl RenderBackend for Arrows {
 }
 
 /// From left to right. A node comes with its width and height, and an edge with the indexes of its two nodes.
-pub fn lay_out<N, E: Clone>(nodes: Vec<(N, [usize; 2])>, edges: Vec<(E, [usize; 2])>) -> Diagram<N, E> {
+/// Nodes without an edge fill rows of `width` below the others.
+pub fn lay_out<N, E: Clone>(nodes: Vec<(N, [usize; 2])>, edges: Vec<(E, [usize; 2])>, width: f64) -> Diagram<N, E> {
     let mut graph = VisualGraph::new(Orientation::LeftToRight);
     let mut add = |[width, height]: [usize; 2]| {
         let size = Point::new(width as f64, height as f64);
@@ -76,15 +79,17 @@ pub fn lay_out<N, E: Clone>(nodes: Vec<(N, [usize; 2])>, edges: Vec<(E, [usize; 
         element.pos = Position::new(Point::zero(), size, Point::zero(), GAP);
         graph.add_node(element)
     };
-    let handles: Vec<_> = nodes.iter().map(|(_, size)| add(*size)).collect();
+    let has_edge = |node: &usize| edges.iter().any(|(_, ends)| ends.contains(node));
+    let handles: BTreeMap<_, _> = (0..nodes.len()).filter(has_edge).map(|node| (node, add(nodes[node].1))).collect();
     for (index, (_, [from, to])) in edges.iter().enumerate() {
-        graph.add_edge(Arrow::simple_with_properties("", index.to_string()), handles[*from], handles[*to]);
+        graph.add_edge(Arrow::simple_with_properties("", index.to_string()), handles[from], handles[to]);
     }
     let mut arrows = Arrows::default();
     if !handles.is_empty() {
         graph.do_it(false, false, false, &mut arrows);
     }
-    let boxes: Vec<_> = handles.iter().map(|handle| graph.pos(*handle).bbox(false)).collect();
+    let linked: BTreeMap<_, _> = handles.iter().map(|(node, handle)| (*node, graph.pos(*handle).bbox(false))).collect();
+    let boxes = with_rows(&linked, nodes.iter().map(|(_, size)| *size), width);
     let points = || {
         boxes.iter().flat_map(|(a, b)| [*a, *b]).chain(arrows.0.iter().flat_map(|(.., points)| points.iter().copied()))
     };
@@ -104,8 +109,15 @@ pub fn lay_out<N, E: Clone>(nodes: Vec<(N, [usize; 2])>, edges: Vec<(E, [usize; 
         let side = |(start, end): (Point, Point), is_right: bool| {
             Point::new(if is_right { end.x } else { start.x }, (start.y + end.y) / 2.0)
         };
+        // It runs level through each column that it passes, in the gap that the library left for it.
+        let across = |point: &Point| {
+            let column = linked.values().filter(|(start, end)| (start.x..end.x).contains(&point.x));
+            let [left, right] =
+                column.fold([point.x; 2], |[left, right], (start, end)| [left.min(start.x), right.max(end.x)]);
+            [Point::new(left, point.y), Point::new(right, point.y)]
+        };
         let mut stops: Vec<_> =
-            [side(tail, goes_right), side(head, !goes_right)].iter().chain(between).map(|point| at(*point)).collect();
+            between.iter().flat_map(across).chain([side(tail, goes_right), side(head, !goes_right)]).map(at).collect();
         stops.sort_by(|a, b| if goes_right { a[0].total_cmp(&b[0]) } else { b[0].total_cmp(&a[0]) });
         let curve = |two: &[[f64; 2]]| {
             format!("C{x} {} {x} {y} {} {y}", two[0][1], two[1][0], x = (two[0][0] + two[1][0]) / 2.0, y = two[1][1])
@@ -126,6 +138,26 @@ pub fn lay_out<N, E: Clone>(nodes: Vec<(N, [usize; 2])>, edges: Vec<(E, [usize; 
     }
 }
 
+/// The library would put them all in one column, far taller than a screen.
+fn with_rows(
+    linked: &BTreeMap<usize, (Point, Point)>,
+    sizes: impl Iterator<Item = [usize; 2]>,
+    width: f64,
+) -> Vec<(Point, Point)> {
+    let left = linked.values().map(|(start, _)| start.x).reduce(f64::min).unwrap_or(0.0);
+    let mut bottom = linked.values().map(|(_, end)| end.y + GAP.y).fold(0.0, f64::max);
+    let mut next = Point::new(left, bottom + GAP.y);
+    let mut in_row = |[own_width, height]: [usize; 2]| {
+        if next.x > left && next.x + own_width as f64 > left + width {
+            next = Point::new(left, bottom + GAP.y);
+        }
+        let (start, end) = (next, next.add(Point::new(own_width as f64, height as f64)));
+        (next.x, bottom) = (end.x + GAP.y, bottom.max(end.y));
+        (start, end)
+    };
+    sizes.enumerate().map(|(node, size)| linked.get(&node).copied().unwrap_or_else(|| in_row(size))).collect()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -136,7 +168,7 @@ mod tests {
             let nodes = (0..count).map(|_| ((), [random.usize(90..200), random.usize(40..80)])).collect();
             let ends = (0..random.usize(..25)).map(|_| [random.usize(..count), random.usize(..count)]);
             let edges: Vec<_> = ends.filter(|[from, to]| from != to).map(|ends| ((), ends)).collect();
-            let diagram = super::lay_out(nodes, edges.clone());
+            let diagram = super::lay_out(nodes, edges.clone(), 600.0);
             assert_eq!(diagram.edges.len(), edges.len());
             for (index, a) in diagram.nodes.iter().enumerate() {
                 let overlaps = |b: &super::Placed<()>| {

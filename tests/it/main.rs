@@ -1,12 +1,15 @@
 //! Every test that runs the real binary. They link as one, which keeps builds short.
 
+mod agent_loop;
 mod audit;
 mod bad_traces;
 mod compare;
 mod coverage;
+mod desk;
 mod grading;
 mod invariants;
 mod kit;
+mod models;
 mod page;
 mod plan;
 mod pydantic_ai;

@@ -112,7 +112,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
 fn a_gap_refuses_a_change_until_it_is_accepted_and_a_kept_fold_blocks_nothing() {
     let second = "[variants.v2]\nCOMMAND\nchange = 'as-tool:logs'\nenv = { GONE = 'returns', X = '1' }\n";
     let scratch = shop(&["parcel", "device"], &format!("{FOLD}{second}"));
-    assert_has(&scratch.run("try v1 --yes").expect(1).out, &["returns (33% of traffic)", "--accept-gap"]);
+    assert_has(&scratch.run("try v1 --yes").expect(1).out, &["returns (20 conversations)", "--accept-gap"]);
     assert!(scratch.rows("v1/results.jsonl").is_empty());
     scratch.ok("try v1 --yes --accept-gap --why rare");
     assert_has(&scratch.read("single-loop/PLAN.md"), &["No task covers returns", "(\"rare\")"]);

@@ -155,7 +155,7 @@ impl StandIn {
 
     fn fact(&self, name: &str, view: &View) -> Option<String> {
         let pattern = &self.patterns[&self.script.facts.get(name)?.pattern];
-        view.texts.iter().rev().find_map(|text| pattern.find(text)).map(|found| found.as_str().into())
+        view.texts.iter().rev().find_map(|text| pattern.find_iter(text).last()).map(|found| found.as_str().into())
     }
 
     fn gives(&self, step: &Step, view: &View) -> String {

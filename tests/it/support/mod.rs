@@ -3,6 +3,7 @@
 pub mod app;
 pub mod claude;
 pub mod containers;
+pub mod model_server;
 pub mod shop;
 pub mod spans;
 

@@ -1,0 +1,125 @@
+//! The example desk: changes that apply themselves, chat and the demo.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Scratch, assert_has, column, fixture};
+
+fn desk() -> Scratch {
+    let (scratch, source) = (Scratch::new(), fixture("bike-desk"));
+    for file in walkdir::WalkDir::new(&source).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+        scratch
+            .write(file.path().strip_prefix(&source).unwrap().to_str().unwrap(), std::fs::read(file.path()).unwrap());
+    }
+    scratch
+}
+
+fn edit(scratch: &Scratch, file: &str, old: &str, new: &str) {
+    assert_has(&scratch.read(file), &[old]);
+    scratch.write(file, scratch.read(file).replace(old, new));
+}
+
+#[test]
+fn the_demo_catches_the_faulty_change_and_ends_on_the_finished_system() {
+    let scratch = Scratch::new();
+    let report = scratch.ok("demo here");
+    assert_has(
+        &report,
+        &[
+            "| fold:membership | worse | revert | 40/42 |",
+            "| all kept changes | | | 42/42 |",
+            "say nothing about real models",
+        ],
+    );
+    assert_eq!(report.matches("| holds | keep |").count(), 5);
+    assert_has(
+        &scratch.read("here/single-loop/PLAN.md"),
+        &["nothing is left on the worklist", "puts rides before docks"],
+    );
+    let finished = fixture("bike-desk/finished");
+    for file in walkdir::WalkDir::new(&finished).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+        let made = scratch.path("here/single-loop/variants/v6").join(file.path().strip_prefix(&finished).unwrap());
+        assert_eq!(std::fs::read_to_string(made).unwrap(), std::fs::read_to_string(file.path()).unwrap());
+    }
+    assert_has(&scratch.refused("demo here"), &["not empty"]);
+}
+
+#[test]
+fn its_own_runs_audit_as_its_shipped_traces_do() {
+    let scratch = desk();
+    edit(&scratch, "onefold.toml", "tasks.jsonl", "traffic.jsonl");
+    scratch.ok("run baseline --reps 5");
+    let [own, shipped] = ["audit single-loop/runs/baseline/spans", "audit"].map(|command| scratch.json(command));
+    assert_eq!(column(&own["agents"], "verdict"), json!(["main", "merge", "merge", "fold", "fold", "as-tool", "keep"]));
+    let tokens: u64 = scratch.rows("baseline/results.jsonl").iter().map(|row| row["in_tokens"].as_u64().unwrap()).sum();
+    assert_eq!([&own["input_tokens"], &shipped["input_tokens"]], [tokens; 2]);
+}
+
+#[test]
+fn a_change_is_written_as_the_next_variant_and_the_same_command_resumes() {
+    let scratch = desk();
+    let report = scratch.ok("try fold:refunds");
+    assert_has(
+        &report,
+        &[
+            "```diff",
+            "+Never refund a ride",
+            "\"You are Penny, the refunds specialist.\"",
+            "\"Never answer a question yourself.\"",
+            "holds",
+        ],
+    );
+    let system = scratch.read("single-loop/variants/v1/system.toml");
+    assert!(system.contains("tools = [\"check_charge\", \"issue_refund\"]") && !system.contains("[agents.refunds]"));
+    assert!(!scratch.ok("try fold:refunds").contains("```diff"));
+
+    // A fact that a change loses really fails a task.
+    edit(&scratch, "single-loop/variants/v1/system.toml", " at dock {{ ride.dock }}", "");
+    assert_has(&scratch.run("run v1 --reps 3").expect(0).err, &["system.toml changed", "old code"]);
+    assert!(scratch.rows("v1/results.jsonl").iter().all(|row| row["grade"]["task_complete"] == 1));
+    assert_has(&scratch.ok("try v1 --fresh"), &["worse", "dock-full"]);
+    assert_has(&scratch.refused("try fold:refund"), &["Did you mean `refunds`"]);
+}
+
+#[test]
+fn a_hidden_skill_shows_what_it_did() {
+    let scratch = desk();
+    scratch.write(
+        "onefold.toml",
+        scratch.read("onefold.toml") + "[variants.v1]\nsystem = 'finished/system.toml'\nhide_skills = ['refunds']",
+    );
+    assert_eq!(column(&scratch.json("run v1")["failures"], "task"), json!(["refund-too-old"]));
+}
+
+#[test]
+fn a_faulty_system_is_refused_with_its_place() {
+    for (old, new, cause) in [
+        ("[\"find_ride\"]", "[\"find_rides\"]", "[agents.rides]: there is no tool `find_rides`. Did you mean"),
+        ("tools = [\"dock_status\"]", "agents = [\"desk\"]", "can reach itself"),
+        ("{{ data.docks[args.dock] }}", "{{ data.docks[ }}", "`result` under [tools.dock_status]"),
+        ("reach = \"handoff\"", "skills = [\"linked\"]", "is a link out of"),
+        ("prompts/rides.md", "prompts/gone.md", "cannot read"),
+    ] {
+        let scratch = desk();
+        scratch.write("linked/a/notes.md", "");
+        std::os::unix::fs::symlink(scratch.path("data.json"), scratch.path("linked/a/SKILL.md")).unwrap();
+        edit(&scratch, "system.toml", old, new);
+        assert_has(&scratch.refused("run baseline"), &["system.toml", cause]);
+    }
+}
+
+#[test]
+fn chat_asks_before_each_write_and_also_talks_to_a_command() {
+    let talk = |scratch: &Scratch, typed: &str| {
+        let mut command = scratch.command("chat baseline --context rider=U-1");
+        let mut chat = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        chat.stdin.take().unwrap().write_all(typed.as_bytes()).unwrap();
+        let output = chat.wait_with_output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    assert_has(&talk(&desk(), "Refund R-101\nn\nRefund R-102\ny\n"), &["Allow issue_refund", "not approved", "RF-102"]);
+    assert_has(&talk(&crate::support::app::project("reply fine", Vec::new()), "Hello\nAgain\n"), &["fine\nfine\n"]);
+}
