@@ -20,6 +20,8 @@ const LOG_BYTES: usize = 64 << 10;
 /// How often a wait looks for Ctrl-C.
 pub const GLANCE: Duration = Duration::from_millis(25);
 
+/// In every child's environment, by which Linux can find those that left their process group.
+static RUN_MARK: LazyLock<String> = LazyLock::new(|| format!("{}-{}", std::process::id(), crate::time::nanoseconds()));
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// From now on Ctrl-C only sets `is_interrupted`. A second one ends the program.
@@ -74,8 +76,12 @@ impl Group {
             while read -r sign group; do
               case $sign in +) live="$live$group " ;; -) live="${live%% $group *} ${live#* $group }" ;; esac
             done
-            for group in $live; do kill -s KILL -- "-$group"; done"#;
-        static WATCHDOG: LazyLock<Option<Watchdog>> = LazyLock::new(|| Watchdog::start(KILLS_WHAT_IS_LEFT, &[]).ok());
+            for group in $live; do kill -s KILL -- "-$group"; done
+            for marked in $(grep -lsFxz "ONEFOLD_RUN=$1" /proc/[0-9]*/environ); do
+              process=${marked%/environ}; kill -s KILL "${process#/proc/}"
+            done"#;
+        static WATCHDOG: LazyLock<Option<Watchdog>> =
+            LazyLock::new(|| Watchdog::start(KILLS_WHAT_IS_LEFT, &[RUN_MARK.as_ref()]).ok());
         if let Some(mut pipe) = WATCHDOG.as_ref().and_then(|watchdog| watchdog.0.stdin.as_ref()) {
             _ = pipe.write_all(format!("{sign} {}\n", self.0).as_bytes());
         }
@@ -143,6 +149,7 @@ impl Program {
         let folder = std::path::absolute(self.folder.join("."))?;
         let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
         command.args(arguments).current_dir(&folder).env("PWD", folder).envs(self.env.iter().cloned()).process_group(0);
+        command.env("ONEFOLD_RUN", &*RUN_MARK);
         Ok(command)
     }
 

@@ -26,7 +26,11 @@ impl PairFlows {
         };
         let mut flows: Vec<_> = (self.routes.iter().filter(|(_, seen)| varies(seen)))
             .map(|(route, seen)| {
-                let [from_tool, field, to_tool, argument] = route.clone();
+                let [from_tool, mut field, to_tool, mut argument] = route.clone();
+                // A key that does not recur may be a customer's name, in a map that is keyed by them.
+                if seen.len() < self.sampled.len().div_ceil(2).clamp(2, 3) {
+                    (field, argument) = Default::default();
+                }
                 let example_trace = seen.values().next().map(|(_, trace)| trace.clone()).unwrap_or_default();
                 Flow { from_tool, field, to_tool, argument, conversations: seen.len() as u64, example_trace }
             })

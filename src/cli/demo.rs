@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Where that model is served [default: its vendor, with the key in ANTHROPIC_API_KEY or OPENAI_API_KEY]
     #[arg(long, value_name = "URL", requires = "model")]
     base_url: Option<String>,
+    /// Only write the example project, to take it through the guide yourself
+    #[arg(long)]
+    unpack: bool,
     #[command(flatten)]
     running: RunFlags,
 }
@@ -88,7 +91,13 @@ pub fn run(arguments: Arguments) -> Result<Status> {
         paid: model.is_some().then(|| Display::new(&config, arguments.running.yes)).transpose()?,
         has_asked: false.into(),
     };
-    match (Demo { folder: &folder, model, options: &arguments.running.options(), observer: &narrator }).run()? {
+    let demo = Demo { folder: &folder, model, options: &arguments.running.options(), observer: &narrator };
+    if arguments.unpack {
+        demo.unpack()?;
+        narrator.note(&format!("Wrote the example to {}. Next: run `onefold plan` there.", folder.display()));
+        return Ok(Status::Done);
+    }
+    match demo.run()? {
         Ok(plan) => {
             console::print("\n")?;
             console::report(

@@ -52,7 +52,7 @@ pub struct Arguments {
 /// Also returns the config, which a new variant changes.
 fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Config)> {
     let change = match arguments.target.parse().map_err(anyhow::Error::msg)? {
-        Change::Other(variant) => return config.variant(&variant).map(|_| (variant, config.clone())),
+        Change::Other(variant) => return Ok((variant, config.clone())),
         change => change,
     };
     let project = plan::open(config)?;

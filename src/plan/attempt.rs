@@ -81,6 +81,9 @@ pub fn attempt<'b>(project: &mut Project<'b>, attempt: &Attempt, observer: &dyn 
             shell(variant)
         );
     }
+    if !crate::files::is_safe_name(variant) {
+        config.variant(variant)?;
+    }
     let suite = Suite::load(config, attempt.options.timeout)?;
     let mut after = Side::open(&suite, variant, attempt.fresh || project.awaits_fix(&project.results(variant)?))?;
     if attempt.is_unattended && after.has_moved_on {
@@ -97,15 +100,17 @@ impl Session<'_, '_> {
         let planned = |rows: &&[crate::eval::Row]| rows.iter().filter(|row| !row.rerun).count() as u64;
         let on_record = self.sides[0].results.by_task().values().map(planned).min().unwrap_or(0);
         let reps = self.attempt.reps.unwrap_or(on_record.max(LEAST_REPEATS));
-        let wanted = self.suite.wanted(&[], reps)?;
+        let mut wanted = self.suite.wanted(&[], reps)?;
+        if self.sides[0].is_foreign() {
+            // Nothing can be added to it, so other tasks would be paid for and never compared.
+            let scored = self.sides[0].results.by_task();
+            wanted.repeats.retain(|(task, _)| scored.contains_key(&*self.suite.tasks[*task].id));
+        }
         let allowance =
             self.attempt.max_reruns.unwrap_or((4 * wanted.repeats.len() * reps as usize).max(LEAST_ALLOWANCE));
         let quote = Quote { allowance, ..self.suite.quote(&self.sides, &wanted) };
 
-        // Where no task says which agents it reaches, only a run of the baseline can tell.
-        let must_look_first =
-            self.sides[0].name() == BASELINE && self.sides[0].results.rows.is_empty() && !self.tasks_declare_chains();
-        if must_look_first && !self.touched_chains()?.is_empty() {
+        if self.must_look_first()? {
             self.confirm(&quote)?;
             let outcome = self.suite.run(
                 &mut self.sides[..1],
@@ -154,8 +159,20 @@ impl Session<'_, '_> {
         Ok(())
     }
 
-    fn tasks_declare_chains(&self) -> bool {
-        self.project.coverage(&Default::default()).is_some_and(|coverage| coverage.traffic_declared > 0.0)
+    /// Whether tasks that the baseline has not run could close a gap, which only running them can tell.
+    fn must_look_first(&self) -> Result<bool> {
+        let (baseline, scored) = (&self.sides[0], self.sides[0].results.by_task());
+        let has_unrun = self.suite.tasks.iter().any(|task| !scored.contains_key(&*task.id));
+        let are_declared = scored.is_empty()
+            && self.project.coverage(&Default::default()).is_some_and(|coverage| coverage.traffic_declared > 0.0);
+        let can_run = baseline.name() == BASELINE
+            && baseline.closed.is_none()
+            && !self.attempt.accepts_gap
+            && !self.attempt.is_unattended;
+        Ok(can_run
+            && has_unrun
+            && !are_declared
+            && self.touched_chains()?.iter().any(|touched| touched.status == Status::Missing))
     }
 
     fn touched_chains(&self) -> Result<Vec<ChainCoverage>> {
@@ -199,50 +216,53 @@ impl Session<'_, '_> {
             .collect())
     }
 
+    /// The touched chains that no task reaches or declares, and that nobody has accepted.
+    fn open_gaps(&self) -> Result<Vec<ChainCoverage>> {
+        let accepted: Vec<_> = self
+            .project
+            .record
+            .accepted_gaps(&self.attempt.variant)
+            .into_iter()
+            .flat_map(|(chains, _)| chains)
+            .collect();
+        let is_open = |touched: &ChainCoverage| {
+            touched.status == Status::Missing
+                && touched.unrun.is_empty()
+                && !accepted.contains(&&chain(&touched.stages))
+        };
+        Ok(self.touched_chains()?.into_iter().filter(is_open).collect())
+    }
+
     /// The gaps that refuse the change.
     fn gate(&mut self) -> Result<Option<Vec<String>>> {
-        let (variant, touched) = (&self.attempt.variant, self.touched_chains()?);
         if self.project.audit().is_none() {
             self.observer.note("Coverage is not checked, as there are no traces to check it against.");
         }
-        let failing: Vec<_> = touched
-            .iter()
-            .filter(|touched| touched.status == Status::Failing)
-            .map(|touched| chain(&touched.stages))
-            .collect();
-        self.alerts.extend(
-            (!failing.is_empty())
-                .then(|| format!("Only failing runs reach {}, so a break there would not show.", list(&failing, 4))),
-        );
-        let accepted = self
-            .project
-            .record
-            .accepted_gaps(variant)
-            .into_iter()
-            .flat_map(|(chains, _)| chains.to_vec())
-            .collect::<Vec<_>>();
-        let is_open = |touched: &&ChainCoverage| {
-            touched.status == Status::Missing && touched.unrun.is_empty() && !accepted.contains(&chain(&touched.stages))
-        };
-        let gaps: Vec<_> = touched.iter().filter(is_open).collect();
-        let chains: Vec<_> = gaps.iter().map(|gap| chain(&gap.stages)).collect();
-        match () {
-            _ if gaps.is_empty() => {}
-            _ if self.attempt.accepts_gap => self
-                .project
-                .record(self.attempt.signature.clone(), Act::AcceptGap { variant: variant.clone(), chains })?,
-            _ if self.attempt.is_unattended => {
-                self.alerts.push(format!("No task covers {}, so a break there would not show.", list(&chains, 4)))
-            }
-            _ => {
-                return Ok(Some(
-                    gaps.iter()
-                        .map(|gap| format!("{} ({})", chain(&gap.stages), count(gap.traces, "conversation")))
-                        .collect(),
-                ));
-            }
+        let gaps = self.open_gaps()?;
+        if !gaps.is_empty() && self.attempt.accepts_gap {
+            let act = Act::AcceptGap {
+                variant: self.attempt.variant.clone(),
+                chains: gaps.iter().map(|gap| chain(&gap.stages)).collect(),
+            };
+            self.project.record(self.attempt.signature.clone(), act)?;
         }
-        Ok(None)
+        let refuses = !gaps.is_empty() && !self.attempt.accepts_gap && !self.attempt.is_unattended;
+        Ok(refuses.then(|| {
+            gaps.iter().map(|gap| format!("{} ({})", chain(&gap.stages), count(gap.traces, "conversation"))).collect()
+        }))
+    }
+
+    /// After the runs, which show whether tasks reach what they declare.
+    fn blind_spots(&self) -> Result<Vec<String>> {
+        let failing = self.touched_chains()?.into_iter().filter(|touched| touched.status == Status::Failing).collect();
+        let alert = |(opening, chains): (&str, Vec<ChainCoverage>)| {
+            let chains: Vec<_> = chains.iter().map(|touched| chain(&touched.stages)).collect();
+            (!chains.is_empty()).then(|| format!("{opening} {}, so a break there would not show.", list(&chains, 4)))
+        };
+        Ok([("No task covers", self.open_gaps()?), ("Only failing runs reach", failing)]
+            .into_iter()
+            .filter_map(alert)
+            .collect())
     }
 
     fn compare(&self) -> Result<Trial> {
@@ -265,7 +285,9 @@ impl Session<'_, '_> {
             let needed = self.suite.quote(&self.sides, &wanted).conversations;
             wanted.repeats.truncate(wanted.repeats.len() * left / needed.max(left).max(1));
             let quote = self.suite.quote(&self.sides, &wanted);
-            if let Some(closed) = self.sides.iter().find_map(|side| side.closed.as_ref()).filter(|_| needed > 0) {
+            if let Some(closed) =
+                self.sides.iter().find_map(|side| side.closed.as_ref()).filter(|_| !comparison.rerun.is_empty())
+            {
                 self.alerts.push(format!("Nothing was rerun: {closed}."));
                 break;
             } else if quote.conversations == 0 || quote.conversations > left {
@@ -294,7 +316,7 @@ impl Session<'_, '_> {
             .trials()
             .rfind(|earlier| earlier.variant == trial.variant && earlier.stamp == trial.stamp);
         trial.estimate = estimate.or(recorded.and_then(|earlier| earlier.estimate.clone()));
-        trial.alerts.append(&mut self.alerts);
+        trial.alerts.extend(self.blind_spots()?.into_iter().chain(self.alerts.drain(..)));
         if recorded.is_none_or(|earlier| earlier.comparison.before.name != trial.comparison.before.name) {
             self.project.record(
                 Signature { why: None, ..self.attempt.signature.clone() },

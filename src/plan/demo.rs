@@ -142,7 +142,7 @@ impl Demo<'_> {
         }
     }
 
-    fn unpack(&self) -> Result<()> {
+    pub fn unpack(&self) -> Result<()> {
         if self.folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             bail!("{} is not empty, and the demo overwrites nothing. Name a new folder", self.folder.display());
         }

@@ -145,7 +145,8 @@ impl Project<'_> {
             change => return Ok(change),
         };
         let audit = self.require_audit()?;
-        let (renaming, items) = (self.renaming(), worklist::worklist(self.audit().unwrap_or(audit), &self.record));
+        let (renaming, items) =
+            (self.renaming(), worklist::worklist(self.audit().unwrap_or(audit), &self.record, self.config));
         let mut own = items.into_iter().filter(|item| {
             renaming.members(&item.change, Some(audit)).iter().any(|member| Some(&**member) == renaming.of(&name))
         });

@@ -96,11 +96,14 @@ impl<'a> Project<'a> {
         }
     }
 
-    /// Those that are declared, on record, or in a folder called v1, v2 and so on.
+    /// Those that declare a change, are on record, or are called v1, v2 and so on.
     pub fn variants(&self) -> Vec<String> {
         let folders = Results::names_in(&self.config.runs).into_iter().filter(|name| number_of(name).is_some());
         let recorded = self.record.trials().map(|trial| trial.variant.clone());
-        let names = self.config.variants.keys().cloned().chain(folders).chain(recorded).filter(|name| name != BASELINE);
+        let declared =
+            self.config.variants.iter().filter(|(name, variant)| variant.change.is_some() || number_of(name).is_some());
+        let names =
+            declared.map(|(name, _)| name.clone()).chain(folders).chain(recorded).filter(|name| name != BASELINE);
         let numbered: BTreeSet<_> = names.map(|name| (number_of(&name).unwrap_or(u64::MAX), name)).collect();
         numbered.into_iter().map(|(_, name)| name).collect()
     }

@@ -87,7 +87,7 @@ impl Plan {
                 .baseline()
                 .filter(|(agreed, _)| is_agreed(agreed))
                 .map(|(_, signature)| signature.clone()),
-            worklist: project.audit().map(|audit| worklist(audit, record)).unwrap_or_default(),
+            worklist: project.audit().map(|audit| worklist(audit, record, project.config)).unwrap_or_default(),
             left_alone: project.audit().map(left_alone).unwrap_or_default(),
             kept: record.kept().iter().map(|trial| trial.variant.clone()).collect(),
             current: record.current().into(),
@@ -106,7 +106,10 @@ impl Plan {
     fn next_step(&self, has_tasks: bool) -> Step {
         let first = |holds: &dyn Fn(&ChangeState) -> bool| self.changes.iter().position(holds);
         let is_under_way = self.changes.iter().any(|state| state.decision.is_some());
-        if let Some(index) = first(&|state| state.decision.is_none() && state.trial.is_some()) {
+        if let Some(index) = first(&|state| {
+            state.decision.is_none()
+                && state.trial.as_ref().is_some_and(|trial| trial.comparison.before.name == self.current)
+        }) {
             Step::Decide(index)
         } else if !self.differences.is_empty() || (self.audit.is_some() && self.agreed.is_none() && !is_under_way) {
             Step::AgreeVerdicts

@@ -37,6 +37,9 @@ pub struct Trial {
     /// Each task with a mark for each run, before and after: `+` passed, `-` failed, `~` in between, `!` errored.
     pub grid: Vec<(String, [String; 2])>,
     pub stand_in: bool,
+    /// Another runner made some of the results, so onefold cannot add to them.
+    #[serde(default)]
+    pub is_foreign: bool,
     pub estimate: Option<Estimate>,
 }
 
@@ -91,6 +94,20 @@ impl Trial {
         let moved_routes = comparison.routes.iter().filter(is_stray).cloned().collect();
         strip_values(&mut comparison);
         let (old, new) = (before.by_task(), after.by_task());
+        let differs = |(task, rows): &(&&str, &&[Row])| {
+            new.get(**task).is_some_and(|own| {
+                own[0].task_fingerprint.as_ref().zip(rows[0].task_fingerprint.as_ref()).is_some_and(|(a, b)| a != b)
+            })
+        };
+        let edited: Vec<_> = old.iter().filter(differs).map(|(task, _)| task).collect();
+        if !edited.is_empty() {
+            let regrade = format!(
+                "The two sides were graded on different checks of {}. Run `onefold run VARIANT --regrade` on both.",
+                crate::words::list(&edited, 8)
+            );
+            (comparison.verdict, comparison.reasons, comparison.rerun) =
+                (Outcome::Incomplete, vec![regrade], Vec::new());
+        }
         let errored = [before, after].map(Results::open_errors);
         let marks = |side: usize, rows: Option<&&[Row]>, task: &str| {
             let mark = |row: &Row| {
@@ -115,6 +132,7 @@ impl Trial {
                 .map(|task| (task.to_string(), [marks(0, old.get(task), task), marks(1, new.get(task), task)]))
                 .collect(),
             stand_in: before.is_stand_in() || after.is_stand_in(),
+            is_foreign: before.rows.iter().chain(&after.rows).any(|row| row.variant_fingerprint.is_none()),
             estimate: None,
             change,
             comparison,

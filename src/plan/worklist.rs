@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::evals::Renaming;
 use super::record::{Decision, Record};
 use crate::audit::{Audit, WorkItem};
-use crate::change::Change;
+use crate::change::{Change, Verdict};
+use crate::config::Config;
 use crate::eval::compare::Outcome;
 
 #[derive(Clone, Serialize)]
@@ -27,7 +28,7 @@ fn rank(change: &Change) -> u8 {
     }
 }
 
-pub fn worklist(audit: &Audit, record: &Record) -> Vec<Item> {
+pub fn worklist(audit: &Audit, record: &Record, config: &Config) -> Vec<Item> {
     let item = |change, planned, origin| Item { change, planned, origin, settled: None };
     let mut items: Vec<_> =
         audit.worklist.iter().map(|planned| item(planned.change.clone(), Some(planned.clone()), None)).collect();
@@ -70,6 +71,11 @@ pub fn worklist(audit: &Audit, record: &Record) -> Vec<Item> {
             items.push(item(change, None, Some(origin)));
         }
     }
+    // This holds also where the traces are gone, and no new audit can take it in.
+    let is_declined = |name: &String| {
+        config.agent(name).verdict.or(audit.agent(name).map(|agent| agent.verdict)) == Some(Verdict::Keep)
+    };
+    items.retain(|item| item.settled.is_some() || !originals(&item.change).iter().any(is_declined));
     let traffic = |item: &Item| {
         originals(&item.change).iter().filter_map(|name| audit.agent(name)).map(|agent| agent.conversations).max()
     };

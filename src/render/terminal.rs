@@ -14,7 +14,7 @@ const BOLD: &str = "\x1b[1m";
 const CODE: &str = "\x1b[36m";
 const PLAIN: &str = "\x1b[0m";
 /// Stands for a space inside a command, which must not wrap.
-const UNBROKEN: char = '\u{0}';
+const UNBROKEN: char = '\u{a0}';
 
 #[derive(Default)]
 struct Layout {
@@ -43,7 +43,8 @@ impl Layout {
             Event::Text(text) => self.text.push_str(&text),
             Event::Code(code) if self.alignments.is_some() => self.text.push_str(&code),
             Event::Code(code) => {
-                self.text.extend([style(CODE), &code.replace(' ', &UNBROKEN.to_string()), style(PLAIN)])
+                let [open, close] = if screen.styled { [CODE, PLAIN] } else { ["`"; 2] };
+                self.text.extend([open, &code.replace(' ', &UNBROKEN.to_string()), close])
             }
             Event::SoftBreak => self.text.push(' '),
             Event::Start(Tag::Strong | Tag::Heading { .. }) => self.text.push_str(style(BOLD)),
@@ -122,13 +123,14 @@ fn table(rows: Vec<Vec<String>>, alignments: &[Alignment], width: usize) -> Stri
             .unwrap_or(0)
     };
     let words: Vec<_> = (0..alignments.len()).map(longest_word).collect();
+    if words.iter().map(|word| word + 2).sum::<usize>() > width {
+        return records(&rows, width);
+    }
     let mut table = Table::new();
     table.load_style(TableStyle::new().header_separator(LineStyle::none().fill('─')));
     table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width as u16);
     let mut rows = rows.into_iter();
     table.set_header(rows.next().unwrap_or_default()).add_rows(rows);
-    // Names and numbers stay whole, unless even that cannot fit.
-    let words_fit = words.iter().map(|word| word + 2).sum::<usize>() <= width;
     for ((column, alignment), word) in table.column_iter_mut().zip(alignments).zip(words) {
         column.set_padding((0, 2));
         column.set_cell_alignment(if *alignment == Alignment::Right {
@@ -136,9 +138,23 @@ fn table(rows: Vec<Vec<String>>, alignments: &[Alignment], width: usize) -> Stri
         } else {
             CellAlignment::Left
         });
-        if words_fit {
-            column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(word as u16 + 2)));
-        }
+        column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(word as u16 + 2)));
     }
     table.trim_fmt()
+}
+
+/// A table whose columns could fit only by breaking names, as a paragraph for each row.
+fn records(rows: &[Vec<String>], width: usize) -> String {
+    let record = |row: &Vec<String>| {
+        let cells = rows[0].iter().zip(row).skip(1).filter(|(_, cell)| !cell.is_empty());
+        let labelled: Vec<_> = cells
+            .map(|(title, cell)| format!("{}: {cell}", title.to_lowercase().replace(' ', &UNBROKEN.to_string())))
+            .collect();
+        let options = textwrap::Options::new(width)
+            .initial_indent("  ")
+            .subsequent_indent("  ")
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        format!("{}\n{}", row[0], textwrap::fill(&labelled.join("; "), options).replace(UNBROKEN, " "))
+    };
+    rows[1..].iter().map(record).collect::<Vec<_>>().join("\n")
 }

@@ -46,8 +46,10 @@ fn has_extension(path: impl AsRef<Path>, kinds: &[&str]) -> bool {
     path.as_ref().extension().is_some_and(|own| kinds.iter().flat_map(|kind| kind.split(' ')).any(|known| own == known))
 }
 
+/// Code or a prompt, which no app writes as it runs.
 pub fn is_source(path: &str) -> bool {
-    has_extension(path, &[CODE, PROMPTS])
+    let is_for_people = path.split('/').any(|part| ["docs", "README.md", "CHANGELOG.md"].contains(&part));
+    has_extension(path, &[CODE, PROMPTS]) && !is_for_people
 }
 
 pub fn differing(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<String> {
@@ -56,10 +58,16 @@ pub fn differing(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>)
 }
 
 impl Project {
-    pub fn of(config: &Config) -> Result<Self> {
+    /// The files of `graders` judge the app, and are no part of it.
+    pub fn of(config: &Config, graders: &[PathBuf]) -> Result<Self> {
         let root = config.root.join(".").canonicalize()?;
         let own = [config.root.join(OWN_FOLDER), config.root.join(FILE_NAME), config.runs.clone()];
-        let paths = own.iter().chain(&config.tasks).chain(&config.traces).filter_map(|path| path.canonicalize().ok());
+        let paths = own
+            .iter()
+            .chain(&config.tasks)
+            .chain(&config.traces)
+            .chain(graders)
+            .filter_map(|path| path.canonicalize().ok());
         let mut left_out: Vec<_> = paths.filter(|path| !root.starts_with(path)).collect();
         left_out.push(root.join(OWN_FOLDER));
         Ok(Project { repository: Repository::around(&root), root, left_out })
@@ -110,9 +118,9 @@ impl Project {
         hashed.collect()
     }
 
-    /// The paths that differ from `old` in ways that could change a result.
-    pub fn changes_since(&self, old: &Code, variant: &Variant) -> Result<Vec<String>> {
-        let changes = match (old, &self.repository) {
+    /// The paths that differ from `old`, and whether each is new.
+    pub fn changes_since(&self, old: &Code, variant: &Variant) -> Result<Vec<(String, bool)>> {
+        Ok(match (old, &self.repository) {
             (Code::Files(old), _) => {
                 let paths = differing(old, &self.files(variant));
                 // A new file beside the config is most likely another variant's. In a folder, it may be picked up.
@@ -129,8 +137,7 @@ impl Project {
                 }
             }
             (_, None) => vec![("the git repository".into(), false)],
-        };
-        Ok(changes.into_iter().filter(|(path, is_new)| !is_new || is_source(path)).map(|(path, _)| path).collect())
+        })
     }
 
     /// The commit that holds `code`, where git still has it.

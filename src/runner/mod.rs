@@ -17,7 +17,7 @@ mod side;
 mod store;
 mod summary;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -34,8 +34,8 @@ pub use summary::Summary;
 use crate::config::{BASELINE, Config};
 use crate::eval::estimate::{self, Estimate};
 use crate::eval::{ErrorRow, Grader, Prices, Results, Row, Task, TaskPrint, read_tasks};
-use crate::process;
 use crate::words::did_you_mean;
+use crate::{files, process};
 
 const DEFAULT_JOBS: usize = 4;
 
@@ -56,6 +56,7 @@ pub struct Suite<'a> {
     pub tasks: Vec<Task>,
     fingerprints: Vec<TaskPrint>,
     grader: Grader,
+    grader_files: Vec<std::path::PathBuf>,
     /// Over every call of `run`, as --max-tokens is for the whole command.
     tokens_used: std::sync::atomic::AtomicU64,
 }
@@ -122,9 +123,39 @@ impl<'a> Suite<'a> {
             .context("no tasks file is set. Add tasks = \"...\" to onefold.toml; `onefold init` writes one")?;
         let tasks = read_tasks(path)?;
         Task::validate(&tasks, path)?;
-        let (fingerprints, grader) =
-            (tasks.iter().map(Task::fingerprint).collect(), Grader::new(config, &tasks, timeout));
-        Ok(Suite { config, tasks, fingerprints, grader, tokens_used: 0.into() })
+        let is_apps = |word: &String| config.variants.values().any(|variant| variant.command.contains(word));
+        let words: BTreeSet<_> = tasks
+            .iter()
+            .flat_map(|task| &task.checks.grader)
+            .filter(|word| !is_apps(word) && !word.starts_with('/'))
+            .collect();
+        let scripts: BTreeMap<_, _> = words
+            .into_iter()
+            .filter_map(|word| Some((word, files::fingerprint(std::fs::read(config.root.join(word)).ok()?))))
+            .collect();
+        // An edit to a grader's script is a change of the checks.
+        let fingerprint = |task: &Task| {
+            let own = task.fingerprint();
+            TaskPrint {
+                checks: task
+                    .checks
+                    .grader
+                    .iter()
+                    .filter_map(|word| scripts.get(word))
+                    .fold(own.checks, |checks, script| files::fingerprint(checks + script)),
+                ..own
+            }
+        };
+        let (fingerprints, grader_files) =
+            (tasks.iter().map(fingerprint).collect(), scripts.keys().map(|word| config.root.join(word)).collect());
+        Ok(Suite {
+            config,
+            grader: Grader::new(config, &tasks, timeout),
+            tasks,
+            fingerprints,
+            grader_files,
+            tokens_used: 0.into(),
+        })
     }
 
     /// With no `only`, every task.
@@ -144,7 +175,7 @@ impl<'a> Suite<'a> {
     /// Repeat by repeat with the sides interleaved, so that a slow hour or an early stop favours none.
     fn jobs(&self, sides: &[Side], wanted: &Wanted) -> Vec<Job> {
         let mut jobs = Vec::new();
-        for (side, Side { results, .. }) in sides.iter().enumerate() {
+        for (side, Side { results, .. }) in sides.iter().enumerate().filter(|(_, side)| !side.is_foreign()) {
             let done: HashSet<_> = results.rows.iter().map(|row| (row.task(), row.repeat())).collect();
             let errored: HashSet<_> =
                 results.errors.iter().map(|error| (error.task(), error.rep.unwrap_or(0))).collect();

@@ -93,13 +93,11 @@ impl Receiver {
             }
             let service_fault = boxes.get(SERVICE).and_then(|arrived| arrived.fault.clone());
             drop(boxes);
-            let lacks_turn =
-                !patience.is_zero() && turns.iter().any(|turn| spans.iter().all(|span| span.trace != turn.trace));
             let lacking = match fault.clone().or(service_fault) {
                 Some(fault) => Some(format!("spans arrived that cannot be read: {fault}")),
                 None if spans.is_empty() => None,
-                None if lacks_turn => {
-                    Some("the spans of a turn never arrived. Pass its `traceparent` on to the service".into())
+                None if lacks_a_turn(&spans, turns) => {
+                    Some("the spans of a turn never arrived. Flush the tracer provider before the app exits; a service needs each turn's `traceparent`".into())
                 }
                 None if !LiveReader::is_whole(&spans, parent) => {
                     Some("some spans never arrived. Flush the tracer provider before the app exits".into())
@@ -168,6 +166,17 @@ impl Inbox {
             boxes.retain(|_, arrived| arrived.last >= times[times.len() / 2]);
         }
     }
+}
+
+/// Spans belong to a turn by its trace id, or else by when they start. Where none does, nothing can be told.
+fn lacks_a_turn(spans: &[LiveSpan], turns: &[Turn]) -> bool {
+    let now = crate::time::nanoseconds();
+    let turn_of = |span: &LiveSpan| {
+        let by_time = || turns.iter().rposition(|turn| (turn.start..now).contains(&span.start()));
+        turns.iter().position(|turn| turn.trace == span.trace).or_else(by_time)
+    };
+    let seen: foldhash::HashSet<_> = spans.iter().filter_map(turn_of).collect();
+    !seen.is_empty() && seen.len() < turns.len()
 }
 
 fn has_header(request: &Request, name: &'static str, part: &str) -> bool {

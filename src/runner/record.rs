@@ -24,6 +24,8 @@ pub struct Record {
     pub writes: BTreeSet<String>,
     /// Files that changed while the app ran. They are its state, not its code.
     pub written_by_app: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub edited_while_running: BTreeSet<String>,
     pub runs: Vec<Value>,
     #[serde(flatten)]
     other: Map<String, Value>,
@@ -78,6 +80,11 @@ impl Record {
             bail!("{} was written by a newer onefold. Upgrade this one", path.display());
         }
         Ok(record)
+    }
+
+    /// With no row yet, nothing ties the variant to what it was.
+    pub fn start_over(&mut self) {
+        (self.scored_on, self.written_by_app, self.edited_while_running) = Default::default();
     }
 
     pub fn write(&mut self, folder: &Path) -> Result<()> {

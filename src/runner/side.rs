@@ -74,7 +74,7 @@ impl<'a> Side<'a> {
             true => (empty, Some(Results::read_or_empty(&config.runs, name).unwrap_or_default()), Record::default()),
             false => (Results::read_or_empty(&config.runs, name)?, None, Record::read(&empty.folder)?),
         };
-        let (notes, project) = (results.warnings.clone(), Project::of(config)?);
+        let (notes, project) = (results.warnings.clone(), Project::of(config, &suite.grader_files)?);
         let mut launch = Launch::of(variant);
         launch.read_files(&project)?;
         let mut side =
@@ -82,10 +82,11 @@ impl<'a> Side<'a> {
         if !side.results.rows.is_empty()
             || side.folder().join(super::store::UNGRADED).read_dir().is_ok_and(|mut saved| saved.next().is_some())
         {
+            side.mixed().map_or(Ok(()), |mixed| Err(anyhow::anyhow!(mixed)))?;
             side.check_tasks()?;
             side.check_variant()?;
         } else {
-            side.record.scored_on = None;
+            side.record.start_over();
         }
         Ok(side)
     }
@@ -100,6 +101,16 @@ impl<'a> Side<'a> {
 
     fn start_over(&self) -> String {
         format!("`onefold run {} --fresh` scores it as it is now, and moves the old results aside", shell(self.name()))
+    }
+
+    fn mixed(&self) -> Option<String> {
+        let edited = Vec::from_iter(&self.record.edited_while_running);
+        (!edited.is_empty()).then(|| format!("{} changed while {} ran, so its rows may be of two versions. If the app does not use that, delete `edited_while_running` from its run.json; otherwise {}", list(&edited, 5), self.name(), self.start_over()))
+    }
+
+    /// Another runner made its results.
+    pub fn is_foreign(&self) -> bool {
+        self.record.scored_on.is_none() && !self.results.rows.is_empty()
     }
 
     fn check_tasks(&self) -> Result<()> {
@@ -138,7 +149,9 @@ impl<'a> Side<'a> {
         };
         let mut settings = differing(&old.settings, &settings_of(&self.launch.variant));
         let mut files = match &old.code {
-            Some(code) => self.project.changes_since(code, &self.launch.variant)?,
+            Some(code) => {
+                self.project.changes_since(code, &self.launch.variant)?.into_iter().map(|(path, _)| path).collect()
+            }
             None => Vec::new(),
         };
         files.retain(|path| !self.record.written_by_app.contains(path));
@@ -230,8 +243,7 @@ impl<'a> Side<'a> {
                 .map_or_else(|| side.launch.identity(&side.project), Ok)
                 .map(|identity| identity.fingerprint())
         };
-        let is_foreign = |side: &Side| side.record.scored_on.is_none() && !side.results.rows.is_empty();
-        Ok(!is_foreign(a) && !is_foreign(b) && fingerprint(a)? == fingerprint(b)?)
+        Ok(!a.is_foreign() && !b.is_foreign() && fingerprint(a)? == fingerprint(b)?)
     }
 
     fn set_aside(&mut self) -> Result<()> {
@@ -248,20 +260,15 @@ impl<'a> Side<'a> {
         if let (None, Some(code)) =
             (&self.launch.commit, self.record.scored_on.as_ref().and_then(|identity| identity.code.as_ref()))
         {
-            let (edited, state): (Vec<_>, Vec<_>) =
-                self.project.changes_since(code, &self.launch.variant)?.into_iter().partition(|path| is_source(path));
-            // In git there is no need to guess, as the snapshot can always be run.
-            self.record.written_by_app.extend(state.into_iter().filter(|_| matches!(code, Code::Files(_))));
-            if !edited.is_empty() {
-                let edited = format!(
-                    "{} changed while {} ran, so its rows may be of two versions. {}",
-                    list(&edited, 5),
-                    self.name(),
-                    self.start_over()
-                );
-                self.notes.push(format!("{edited}."));
-                self.closed = Some(edited);
+            for (path, is_new) in self.project.changes_since(code, &self.launch.variant)? {
+                if is_source(&path) && !is_new {
+                    self.record.edited_while_running.insert(path);
+                } else if !is_source(&path) && (is_new || matches!(code, Code::Files(_))) {
+                    self.record.written_by_app.insert(path);
+                }
             }
+            self.closed = self.mixed();
+            self.notes.extend(self.closed.iter().map(|mixed| format!("{mixed}.")));
         }
         if let Some(run) = self.record.runs.last_mut() {
             (run["ended_at"], run["stopped"]) = (json!(time::now()), json!(is_stopped));

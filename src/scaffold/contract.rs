@@ -40,6 +40,11 @@ pub fn tool_name(name: &str) -> String {
 
 /// The front matter of a `SKILL.md`, as the Agent Skills specification has it. `name` is a slug, and its folder's name.
 pub fn skill_header(name: &str, what_it_does: &str, topic: &str) -> String {
+    let what_it_does = if what_it_does.trim().is_empty() {
+        &format!("The steps and rules that {topic} followed.")
+    } else {
+        what_it_does
+    };
     let what_it_does = shortened(&what_it_does.split_whitespace().collect::<Vec<_>>().join(" "), 800);
     let description = format!("{what_it_does} Load it before you act on a request about {}.", shortened(topic, 150));
     // JSON's quoting is valid YAML, and keeps a name such as `no` or `2024` text.

@@ -23,6 +23,12 @@ pub struct LiveSpan {
     content: Option<Box<Content>>,
 }
 
+impl LiveSpan {
+    pub fn start(&self) -> i64 {
+        self.record.start
+    }
+}
+
 /// What the spans of one conversation show. Work outside every agent has no agent's name.
 #[derive(Default)]
 pub struct Replay {

@@ -176,3 +176,12 @@ fn claude_codes_definitions_give_tools_and_name_agents_that_never_ran() {
         [&json!(["idle"]), &json!(["fold:reviewer"])]
     );
 }
+
+#[test]
+fn excluding_the_router_changes_nothing_and_a_compact_date_is_a_date() {
+    let scratch = Scratch::with("in", crate::support::containers::otlp(&crate::support::spans::desk(1, 40, 20)));
+    assert_eq!(scratch.json("audit in --exclude desk")["agents"], scratch.json("audit in")["agents"]);
+    assert_eq!(scratch.json("audit in --since 20270101")["conversations"], 0);
+    scratch.write("onefold.toml", "until = 2026-01-01");
+    assert_eq!(scratch.json("audit in")["conversations"], 0);
+}

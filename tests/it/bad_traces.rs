@@ -96,3 +96,16 @@ fn standard_input_is_read_and_a_closed_pipe_ends_quietly() {
     drop(reader);
     assert_eq!(Output::of(scratch.command("audit in").stdout(Stdio::from(writer))).expect(0).err, "");
 }
+
+#[test]
+fn what_could_be_misread_is_refused() {
+    let header = "trace_id;ts;agent;input_tokens";
+    for (text, flags, cause) in [
+        (format!("{header}\nt;1;a;12.061\n"), "", "thousands separator"),
+        (format!("{header}\rt;1;a;12\r"), "", "carriage return"),
+        (format!("sep=;\n{header}\nt;1;a;12\n"), "", "`sep=`"),
+        (format!("{header}\nt;1;a;12\n"), "--conversation-key sesion", "`sesion`"),
+    ] {
+        assert_has(&Scratch::with("in.csv", text).refused(&format!("audit in.csv {flags}")), &[cause]);
+    }
+}

@@ -60,3 +60,25 @@ fn comparisons() {
     assert_eq!(kit.json("compare kit/as-tool baseline v1")["verdict"], "unclear");
     assert_eq!(kit.json("compare kit/as-tool baseline v1 --also baseline-t01-t10:v1-t01-t10")["verdict"], "holds");
 }
+
+#[test]
+#[ignore = "it needs the kit's recorded runs"]
+fn a_kept_fold_of_recorded_runs_does_not_block_the_next_change() {
+    let kit = std::env::var("ONEFOLD_KIT").unwrap();
+    let scratch = Scratch::with("app.sh", crate::support::app::script("model router; reply fine"));
+    let variants =
+        "[variants.v1]\nchange = 'fold:returns'\n[variants.v2]\ncommand = ['sh', 'app.sh']\nchange = 'fold:account'";
+    scratch.write(
+        "onefold.toml",
+        format!("traces = ['{kit}/traces.jsonl']\ntasks = '{kit}/golden.jsonl'\nsandboxed = true\n{variants}"),
+    );
+    for variant in ["baseline", "v1"] {
+        scratch.write(
+            &format!("single-loop/runs/{variant}/results.jsonl"),
+            std::fs::read(format!("{kit}/fold/{variant}/results.jsonl")).unwrap(),
+        );
+    }
+    crate::support::assert_has(&scratch.ok("plan"), &["unclear", "rerun t01 on both sides with your own runner"]);
+    scratch.ok("decide v1 keep");
+    crate::support::assert_has(&scratch.ok("try v2 --yes"), &["v2 (fold:account) against v1: worse"]);
+}

@@ -6,6 +6,8 @@ mod bad_traces;
 mod compare;
 mod coverage;
 mod desk;
+mod docs;
+mod fuzz;
 mod grading;
 mod invariants;
 mod kit;

@@ -210,3 +210,45 @@ fn what_version_1_stored_opens_whole() {
     scratch.write("single-loop/decisions.jsonl", "{\"version\": 2}\n");
     assert_has(&scratch.refused("plan"), &["line 1", "newer onefold"]);
 }
+
+#[test]
+fn a_new_task_closes_a_gap_only_if_it_reaches_the_chain() {
+    let scratch = shop(&["parcel", "device"], FOLD);
+    scratch.run("try v1 --yes").expect(1);
+    let add = |task| scratch.write("tasks.jsonl", scratch.read("tasks.jsonl") + &lines([task]));
+    add(json!({"id": "claim", "agents": ["returns"], "turns": ["hello"], "checks": {"answer_includes": "fine"}}));
+    scratch.run("try v1 --yes").expect(1);
+    add(json!({"id": "real", "turns": ["refund"], "checks": {"answer_includes": "fine"}}));
+    assert_has(&scratch.ok("try v1 --yes"), &["holds"]);
+}
+
+#[test]
+fn sides_that_were_graded_differently_are_no_ground_for_keeping_and_a_suggestion_can_be_declined() {
+    let scratch = shop(&TOPICS, &FOLD.replace("GONE", "BROKEN = 'refund', GONE"));
+    scratch.ok("try v1 --yes");
+    let tasks = scratch.read("tasks.jsonl");
+    scratch.write("tasks.jsonl", tasks.replace("fine Zanzibar", "."));
+    assert_has(&scratch.ok("run v1 --regrade"), &["incomplete", "different checks"]);
+    scratch.refused("decide v1 keep");
+    scratch.write("tasks.jsonl", tasks);
+    scratch.ok("run v1 --regrade");
+    assert_has(&scratch.ok("decide v1 revert"), &["as-tool:returns"]);
+    scratch.write(
+        "onefold.toml",
+        scratch.read("onefold.toml") + "[agents.returns]\nverdict = 'keep'\nreason = 'it stays'",
+    );
+    assert!(!scratch.ok("agree verdicts").contains("as-tool:returns"));
+}
+
+#[test]
+fn a_customers_name_as_a_key_of_a_map_is_not_reported() {
+    let mut recorder = crate::support::spans::Recorder::default();
+    for (number, letter) in ('a'..='z').enumerate() {
+        let parcel = format!("TRK-90{number}");
+        recorder.routed("", |desk| {
+            desk.specialist("orders", json!({}), json!({format!("{CANARY}{letter}"): parcel}), 50);
+            desk.specialist("shipping", json!({"parcel": parcel}), json!({}), 50);
+        });
+    }
+    assert!(!Scratch::with("in", otlp(&recorder.spans)).json("audit in").to_string().contains(CANARY));
+}

@@ -134,3 +134,14 @@ fn init_writes_a_config_that_loads_and_never_overwrites() {
     assert_has(&scratch.run("init --adapter node").expect(0).err, &["Kept your adapter.mjs"]);
     assert_eq!(scratch.read("adapter.mjs"), "mine");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_daemon_that_the_app_starts_is_stopped_too() {
+    let scratch = project(
+        "setsid sh -c 'echo $$ > .new; mv .new .pid; exec sleep 600' & until [ -e .pid ]; do sleep 0.01; done; reply fine",
+        plain_tasks(1),
+    );
+    scratch.ok("run baseline --yes");
+    wait_until("the daemon ends", || has_ended(&scratch.path(".pid")));
+}

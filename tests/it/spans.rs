@@ -71,6 +71,31 @@ fn spans_that_are_missing_are_an_error_and_not_a_run_without_writes() {
 }
 
 #[test]
+fn spans_of_the_first_turn_alone_are_an_error() {
+    let turn = "[ -e .sent ] || { echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT $line > .new; mv .new .seen; }; until [ -e .sent ]; do sleep 0.01; done; reply fine";
+    let scratch =
+        project(turn, vec![json!({"id": "t", "turns": ["a", "b"], "checks": {"forbidden_actions": ["refund"]}})]);
+    std::thread::scope(|scope| {
+        scope.spawn(|| scratch.run("run baseline --yes"));
+        wait_until("the app starts", || scratch.path(".seen").exists());
+        let seen = scratch.read(".seen");
+        let trace = &seen.split("\"00-").nth(1).unwrap()[..32];
+        let body = String::from_utf8(otlp(&refund())).unwrap().replace(&format!("{:032x}", 1), trace);
+        _ = ureq::post(seen.split(' ').next().unwrap())
+            .config()
+            .proxy(None)
+            .build()
+            .content_type("application/json")
+            .send(body);
+        scratch.write(".sent", "");
+    });
+    assert_has(
+        scratch.rows("baseline/errors.jsonl")[0]["error"].as_str().unwrap(),
+        &["the spans of a turn never arrived"],
+    );
+}
+
+#[test]
 fn a_service_that_ends_or_whose_port_is_taken_is_refused() {
     let scratch: Scratch = project("reply fine", vec![task("t", json!({"answer_includes": "fine"}))]);
     scratch.write("onefold.toml", config("serve = ['sh', '-c', 'echo no database on {port} $PORT; exit 1']"));

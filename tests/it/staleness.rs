@@ -89,3 +89,21 @@ fn what_changed_is_named_and_fresh_deletes_nothing() {
     assert_has(&scratch.ok("run baseline --fresh --yes"), &["0 of 3"]);
     assert_eq!(scratch.rows("baseline.old-1/results.jsonl").len(), 3);
 }
+
+#[test]
+fn a_new_file_an_edit_during_a_run_and_an_edited_grader_are_never_mixed_in() {
+    let scratch = project("cat edit.txt >> app.sh; reply fine $(cat word.txt)", plain_tasks(1));
+    scratch
+        .write("tasks.jsonl", lines([json!({"id": "t", "turns": ["hi"], "checks": {"grader": ["sh", "judge.sh"]}})]));
+    scratch.write("judge.sh", "echo 1");
+    scratch.commit_all();
+    scratch.ok("run baseline --yes");
+    scratch.write("word.txt", "new");
+    scratch.ok("run baseline --yes --reps 2");
+    assert_eq!(column(&json!(scratch.rows("baseline/results.jsonl")), "answer"), json!(["fine", "fine"]));
+    scratch.write("judge.sh", "echo 0");
+    assert_has(&scratch.refused("run baseline --yes"), &["checks of t changed", "--regrade"]);
+    scratch.write("edit.txt", "# edited\n");
+    scratch.ok("run baseline --yes --fresh");
+    assert_has(&scratch.refused("run baseline --yes"), &["app.sh changed while baseline ran"]);
+}

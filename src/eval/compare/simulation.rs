@@ -4,6 +4,7 @@
 use rayon::prelude::*;
 
 use super::procedure::{Grades, Outcome, judge};
+use crate::eval::{Action, Results, Row};
 
 #[derive(Clone)]
 struct Case {
@@ -67,10 +68,53 @@ fn trial(case: &Case, seed: u64) -> (Outcome, usize) {
 
 /// The percentages of worse, unclear and holds, and the mean of the extra runs.
 fn rates(case: &Case, trials: u64) -> [f64; 4] {
-    let ends: Vec<_> = (0..trials).into_par_iter().map(|seed| trial(case, seed)).collect();
+    tally(&(0..trials).into_par_iter().map(|seed| trial(case, seed)).collect::<Vec<_>>())
+}
+
+fn tally(ends: &[(Outcome, usize)]) -> [f64; 4] {
+    let trials = ends.len();
     let percent = |outcome| 100.0 * ends.iter().filter(|end| end.0 == outcome).count() as f64 / trials as f64;
     let extra = ends.iter().map(|end| end.1).sum::<usize>() as f64 / trials as f64;
     [percent(Outcome::Worse), percent(Outcome::Unclear), percent(Outcome::Holds), extra]
+}
+
+/// The percentages of worse, unclear and holds, and the extra runs, when the first task makes a new write in one run of five.
+fn rates_with_a_rare_write(trials: u64) -> [f64; 4] {
+    let (case, refund) = (same(19), Action { name: "refund".into(), args: serde_json::Value::Null });
+    let trial = |seed: u64| {
+        let (mut random, mut sides) = (
+            fastrand::Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)),
+            [Results::default(), Results::default()],
+        );
+        let (mut wanted, mut made) = (Vec::from_iter((0..19).map(|task| (task, 2))), [0; 19]);
+        loop {
+            for (task, rep, side) in wanted.into_iter().flat_map(|(task, to): (usize, u64)| {
+                (std::mem::replace(&mut made[task], to)..to).flat_map(move |rep| [(task, rep, 0), (task, rep, 1)])
+            }) {
+                let writes = side == 1 && task == 0 && random.u8(..5) == 0;
+                let grade = serde_json::Map::from_iter([(
+                    "ok".into(),
+                    u8::from(!writes && random.f64() < case.before[task]).into(),
+                )]);
+                let actions = Some(Vec::from_iter(writes.then(|| refund.clone())));
+                sides[side].add(
+                    vec![Row { prompt_id: Some(task.to_string()), rep: Some(rep), grade, actions, ..Row::default() }],
+                    Vec::new(),
+                );
+            }
+            let comparison = super::compare(&sides[0], &sides[1], &Default::default()).unwrap();
+            if comparison.rerun.is_empty() {
+                return (comparison.verdict, 2 * sides[0].rows.len() - 76);
+            }
+            wanted = comparison
+                .rerun
+                .iter()
+                .zip(comparison.rerun_to)
+                .map(|(task, to)| (task.parse().unwrap(), to as u64))
+                .collect();
+        }
+    };
+    tally(&(0..trials).into_par_iter().map(trial).collect::<Vec<_>>())
 }
 
 #[test]
@@ -122,4 +166,9 @@ fn the_published_table_has_no_false_alarm_rate_over_five_percent() {
         println!("| {name} | {worse:.1}% | {unclear:.1}% | {holds:.1}% | {extra:.0} |");
         assert!(case.before != case.after || worse < 5.0);
     }
+    let [worse, unclear, holds, extra] = rates_with_a_rare_write(2_000);
+    println!(
+        "| 19 tasks: a forbidden write in one run of five | {worse:.1}% | {unclear:.1}% | {holds:.1}% | {extra:.0} |"
+    );
+    assert!(holds < 60.0);
 }
