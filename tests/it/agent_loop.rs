@@ -109,7 +109,7 @@ fn eight_reads_run_at_once_then_writes_in_order_and_results_keep_the_order_of_ca
         log.lock().unwrap().push(format!("write {}", arguments["n"]));
         Ok(arguments["n"].to_string())
     });
-    let batch = calls((0..18).map(|n| (if n < 2 || n > 14 { "write" } else { "read" }, json!({"n": n}))));
+    let batch = calls((0..18).map(|n| (if (2..15).contains(&n) { "read" } else { "write" }, json!({"n": n}))));
     let (desk, model) = agent("desk", [batch, says("Done.")], vec![read, write]);
     assert_eq!(start(desk).send("Go").stop, Stop::Answered("Done.".into()));
     assert_eq!(model.results()[..16], (0..16).map(|n| n.to_string()).collect::<Vec<_>>());

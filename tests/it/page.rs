@@ -14,7 +14,7 @@ fn calls(count: usize) -> String {
     let name = |agent: usize| if agent == 1 { HOSTILE.into() } else { format!("specialist_number_{agent}") };
     lines((0..3_000).flat_map(|trace| {
         let first = random.usize(..count).min(random.usize(..count));
-        let next = if first % 10 == 0 { Some(first + 1) } else { (random.u8(..8) == 0).then(|| random.usize(..count)) };
+        let next = if first.is_multiple_of(10) { Some(first + 1) } else { (random.u8(..8) == 0).then(|| random.usize(..count)) };
         let call = move |(ts, agent)| json!({"trace_id": trace, "ts": ts, "agent": name(agent), "caller": "router", "input_tokens": 500 + 12_000 * usize::from(agent % 7 == 6)});
         (1..).zip(std::iter::once(first).chain(next)).map(call)
     }))

@@ -127,7 +127,10 @@ impl Endpoint {
         let told = response.headers().get("x-should-retry").map(|value| value == "true");
         Err(Refusal {
             error: ModelError {
-                message: format!("the model server answered {status}: {}{advice}", shortened(said.trim(), 400)),
+                message: format!(
+                    "the model server answered {status}: {}.{advice}",
+                    shortened(said.trim().trim_end_matches('.'), 400)
+                ),
                 is_final,
             },
             may_pass: !is_final && told.unwrap_or(matches!(status, 408 | 409 | 429 | 500..)),

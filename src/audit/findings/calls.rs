@@ -24,8 +24,11 @@ enum Fault<'a> {
 /// Each with the agents at fault and the run that shows it.
 type Faults<'a> = Vec<(Fault<'a>, Vec<&'a Run>)>;
 
+/// The conversations in which a fault was seen, and the trace to cite.
+type Sightings = (BTreeSet<u64>, u64);
+
 pub fn find(traffic: &Traffic, sample: &Sample, sampled: &[u64]) -> Vec<Finding> {
-    let mut seen = BTreeMap::<_, (BTreeSet<u64>, u64)>::new();
+    let mut seen = BTreeMap::<_, Sightings>::new();
     for &conversation in sampled {
         let all = traffic.conversation(conversation);
         let runs: Vec<_> = all.iter().filter_map(|run| Some((run, sample.content(run)?))).collect();
@@ -38,7 +41,7 @@ pub fn find(traffic: &Traffic, sample: &Sample, sampled: &[u64]) -> Vec<Finding>
             seen.entry((fault, agents)).or_insert((BTreeSet::new(), at_fault[0].trace)).0.insert(conversation);
         }
     }
-    let describe = |((fault, agents), (conversations, trace)): ((Fault, Vec<&str>), (BTreeSet<u64>, u64))| {
+    let describe = |((fault, agents), (conversations, trace)): ((Fault, Vec<&str>), Sightings)| {
         let (who, times) = (list(&agents, 4), count(conversations.len() as u64, "sampled conversation"));
         let (kind, message) = match &fault {
             Fault::ExampleId { tool, argument } => (
