@@ -91,6 +91,8 @@ pub struct Variant {
     pub system: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     pub change: Option<Change>,
+    /// The variant that `try CHANGE` made it from.
+    pub from: Option<String>,
     pub git: Option<String>,
     pub copy: Vec<PathBuf>,
     pub prepare: Vec<String>,

@@ -71,6 +71,10 @@ pub fn slug(name: &str) -> String {
     slug.trim_start_matches('-').into()
 }
 
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// At most `most` characters.
 pub fn shortened(text: &str, most: usize) -> String {
     match text.chars().nth(most) {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::tool::Tool;
 use crate::files;
 use crate::frontmatter::Frontmatter;
-use crate::words::list;
+use crate::words::{list, one_line};
 
 pub const SKILL_FILE: &str = "SKILL.md";
 
@@ -33,12 +33,7 @@ impl Skill {
             .filter(|name| files::is_safe_name(name))
             .context("it needs a `name` of letters, digits and hyphens")?;
         let description = file.text("description").context("it needs a `description` that says when to use it")?;
-        Ok(Skill {
-            name,
-            description: description.split_whitespace().collect::<Vec<_>>().join(" "),
-            body: file.body,
-            files,
-        })
+        Ok(Skill { name, description: one_line(&description), body: file.body, files })
     }
 
     /// `folder` is one skill, or holds a folder for each.

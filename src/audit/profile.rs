@@ -12,6 +12,7 @@ use super::flow::{field_name, only_parameter, own_tools};
 use super::wording::{Line, Name};
 use crate::config::Config;
 use crate::frontmatter::Frontmatter;
+use crate::pattern::pattern;
 use crate::trace::{Definition, Run, RunContent, Sample, ToolDefinition, ToolUse, Traffic};
 
 /// Text must be the same in all conversations, and in this many, to be taken for the app's own.
@@ -60,6 +61,22 @@ impl Prompt {
     pub fn read(path: &Path, config: &Config) -> Result<Self> {
         let text = crate::files::read_text(path).context("a `prompt` in onefold.toml")?;
         Ok(Prompt::of(path.strip_prefix(&config.root).unwrap_or(path).display().to_string(), &text))
+    }
+
+    /// Its lines, with a sentence that was wrapped joined up again. Each has the number of its first line.
+    pub fn paragraphs(&self) -> Vec<(usize, String)> {
+        let runs_on = |line: &str, next: &str| {
+            let is_open =
+                line.trim_end().ends_with(|c: char| c.is_alphanumeric() || ",`".contains(c)) && !line.starts_with('#');
+            let starts_entry = pattern!(r"^\s*(?:\S+:|\d+[.)]\s)").is_match(next);
+            is_open
+                && !starts_entry
+                && next.trim_start().starts_with(|c: char| c.is_lowercase() || c.is_ascii_digit() || c == '`')
+        };
+        let joined = self
+            .lines
+            .chunk_by(|(number, line), (next_number, next)| number + 1 == *next_number && runs_on(line, next));
+        joined.map(|lines| (lines[0].0, lines.iter().map(|(_, line)| &**line).collect::<Vec<_>>().join("\n"))).collect()
     }
 
     pub fn place(&self, line: usize) -> String {

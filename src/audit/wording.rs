@@ -139,6 +139,17 @@ impl<'a> Line<'a> {
         self.has("always never must only before after first then unless not don")
     }
 
+    /// Whether a sentence about a route also sets a limit or gives another instruction, which must not go with the route.
+    pub fn says_more(&self) -> bool {
+        pattern!(r"(?ix) \b\d | \b(?:unless|except|without|within|approv\w+|tell|warn|confirm|verify|inform|remind)\b | ,\s+(?:and|but)\b
+   | \bonly\s+(?:if|when|after\s+the|once\s+the|for|with)\b | (?:^|[,;]\s+)(?:never|do\s+not|don't)\b.*\b(?:for|if|when|that|over|more)\b").is_match(self.text)
+    }
+
+    /// Whether it makes sense only for an agent that works alone.
+    pub fn stands_alone(&self) -> bool {
+        pattern!(r"(?i)\byourself\b|\b(?:return|reply\s+with|output)\s+only\b|,\s+stop\b").is_match(self.text)
+    }
+
     /// Whether it forbids some use of a tool: "never refund more than", "do not call issue_refund".
     pub fn forbids(&self, tool: &str) -> bool {
         let own = words(tool);
@@ -184,7 +195,7 @@ impl<'a> Line<'a> {
             r"(?ix) \b(?:never|not|don't|cannot)\ (?:\w+\ ){0,2}(?:answer|handle|solve|resolve|respond|reply|help)\b.{0,40}\b(?:yourself|directly|on\ your\ own)
             | \bonly\ (?:route|delegate)\b | \bonly\ job\ is\ to\ (?:route|delegate)\b | \balways\ (?:route|delegate)\ (?:every|all)\b"
         )
-        .is_match(self.text)
+        .is_match(&crate::words::one_line(self.text))
     }
 }
 

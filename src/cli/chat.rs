@@ -65,6 +65,5 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         .map(|(key, value)| (key, value.parse().unwrap_or(Value::String(value))))
         .collect();
     runner::chat(config, &arguments.variant, context, &Terminal::default())?;
-    console::note("");
     Ok(Status::Done)
 }

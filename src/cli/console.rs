@@ -1,6 +1,7 @@
 //! Standard output and standard error.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -23,7 +24,11 @@ pub fn print(text: &str) -> Result<()> {
 
 /// On standard error.
 pub fn note(line: &str) {
-    _ = writeln!(io::stderr(), "{}", escape::terminal_lines(line));
+    let text = escape::terminal_lines(line);
+    let wrapping = width_of(io::stderr()).map(|width| {
+        textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)
+    });
+    _ = writeln!(io::stderr(), "{}", wrapping.map_or(text.clone(), |options| textwrap::fill(&text, options)));
 }
 
 pub fn warn(warnings: &[String]) {
@@ -49,11 +54,15 @@ pub fn aside(config: &Config, template: &str, data: &impl Serialize) -> Result<(
     Ok(())
 }
 
-fn laid_out(markdown: String, stream: impl IsTerminal + std::os::fd::AsFd) -> String {
-    if !stream.is_terminal() {
-        return markdown;
-    }
-    let width = terminal_size::terminal_size_of(stream).map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST));
+/// `None` for a pipe or a file.
+fn width_of(stream: impl IsTerminal + AsFd) -> Option<usize> {
+    stream.is_terminal().then(|| {
+        terminal_size::terminal_size_of(stream).map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST))
+    })
+}
+
+fn laid_out(markdown: String, stream: impl IsTerminal + AsFd) -> String {
+    let Some(width) = width_of(stream) else { return markdown };
     let styled = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     for_terminal(&markdown, Screen { width, styled })

@@ -50,6 +50,9 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
             bail!("{closed}");
         }
         sides[0].notes.drain(..).for_each(|note| display.note(&note));
+        if sides[0].has_moved_on {
+            display.note(&format!("If you meant to change it, {}.", sides[0].start_over()));
+        }
         let quote = suite.quote(&sides, &wanted);
         suite.check(&sides, &quote)?;
         match quote.conversations {

@@ -21,7 +21,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let project = plan::open(config)?;
     let audit = project.require_audit()?;
     let written = match &arguments.agent {
-        Some(agent) => scaffold::scaffold(&project.change_for(agent)?, audit, config, &project.next_variant())?,
+        Some(agent) => scaffold::scaffold(&project.change_for(agent)?, audit, config)?,
         None => scaffold::ownership(audit, config)?,
     };
     let lines = written

@@ -56,10 +56,11 @@ fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Config
         change => change,
     };
     let project = plan::open(config)?;
-    if let Some(variant) = project.open_variant(&change) {
+    let from = arguments.against.as_deref().unwrap_or(project.record.current());
+    if let Some(variant) = project.open_variant(&change, from) {
         return Ok((variant, config.clone()));
     }
-    let made = project.make_variant(&change, arguments.against.as_deref().unwrap_or(project.record.current()))?;
+    let made = project.make_variant(&change, from)?;
     if arguments.ci {
         console::aside(config, "new-variant.md", &made)?
     } else {
@@ -89,13 +90,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         }
         Ending::Compared(trial) => trial,
     };
-    let (mut plan, verdict) = (plan::render(&project, false)?, trial.comparison.verdict);
+    let verdict = trial.comparison.verdict;
     if arguments.ci {
         let summary = Templates::new(&config.templates)?.render("summary.md", &context! { trial => Serde(&trial) })?;
         files::write(&arguments.summary.unwrap_or(config.runs.join(variant).join("summary.md")), &summary)?;
         console::print(&summary)?;
         return Ok(Status::gate(!matches!(verdict, Outcome::Worse | Outcome::Incomplete)));
     }
+    let mut plan = plan::render(&project, false)?;
     if let Some(index) = plan.changes.iter().position(|state| state.variant == *variant) {
         (plan.step, plan.changes[index].trial) = (Step::Decide(index), Some(*trial));
     }

@@ -27,7 +27,7 @@ pub struct Attempt {
     pub max_reruns: Option<usize>,
     pub fresh: bool,
     pub accepts_gap: bool,
-    /// Nobody is there to act on a gap or on changed code.
+    /// Nobody is there to act on a gap or on changed code, and the plan is left as it is.
     pub is_unattended: bool,
     pub signature: Signature,
     pub options: Options,
@@ -84,6 +84,9 @@ pub fn attempt<'b>(project: &mut Project<'b>, attempt: &Attempt, observer: &dyn 
     if !crate::files::is_safe_name(variant) {
         config.variant(variant)?;
     }
+    if attempt.against.is_none() {
+        project.require_made_from(variant, &against)?;
+    }
     let suite = Suite::load(config, attempt.options.timeout)?;
     let mut after = Side::open(&suite, variant, attempt.fresh || project.awaits_fix(&project.results(variant)?))?;
     if attempt.is_unattended && after.has_moved_on {
@@ -97,6 +100,9 @@ pub fn attempt<'b>(project: &mut Project<'b>, attempt: &Attempt, observer: &dyn 
 impl Session<'_, '_> {
     fn run(mut self) -> Result<Ending> {
         self.sides.iter_mut().flat_map(|side| side.notes.drain(..)).for_each(|note| self.observer.note(&note));
+        if self.sides[1].has_moved_on {
+            self.observer.note(&format!("If you meant to change {}, add --fresh.", self.sides[1].name()));
+        }
         let planned = |rows: &&[crate::eval::Row]| rows.iter().filter(|row| !row.rerun).count() as u64;
         let on_record = self.sides[0].results.by_task().values().map(planned).min().unwrap_or(0);
         let reps = self.attempt.reps.unwrap_or(on_record.max(LEAST_REPEATS));
@@ -152,7 +158,9 @@ impl Session<'_, '_> {
     fn confirm(&mut self, quote: &Quote) -> Result<()> {
         if quote.conversations > 0 && !self.is_confirmed {
             self.suite.check(&self.sides, quote)?;
-            super::write(&Plan::of(self.project)?, self.project.config, false)?;
+            if !self.attempt.is_unattended {
+                super::write(&Plan::of(self.project)?, self.project.config, false)?;
+            }
             self.observer.confirm(quote)?;
             self.is_confirmed = true;
         }
@@ -317,7 +325,9 @@ impl Session<'_, '_> {
             .rfind(|earlier| earlier.variant == trial.variant && earlier.stamp == trial.stamp);
         trial.estimate = estimate.or(recorded.and_then(|earlier| earlier.estimate.clone()));
         trial.alerts.extend(self.blind_spots()?.into_iter().chain(self.alerts.drain(..)));
-        if recorded.is_none_or(|earlier| earlier.comparison.before.name != trial.comparison.before.name) {
+        if !self.attempt.is_unattended
+            && recorded.is_none_or(|earlier| earlier.comparison.before.name != trial.comparison.before.name)
+        {
             self.project.record(
                 Signature { why: None, ..self.attempt.signature.clone() },
                 Act::Try { trial: Box::new(trial.clone()) },

@@ -102,7 +102,7 @@ impl Demo<'_> {
                     });
                     let made = project.make_variant(if is_second_try { &fold } else { change }, &plan.current)?;
                     if made.change == fold && !std::mem::replace(&mut has_slipped, true) {
-                        let skill = made.folder.join(format!("skills/{}/SKILL.md", SLIP.0));
+                        let skill = made.folder.unwrap_or_default().join(format!("skills/{}/SKILL.md", SLIP.0));
                         files::write(&skill, files::read_text(&skill)?.replace(SLIP.1, ""))?;
                         self.observer.note(&format!(
                             "{} has a planted fault: its skill lacks \"{}\"",
@@ -137,7 +137,7 @@ impl Demo<'_> {
                     ));
                     project.decide(&state.variant, decision, sign(why))?;
                 }
-                Step::WriteTasks | Step::Done => return Ok(Ok(plan)),
+                Step::WriteTasks | Step::AddTraces | Step::Done => return Ok(Ok(plan)),
             }
         }
     }

@@ -135,6 +135,9 @@ impl Project<'_> {
                 trial.comparison.reasons.join(" ")
             );
         }
+        if decision == Decision::Keep {
+            self.require_made_from(variant, against)?;
+        }
         self.record(signature, Act::Decide { decision, trial: Box::new(trial) })
     }
 

@@ -34,7 +34,6 @@ pub struct Plan {
     pub kept: Vec<String>,
     /// The variant that the next change is compared with.
     pub current: String,
-    pub next_variant: String,
     /// The current variant is a declared system, so changes apply themselves.
     pub is_declared: bool,
     pub stand_in: bool,
@@ -47,6 +46,8 @@ pub struct ChangeState {
     pub trial: Option<Trial>,
     /// `None` also where new results have come since a `fix`.
     pub decision: Option<Decision>,
+    /// It was made from a variant that is no longer the current one.
+    pub is_outdated: bool,
     pub history: Vec<(Decision, Signature)>,
     pub accepted_gaps: Vec<(Vec<String>, Signature)>,
 }
@@ -62,6 +63,8 @@ pub enum Step {
     Make(Change),
     Try(usize),
     Decide(usize),
+    /// There is no worklist without them.
+    AddTraces,
     Done,
 }
 
@@ -91,7 +94,6 @@ impl Plan {
             left_alone: project.audit().map(left_alone).unwrap_or_default(),
             kept: record.kept().iter().map(|trial| trial.variant.clone()).collect(),
             current: record.current().into(),
-            next_variant: project.next_variant(),
             is_declared: project.config.variants.get(record.current()).is_some_and(|variant| variant.system.is_some()),
             stand_in: evals.as_ref().is_some_and(|evals| evals.stand_in)
                 || changes.iter().flat_map(|state| &state.trial).any(|trial| trial.stand_in),
@@ -99,26 +101,39 @@ impl Plan {
             coverage,
             changes,
         };
-        plan.step = plan.next_step(project.tasks.iter().any(|task| !task.is_draft()));
+        let scored = baseline.by_task();
+        let is_own = baseline.rows.iter().all(|row| row.variant_fingerprint.is_some());
+        let mut runnable = project.tasks.iter().filter(|task| !task.is_draft()).peekable();
+        plan.step = plan.next_step(
+            runnable.peek().is_some(),
+            is_own && !scored.is_empty() && runnable.any(|task| !scored.contains_key(&*task.id)),
+        );
         Ok(plan)
     }
 
-    fn next_step(&self, has_tasks: bool) -> Step {
-        let first = |holds: &dyn Fn(&ChangeState) -> bool| self.changes.iter().position(holds);
+    fn next_step(&self, has_tasks: bool, is_probe: bool) -> Step {
+        let first = |holds: &dyn Fn(&ChangeState) -> bool| {
+            self.changes.iter().position(|state| !state.is_outdated && holds(state))
+        };
+        let is_ready = |trial: &Trial| {
+            let (before, after) = (&trial.comparison.before, &trial.comparison.after);
+            let was_cut_short =
+                !trial.is_foreign && after.errors == 0 && trial.grid.iter().any(|(_, [_, runs])| runs.is_empty());
+            before.name == self.current && !was_cut_short
+        };
         let is_under_way = self.changes.iter().any(|state| state.decision.is_some());
-        if let Some(index) = first(&|state| {
-            state.decision.is_none()
-                && state.trial.as_ref().is_some_and(|trial| trial.comparison.before.name == self.current)
-        }) {
+        if let Some(index) = first(&|state| state.decision.is_none() && state.trial.as_ref().is_some_and(is_ready)) {
             Step::Decide(index)
         } else if !self.differences.is_empty() || (self.audit.is_some() && self.agreed.is_none() && !is_under_way) {
             Step::AgreeVerdicts
-        } else if self.evals.is_none() && !is_under_way {
+        } else if (self.evals.is_none() || is_probe) && !is_under_way {
             if has_tasks { Step::RunBaseline } else { Step::WriteTasks }
         } else if self.baseline_agreed.is_none() && !is_under_way {
             Step::AgreeBaseline
         } else if let Some(index) = first(&|state| matches!(state.decision, None | Some(Decision::Fix))) {
             Step::Try(index)
+        } else if self.audit.is_none() {
+            Step::AddTraces
         } else {
             self.worklist
                 .iter()
@@ -143,6 +158,8 @@ fn change_state(project: &Project, variant: &str) -> Result<ChangeState> {
     Ok(ChangeState {
         variant: variant.into(),
         change: project.change_of(variant),
+        is_outdated: matches!(decision, None | Some(Decision::Fix))
+            && project.require_made_from(variant, record.current()).is_err(),
         trial: project.trial(variant)?,
         decision,
         history: own.map(|(decision, _, signature)| (decision, signature.clone())).collect(),

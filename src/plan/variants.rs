@@ -12,39 +12,74 @@ use crate::change::Change;
 use crate::config::{Config, FILE_NAME, OWN_FOLDER, Variant};
 use crate::escape::shell;
 use crate::files;
+use crate::runner::{Side, Suite};
 use crate::scaffold::prompt::Note;
 
 #[derive(Serialize)]
 pub struct NewVariant {
     pub variant: String,
     pub change: Change,
-    pub folder: PathBuf,
+    /// `None` for an app.
+    pub folder: Option<PathBuf>,
     pub diff: String,
     pub notes: Vec<Note>,
 }
 
 impl Project<'_> {
-    /// A variant that makes this change and is not settled, so that the same command resumes.
-    pub fn open_variant(&self, change: &Change) -> Option<String> {
+    /// A variant that makes this change to `from` and is not settled, so that the same command resumes.
+    pub fn open_variant(&self, change: &Change, from: &str) -> Option<String> {
         let is_open =
-            |name: &String| !matches!(self.record.decision_on(name), Some((Decision::Keep | Decision::Revert, _)));
-        self.config
-            .variants
-            .iter()
-            .filter(|(_, variant)| variant.change.as_ref() == Some(change))
-            .map(|(name, _)| name.clone())
-            .find(is_open)
+            |name: &&String| !matches!(self.record.decision_on(name), Some((Decision::Keep | Decision::Revert, _)));
+        let is_same = |variant: &Variant| {
+            variant.change.as_ref() == Some(change) && variant.from.as_ref().is_none_or(|own| own == from)
+        };
+        self.config.variants.iter().filter(|(_, variant)| is_same(variant)).map(|(name, _)| name).find(is_open).cloned()
     }
 
-    /// Writes its files and declares it in onefold.toml, which must then be read again.
+    /// Refuses a variant that was made before a change which has been kept since, as it would undo that change.
+    pub fn require_made_from(&self, variant: &str, against: &str) -> Result<()> {
+        match self
+            .config
+            .variants
+            .get(variant)
+            .and_then(|variant| variant.from.as_ref())
+            .filter(|from| *from != against)
+        {
+            Some(from) => bail!(
+                "{variant} was made from {from}, so it lacks what {against} has. `onefold try {}` makes the change again",
+                shell(&self.change_of(variant).to_string())
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Declares it in onefold.toml, which must then be read again. A declared system gets its changed files;
+    /// an app must have been edited by its user.
     pub fn make_variant(&self, change: &Change, from: &str) -> Result<NewVariant> {
         let (config, variant) = (self.config, self.next_variant());
-        let base = config.variant(from)?;
+        let base = Variant {
+            change: Some(change.clone()),
+            from: Some(from.into()),
+            git: None,
+            ..config.variant(from)?.clone()
+        };
         let Some(path) = &base.system else {
-            bail!(
-                "{from} is a command, which onefold cannot edit. Make the change yourself (`onefold scaffold {}` drafts it), declare it as {variant}, and run `onefold try {variant}`",
-                shell(&change.to_string())
-            );
+            if config.variant(from)?.git.is_none()
+                && !Side::open(&Suite::load(config, std::time::Duration::ZERO)?, from, false)?.has_moved_on
+            {
+                bail!(
+                    "onefold cannot edit your app, and it has not changed since {from} was scored. Run {from} first; then make the change, which `onefold scaffold {}` drafts, and try again",
+                    shell(&change.to_string())
+                );
+            }
+            declare(config, &variant, &base)?;
+            return Ok(NewVariant {
+                variant,
+                change: change.clone(),
+                folder: None,
+                diff: String::new(),
+                notes: Vec::new(),
+            });
         };
         let (old, no_profiles) = (System::load(&config.root.join(path))?, Default::default());
         let (new, notes) = old.changed(change, self.latest.as_ref().map_or(&no_profiles, |audit| &audit.profiles))?;
@@ -56,17 +91,8 @@ impl Project<'_> {
             bail!("{} exists, and is never overwritten. Declare it in {FILE_NAME}, or move it away", folder.display());
         }
         new.save(&folder)?;
-        declare(
-            config,
-            &variant,
-            &Variant {
-                system: Some(relative.join(SYSTEM_FILE)),
-                change: Some(change.clone()),
-                git: None,
-                ..base.clone()
-            },
-        )?;
-        Ok(NewVariant { variant, change: change.clone(), folder, diff: old.diff(&new)?, notes })
+        declare(config, &variant, &Variant { system: Some(relative.join(SYSTEM_FILE)), ..base })?;
+        Ok(NewVariant { variant, change: change.clone(), folder: Some(folder), diff: old.diff(&new)?, notes })
     }
 }
 

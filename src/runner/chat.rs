@@ -12,7 +12,7 @@ use super::launch::Launch;
 use crate::config::Config;
 use crate::eval::Task;
 use crate::process::ending;
-use crate::words::STAND_IN;
+use crate::words::{STAND_IN, count, list};
 
 const TIME_TO_START: Duration = Duration::from_secs(300);
 const TIME_TO_TALK: Duration = Duration::from_secs(24 * 3_600);
@@ -32,7 +32,15 @@ pub fn chat(config: &Config, name: &str, context: Map<String, Value>, person: &d
     let conversation =
         app.converse(&Call { task: &task, rep: 0, id: random_id(32), limit: TIME_TO_TALK, person: Some(person) });
     match conversation.failure {
-        Some(failure) if failure.class != "spans" => bail!("{}\n{}", failure.message, ending(&conversation.log, 15)),
-        _ => Ok(()),
+        Some(failure) => bail!("{}\n{}", failure.message, ending(&conversation.log, 15)),
+        None => {
+            let tools: Vec<_> = conversation.transcript.tool_calls().map(|call| &call.name).collect();
+            let calls = count(conversation.transcript.measures().model_calls.unwrap_or(0), "model call");
+            person.note(&format!(
+                "\nIt reported {calls}, and {}.",
+                if tools.is_empty() { "no tool".into() } else { list(&tools, 12) }
+            ));
+            Ok(())
+        }
     }
 }

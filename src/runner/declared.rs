@@ -29,7 +29,12 @@ impl DeclaredApp {
         )?;
         Ok(DeclaredApp {
             prepared,
-            approved: variant.approve.iter().map(|tool| tool_name(tool)).collect(),
+            approved: variant
+                .approve
+                .iter()
+                .flat_map(|tool| [&**tool, tool.split_once('.').map_or(&**tool, |(_server, own)| own)])
+                .map(tool_name)
+                .collect(),
             _place: place,
         })
     }

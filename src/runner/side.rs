@@ -99,7 +99,7 @@ impl<'a> Side<'a> {
         &self.results.folder
     }
 
-    fn start_over(&self) -> String {
+    pub fn start_over(&self) -> String {
         format!("`onefold run {} --fresh` scores it as it is now, and moves the old results aside", shell(self.name()))
     }
 
@@ -186,9 +186,9 @@ impl<'a> Side<'a> {
                 self.closed =
                     Some(format!("{changed}, and the old code cannot be had: {reason}. Undo the edit; or {start_over}"))
             }
-            None if self.has_moved_on => self
-                .notes
-                .push(format!("{changed}. Its results, and any new repeats, are of the old code. {start_over}.")),
+            None if self.has_moved_on => {
+                self.notes.push(format!("{changed}. Its results, and any new repeats, are of the old code."))
+            }
             None => {}
         }
         Ok(())

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::audit::profile::Input;
-use crate::words::{shortened, slug};
+use crate::words::{one_line, shortened, slug};
 
 pub fn response_schema() -> Value {
     let list = |description: &str| json!({"type": "array", "items": {"type": "string"}, "description": description});
@@ -45,7 +45,7 @@ pub fn skill_header(name: &str, what_it_does: &str, topic: &str) -> String {
     } else {
         what_it_does
     };
-    let what_it_does = shortened(&what_it_does.split_whitespace().collect::<Vec<_>>().join(" "), 800);
+    let what_it_does = shortened(&one_line(what_it_does), 800);
     let description = format!("{what_it_does} Load it before you act on a request about {}.", shortened(topic, 150));
     // JSON's quoting is valid YAML, and keeps a name such as `no` or `2024` text.
     let is_plain = name.len() > 5 && name.starts_with(char::is_alphabetic);

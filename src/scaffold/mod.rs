@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::audit::profile::{Profile, Prompt};
-use crate::audit::wording::sounds_like_a_write;
+use crate::audit::wording::{Line, Name, sentences, sounds_like_a_write};
 use crate::audit::{AgentReport, Audit};
 use crate::change::{Change, Verdict};
 use crate::config::Config;
@@ -48,7 +48,7 @@ struct Drafter<'a> {
     notes: Vec<Note>,
 }
 
-pub fn scaffold(change: &Change, audit: &Audit, config: &Config, variant: &str) -> Result<Written> {
+pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Written> {
     let specialists: Vec<_> = audit.agents.iter().filter(|agent| !agent.is_entry).map(|agent| &*agent.name).collect();
     let names = change.members(|name| specialists.contains(&name));
     if let Some(unknown) = names.iter().find(|name| !specialists.contains(name)) {
@@ -66,7 +66,7 @@ pub fn scaffold(change: &Change, audit: &Audit, config: &Config, variant: &str) 
         Change::AsTool(name) => drafter.as_tool(name)?,
         Change::Other(text) => bail!("`{text}` is no fold, merge or as-tool change, so there is nothing to draft"),
     }
-    drafter.checklist(change, variant)?;
+    drafter.checklist(change)?;
     let folder = config.own("scaffold").join(slug(&change.to_string()));
     drafter.files.into_iter().map(|(name, text)| create(folder.join(name), text)).collect()
 }
@@ -99,7 +99,7 @@ fn profile_of(agent: &AgentReport, audit: &Audit, config: &Config) -> Result<Pro
 }
 
 /// Whether what is left of a prompt tells how to do anything.
-pub fn is_procedure(text: &str) -> bool {
+fn is_procedure(text: &str) -> bool {
     text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).count() >= 12
 }
 
@@ -131,9 +131,19 @@ impl<'a> Drafter<'a> {
         texts
     }
 
+    /// What their callers are told, less "ask this agent".
     fn description(&self) -> String {
-        let own: Vec<_> =
-            self.members().map(|(_, profile)| profile.description.trim()).filter(|text| !text.is_empty()).collect();
+        let names: Vec<_> = self.names.iter().map(|name| Name::new(name)).collect();
+        let says_what = |text: &&str| {
+            !text.is_empty()
+                && (text.split(' ').count() > 5 || Line::new(text).mentions(&names).iter().all(|named| !named.is_sure))
+        };
+        let own: Vec<_> = self
+            .members()
+            .flat_map(|(_, profile)| sentences(profile.description.trim()))
+            .map(str::trim)
+            .filter(says_what)
+            .collect();
         own.join(" ")
     }
 
@@ -169,7 +179,7 @@ impl<'a> Drafter<'a> {
         specs.iter().try_for_each(|(name, spec)| self.fill(&format!("tools/{name}.md"), "tool.md", spec))?;
         let notes: Vec<_> = self
             .routers()
-            .flat_map(|router| prompt::without_agents(router, &self.names, &self.specialists, true).notes)
+            .flat_map(|router| prompt::without_agents(router, &self.names, &self.specialists).notes)
             .collect();
         self.notes.extend(notes);
         Ok(())
@@ -220,7 +230,7 @@ impl<'a> Drafter<'a> {
         Ok(())
     }
 
-    fn checklist(&mut self, change: &Change, variant: &str) -> Result<()> {
+    fn checklist(&mut self, change: &Change) -> Result<()> {
         let is_member = |name: &String| self.names.contains(&&**name);
         let pairs = self.audit.pairs.iter().filter(|pair| is_member(&pair.first) && is_member(&pair.then));
         let kind = match change {
@@ -229,7 +239,6 @@ impl<'a> Drafter<'a> {
             _ => Verdict::Fold,
         };
         let data = context! {
-            variant,
             change => change.to_string(),
             kind => kind.to_string(),
             agents => Serde(&self.names),

@@ -4,6 +4,8 @@ use serde::Serialize;
 
 use crate::audit::profile::Prompt;
 use crate::audit::wording::{Line, Name, sentences};
+use crate::pattern::pattern;
+use crate::words::one_line;
 
 #[derive(Clone, Serialize)]
 pub struct Note {
@@ -29,48 +31,45 @@ enum Fate {
 
 /// Judges each sentence, as one line often holds several rules.
 fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
-    let mut edited = Edited::default();
-    let paragraphs = prompt.lines.chunk_by(|(_, line), (_, next)| runs_on(line, next));
-    for lines in paragraphs {
-        let text = lines.iter().map(|(_, line)| &**line).collect::<Vec<_>>().join("\n");
-        let marker = &text[..text.len() - text.trim_start_matches([' ', '\t', '-', '*']).len()];
-        let marker = if marker.contains("**") { "" } else { marker };
-        let (mut kept, mut is_entry_cut) = (String::new(), false);
-        for (index, sentence) in sentences(&text[marker.len()..]).into_iter().enumerate() {
+    let (mut edited, paragraphs, mut lost_a_number) = (Edited::default(), prompt.paragraphs(), false);
+    for (index, (number, text)) in paragraphs.iter().enumerate() {
+        let marker = pattern!(r"^\s*(?:(?:[-*]|\d+[.)])\s+)?").find(text).map_or("", |marker| marker.as_str());
+        let depth = |text: &str| text.len() - text.trim_start().len();
+        let has_items =
+            paragraphs.get(index + 1).is_some_and(|(_, next)| !next.trim().is_empty() && depth(next) > depth(text));
+        let (mut kept, mut is_entry_cut, mut line_number) = (String::new(), false, *number);
+        let all = sentences(&text[marker.len()..]);
+        for (position, sentence) in all.iter().enumerate() {
             let line = Line::new(sentence);
-            let fate = if is_entry_cut && !line.is_rule() {
-                Fate::Goes("it belongs to the route before it")
-            } else {
-                fate_of(&line)
+            let fate = match fate_of(&line) {
+                Fate::Stays if is_entry_cut && !line.is_rule() && !line.says_more() => {
+                    Fate::Goes("it belongs to the route before it")
+                }
+                Fate::Stays if lost_a_number && pattern!(r"(?i)\b(?:rule|step|item|point) \d").is_match(sentence) => {
+                    Fate::InDoubt("a numbered item before it goes")
+                }
+                Fate::Goes(_) if has_items && kept.is_empty() && position + 1 == all.len() => {
+                    Fate::InDoubt("the items below belong to it")
+                }
+                fate => fate,
             };
-            is_entry_cut |=
-                index == 0 && matches!(fate, Fate::Goes(_)) && !marker.trim().is_empty() && sentence.contains(':');
+            let is_removed = matches!(fate, Fate::Goes(_));
+            is_entry_cut |= position == 0 && is_removed && !marker.trim().is_empty() && sentence.contains(':');
             if let Fate::Goes(why) | Fate::InDoubt(why) = fate {
-                let (place, is_removed) = (prompt.place(lines[0].0), matches!(fate, Fate::Goes(_)));
-                edited.notes.push(Note {
-                    place,
-                    text: sentence.split_whitespace().collect::<Vec<_>>().join(" "),
-                    is_removed,
-                    why,
-                });
+                edited.notes.push(Note { place: prompt.place(line_number), text: one_line(sentence), is_removed, why });
             }
-            kept.push_str(if matches!(fate, Fate::Goes(_)) { "" } else { sentence });
+            kept.push_str(if is_removed { "" } else { sentence });
+            line_number += sentence.matches('\n').count();
         }
         let is_second_blank = text.trim().is_empty() && edited.text.ends_with("\n\n");
-        if (!kept.is_empty() || text.len() == marker.len()) && !is_second_blank {
+        if kept.is_empty() && text.len() > marker.len() {
+            lost_a_number |= marker.contains(|c: char| c.is_ascii_digit());
+        } else if !is_second_blank {
             edited.text += format!("{marker}{kept}").trim_end();
             edited.text.push('\n');
         }
     }
     Edited { text: edited.text.trim().into(), ..edited }
-}
-
-/// Whether a sentence was wrapped from one line to the next.
-fn runs_on(line: &str, next: &str) -> bool {
-    let is_open = line.trim_end().ends_with(|c: char| c.is_alphanumeric() || c == ',') && !line.starts_with('#');
-    is_open
-        && next.trim_start().starts_with(char::is_lowercase)
-        && !next.split(' ').next().is_some_and(|word| word.ends_with(':'))
 }
 
 /// For each of `names`, whether the line surely means that agent.
@@ -82,16 +81,17 @@ fn names<'a>(agents: &[&'a str]) -> Vec<Name<'a>> {
     agents.iter().map(|agent| Name::new(agent)).collect()
 }
 
-/// A caller's prompt once `folded` are gone. With `may_answer`, what forbids it to answer by itself goes too.
-pub fn without_agents(prompt: &Prompt, folded: &[&str], all: &[&str], may_answer: bool) -> Edited {
+/// A caller's prompt once `folded` are gone. What forbids it to answer by itself goes too.
+pub fn without_agents(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
     edit(prompt, |line| {
         let (going, staying): (Vec<_>, Vec<_>) =
             named(line, &names).into_iter().partition(|(agent, _)| folded.contains(agent));
         let is_sure = |named: &[(&str, bool)]| named.iter().any(|(_, is_sure)| *is_sure);
         match () {
-            _ if may_answer && line.only_routes() => Fate::Goes("the main agent now answers by itself"),
+            _ if line.only_routes() => Fate::Goes("the main agent now answers by itself"),
             _ if going.is_empty() => Fate::Stays,
+            _ if is_sure(&going) && line.says_more() => Fate::InDoubt("it names an agent that goes, and holds a rule"),
             _ if line.orders(&names).iter().flatten().any(|agent| folded.contains(agent)) => {
                 Fate::Goes("it orders an agent that goes")
             }
@@ -106,6 +106,7 @@ pub fn without_agents(prompt: &Prompt, folded: &[&str], all: &[&str], may_answer
 pub fn without_orders(prompt: &Prompt, merged: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
     edit(prompt, |line| match line.orders(&names).iter().any(|pair| pair.iter().all(|agent| merged.contains(agent))) {
+        true if line.says_more() => Fate::InDoubt("it orders agents that become one, and holds a rule"),
         true => Fate::Goes("it orders agents that become one"),
         false => Fate::Stays,
     })
@@ -122,18 +123,21 @@ pub fn lines_about(prompt: &Prompt, agents: &[&str], all: &[&str], why: &'static
 pub fn procedure(prompt: &Prompt, own: &str, joins: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
     edit(prompt, |line| {
-        let others: Vec<_> =
-            named(line, &names).into_iter().filter(|(agent, is_sure)| *is_sure && *agent != own).collect();
+        let (others, maybe): (Vec<_>, Vec<_>) =
+            named(line, &names).into_iter().filter(|(agent, _)| *agent != own).partition(|(_, is_sure)| *is_sure);
+        let is_joined = |(agent, _): &(&str, bool)| joins.contains(agent);
         match () {
             _ if line.is_persona() => fate_of_persona(line),
             _ if line.is_identity() && !line.is_rule() => Fate::Goes("it says only who the agent is"),
+            _ if others.is_empty() && line.stands_alone() => {
+                Fate::InDoubt("it was written for an agent that works alone")
+            }
+            _ if others.is_empty() && line.has("from") && maybe.iter().any(is_joined) => {
+                Fate::InDoubt("the word may mean an agent that it joins")
+            }
             _ if others.is_empty() => Fate::Stays,
-            _ if line.has("never must unless") && line.orders(&names).is_empty() => {
-                Fate::InDoubt("it names another agent, and holds a rule")
-            }
-            _ if others.iter().all(|(agent, _)| joins.contains(agent)) => {
-                Fate::Goes("it hands work to an agent that it now shares a loop with")
-            }
+            _ if line.says_more() => Fate::InDoubt("it names another agent, and holds a rule"),
+            _ if others.iter().all(is_joined) => Fate::Goes("it hands work to an agent that it now shares a loop with"),
             _ => Fate::InDoubt("it names another agent"),
         }
     })
@@ -196,10 +200,28 @@ mod tests {
     #[test]
     fn a_fold_takes_the_route_and_the_rules_about_it_and_nothing_else() {
         let text = "You run a desk. Never answer a question yourself.\n\n- returns: refunds. It needs an id.\n- orders: status.\n\nBe brief. Always ask orders\nbefore the returns team.\nFree returns last 30 days.\n";
-        let edited = without_agents(&Prompt::of("router.md".into(), text), &["returns"], &["returns", "orders"], true);
+        let edited = without_agents(&Prompt::of("router.md".into(), text), &["returns"], &["returns", "orders"]);
         assert_eq!(edited.text, "You run a desk.\n\n- orders: status.\n\nBe brief.\nFree returns last 30 days.");
         let notes: Vec<_> = edited.notes.iter().map(|note| (&note.place[11..], note.is_removed)).collect();
         assert_eq!(notes, [("line 1", true), ("line 3", true), ("line 3", true), ("line 6", true), ("line 8", false)]);
+    }
+
+    #[test]
+    fn a_route_that_also_holds_a_rule_stays_and_lists_keep_their_shape() {
+        let rules = [
+            "Do not call billing for controlled drugs unless a vet has approved.",
+            "Send refunds over 500 euros to billing only after the owner shows ID.",
+            "Transfer to billing when a card is stolen, and tell the owner to block it.",
+            "3. Ask billing about invoices.\n   - Always give the invoice's number.",
+            "See rule 2 for the rest.",
+        ];
+        let text = format!(
+            "You never answer\nquestions yourself.\n1. Invoices go to `billing`. Never refund\n   cash.\n2. Ask billing.\n{}",
+            rules.join("\n")
+        );
+        let edited = without_agents(&Prompt::of(String::new(), &text), &["billing"], &["billing"]);
+        assert_eq!(edited.text, format!("1. Never refund\n   cash.\n{}", rules.join("\n")));
+        assert_eq!(edited.notes.iter().filter(|note| !note.is_removed).count(), rules.len());
     }
 
     #[test]
@@ -223,7 +245,7 @@ mod tests {
         for _ in 0..2_000 {
             let text: String = (0..random.usize(..12)).map(|_| parts[random.usize(..parts.len())]).collect();
             let prompt = Prompt { lines: (1..).zip(text.lines().map(String::from)).collect(), ..Prompt::default() };
-            let edited = without_agents(&prompt, &["returns"], &["returns"], true);
+            let edited = without_agents(&prompt, &["returns"], &["returns"]);
             assert!(edited.text.split_whitespace().eq(text.split_whitespace()) && edited.notes.is_empty(), "{text:?}");
         }
     }

@@ -123,3 +123,13 @@ fn chat_asks_before_each_write_and_also_talks_to_a_command() {
     assert_has(&talk(&desk(), "Refund R-101\nn\nRefund R-102\ny\n"), &["Allow issue_refund", "not approved", "RF-102"]);
     assert_has(&talk(&crate::support::app::project("reply fine", Vec::new()), "Hello\nAgain\n"), &["fine\nfine\n"]);
 }
+
+#[test]
+fn a_variant_that_was_made_before_a_kept_change_is_made_again() {
+    let scratch = desk();
+    ["try as-tool:telemetry", "try fold:refunds", "decide v2 keep"].iter().for_each(|command| _ = scratch.ok(command));
+    assert_has(&scratch.refused("try v1"), &["was made from baseline"]);
+    scratch.refused("decide v1 keep");
+    assert_has(&scratch.ok("try as-tool:telemetry"), &["v3 (as-tool:telemetry) against v2"]);
+    assert!(!scratch.read("single-loop/variants/v3/system.toml").contains("[agents.refunds]"));
+}

@@ -55,7 +55,11 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     check_in(&scratch, "plan", &["Merge: orders and shipping", "onefold agree verdicts"]);
     check_in(&scratch, "agree verdicts --who reviewer --why reviewed", &["onefold run baseline --reps 2"]);
     check_in(&scratch, "run baseline --reps 2 --yes", &["6 of 6", "100% of traffic", "onefold agree baseline"]);
-    check_in(&scratch, "agree baseline", &["onefold scaffold merge:orders+shipping", "onefold try v1"]);
+    check_in(
+        &scratch,
+        "agree baseline",
+        &["onefold scaffold merge:orders+shipping", "onefold try merge:orders+shipping"],
+    );
     ["orders", "returns", "logs"].iter().for_each(|agent| _ = scratch.ok(&format!("scaffold {agent}")));
 
     let add = |variant: &str| {
@@ -78,7 +82,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     );
     check_in(&scratch, "try v2 --yes", &["against v1: worse", "refund fell", "the original baseline"]);
     assert_has(&scratch.refused("decide v2 keep"), &["--why"]);
-    check_in(&scratch, "decide v2 revert --why broken", &["as-tool:returns", "onefold try v3"]);
+    check_in(&scratch, "decide v2 revert --why broken", &["as-tool:returns", "onefold try fold:orders+shipping"]);
     assert_has(&scratch.refused("try v2 --yes"), &["keeps its number"]);
 
     let plan = scratch.read("single-loop/PLAN.md");
@@ -104,7 +108,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     // A teammate's clone has neither the traces nor the runs.
     scratch.git("clean -fdxq");
     std::fs::remove_file(scratch.path("traces.jsonl")).unwrap();
-    check_in(&scratch, "plan", &["are gone", "onefold try v3"]);
+    check_in(&scratch, "plan", &["are gone", "onefold try fold:orders+shipping"]);
     assert_has(&scratch.read("single-loop/PLAN.md"), &["| returns | fold |", "It passes 6 of 6", "Against v1: worse"]);
 }
 
@@ -145,7 +149,7 @@ fn reruns_stay_within_the_allowance_and_a_fix_is_scored_afresh() {
     }
     assert_has(
         &scratch.run("try v1 --ci --summary pr.md").expect(1).out,
-        &["fold:returns (v1 against baseline): worse"],
+        &["v1 (fold:returns) against baseline: worse"],
     );
     assert_has(&scratch.read("pr.md"), &["| Passed | 6/6 | 4/6 |"]);
     check_in(&scratch, "decide v1 fix", &["mend fold:returns"]);
@@ -251,4 +255,20 @@ fn a_customers_name_as_a_key_of_a_map_is_not_reported() {
         });
     }
     assert!(!Scratch::with("in", otlp(&recorder.spans)).json("audit in").to_string().contains(CANARY));
+}
+
+#[test]
+fn a_probe_is_no_baseline_and_an_edited_app_becomes_the_next_variant() {
+    let scratch = shop(&TOPICS, "");
+    scratch.commit_all();
+    scratch.ok("agree verdicts");
+    check_in(&scratch, "run baseline --only refund --yes", &["the baseline has tasks to run"]);
+    assert_has(&scratch.refused("try fold:returns --yes"), &["has not changed"]);
+    scratch.write("app.sh", format!("GONE=returns\n{}", scratch.read("app.sh")));
+    check_in(
+        &scratch,
+        "try fold:returns --yes",
+        &["v1 (fold:returns) against baseline: holds", "model calls 2.3 to 2 "],
+    );
+    check_in(&scratch, "decide v1 revert", &["Undo the edit of v1"]);
 }

@@ -10,9 +10,10 @@ use super::declaration::{AgentDeclaration, Inputs, Reach};
 use crate::agent::Skill;
 use crate::agent::skills::SKILL_FILE;
 use crate::audit::profile::{Profiles, Prompt};
+use crate::audit::wording::Line;
 use crate::change::Change;
+use crate::scaffold::contract;
 use crate::scaffold::prompt::{self, Edited, Note};
-use crate::scaffold::{contract, is_procedure};
 use crate::words::{did_you_mean, list, slug};
 
 const MAY_ANSWER: &str = "Where your own tools and skills cover a request, do the work and answer it yourself.";
@@ -119,29 +120,36 @@ impl Editor {
     fn fold(&mut self, name: &String) -> Result<()> {
         let callers = self.callers(std::slice::from_ref(name));
         let (agent, mut skills, body) = self.remove(name, &callers);
-        if is_procedure(&body) {
+        let (known_notes, specialists) = (self.notes.len(), self.specialists.clone());
+        for other in Vec::from_iter(self.system.prompts.keys().cloned()) {
+            if callers.contains(&other) {
+                let text = self.noted(prompt::without_agents(&self.prompt(&other), &[name], &strs(&specialists)));
+                self.system
+                    .prompts
+                    .insert(other, if text.contains(MAY_ANSWER) { text } else { format!("{text}\n\n{MAY_ANSWER}") });
+            } else {
+                self.notes.extend(prompt::lines_about(
+                    &self.prompt(&other),
+                    &[name],
+                    &strs(&specialists),
+                    "it names an agent that goes",
+                ));
+            }
+        }
+        if !body.is_empty() {
+            // The cases in which the agent was sent for are those in which its skill must be loaded.
+            let cases = self.notes[known_notes..]
+                .iter()
+                .filter(|note| note.is_removed && Line::new(&note.text).has("if when whenever"));
+            let description = cases.fold(agent.description.clone(), |text, case| format!("{text} {}", case.text));
             let is_taken =
                 self.system.skills.values().flatten().chain(&skills).any(|skill| slug(&skill.name) == slug(name));
             let own_name = slug(&format!("{name}{}", if is_taken { " procedure" } else { "" }));
             let topic = if agent.merged.is_empty() { name.clone() } else { list(&agent.merged, 8) };
-            let text = format!("{}\n{body}\n", contract::skill_header(&own_name, &agent.description, &topic));
+            let text = format!("{}\n{body}\n", contract::skill_header(&own_name, &description, &topic));
             skills.push(Skill::parse(BTreeMap::from([(SKILL_FILE.into(), text)]))?);
         }
-        for other in Vec::from_iter(self.system.prompts.keys().cloned()) {
-            let is_caller = callers.contains(&other);
-            let edited = prompt::without_agents(&self.prompt(&other), &[name], &strs(&self.specialists), is_caller);
-            let mut text = self.noted(edited);
-            if is_caller {
-                self.inherit(&other, (name, &agent), &skills);
-                // Too little for a skill may still be a rule, so it is not lost.
-                let additions = [
-                    (!text.contains(MAY_ANSWER)).then_some(MAY_ANSWER),
-                    Some(&*body).filter(|body| !body.is_empty() && !is_procedure(body)),
-                ];
-                text = additions.into_iter().flatten().fold(text, |text, line| format!("{text}\n\n{line}"));
-            }
-            self.system.prompts.insert(other, text);
-        }
+        callers.iter().for_each(|caller| self.inherit(caller, (name, &agent), &skills));
         Ok(())
     }
 
@@ -165,6 +173,14 @@ impl Editor {
                 .collect(),
             ..AgentDeclaration::default()
         };
+        if own().any(|agent| agent.reach != merged.reach) {
+            self.notes.push(Note {
+                place: format!("[agents.{name}]"),
+                text: "reach".into(),
+                is_removed: false,
+                why: "its parts were reached in different ways",
+            });
+        }
         self.system.declaration.agents.insert(name.clone(), merged);
         members
             .iter()
@@ -201,7 +217,15 @@ impl Editor {
             inputs = tools().next().map(|tool| tool.inputs.0.clone()).unwrap_or_default();
         }
         inputs.retain(|input, _| !is_bound(input));
-        inputs.extend(inputs.is_empty().then(|| ("question".into(), json!("What to find out."))));
+        if inputs.is_empty() {
+            inputs.insert("question".into(), json!("What to find out."));
+            self.notes.push(Note {
+                place: format!("[agents.{name}]"),
+                text: "inputs".into(),
+                is_removed: false,
+                why: "neither traces nor stubs show what it needs, so it takes a question",
+            });
+        }
         for caller in self.callers(std::slice::from_ref(name)) {
             self.notes.extend(prompt::lines_about(
                 &self.prompt(&caller),

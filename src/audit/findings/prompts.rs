@@ -8,7 +8,7 @@ use crate::audit::wording::{Line, Name, sounds_like_a_write};
 use crate::audit::{AgentReport, Audit, Finding};
 use crate::change::Verdict;
 use crate::config::Config;
-use crate::words::{count, list, shortened};
+use crate::words::{count, list, one_line, shortened};
 
 struct Reader<'a> {
     agent: &'a AgentReport,
@@ -24,7 +24,9 @@ pub fn find(audit: &Audit, config: &Config) -> Vec<Finding> {
         |name: &str| audit.agent(name).is_some_and(|agent| matches!(agent.verdict, Verdict::Fold | Verdict::Merge));
     let mut findings = Vec::new();
     for (agent, profile) in audit.agents.iter().filter_map(|agent| Some((agent, audit.profiles.get(&agent.name)?))) {
-        let lines = profile.prompt.lines.iter().map(|(number, text)| (*number, text.trim(), Line::new(text))).collect();
+        let paragraphs: Vec<_> =
+            profile.prompt.paragraphs().into_iter().map(|(number, text)| (number, one_line(&text))).collect();
+        let lines = paragraphs.iter().map(|(number, text)| (*number, text.trim(), Line::new(text))).collect();
         let reader = Reader { agent, profile, lines };
         findings.extend(reader.opposite_orders(&specialists));
         findings.extend(reader.unenforced_bans(config));

@@ -68,7 +68,7 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
             (Outcome::Incomplete, Some(format!("{} has no score for {}.", after.name, list(&unscored, 8))))
         }
         Outcome::Holds if !objections.is_empty() => (Outcome::Unclear, None),
-        outcome => (outcome, Some(explain(&judgement, &tasks))),
+        outcome => (outcome, Some(explain(&judgement, &tasks, is_deterministic))),
     };
     let one_sample = "Every repeat gave the same replies, so repeats are one sample and reruns would add nothing.";
     let one_sample = (is_deterministic && !tasks.is_empty()).then(|| one_sample.to_owned());
@@ -159,10 +159,11 @@ fn pair<'a>(id: &'a str, sides: [&'a [Row]; 2]) -> Paired<'a> {
     Paired { id, all: sides.map(|rows| rows.iter().collect()), planned: sides.map(planned) }
 }
 
-fn explain(judgement: &Judgement, tasks: &[Paired]) -> String {
+fn explain(judgement: &Judgement, tasks: &[Paired], is_deterministic: bool) -> String {
     let names: Vec<_> = judgement.suspects.iter().map(|task| tasks[*task].id).collect();
     let named = list(&names, 8);
     match (judgement.outcome, names.is_empty()) {
+        (Outcome::Worse, false) if is_deterministic => format!("{named} fell in every repeat."),
         (Outcome::Worse, false) => format!("{named} fell by more than chance explains."),
         (Outcome::Worse, true) => "The suite as a whole fell by more than chance explains.".into(),
         (Outcome::Unclear, false) if judgement.rerun.is_empty() => {
