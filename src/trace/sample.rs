@@ -80,7 +80,8 @@ impl Sink for Revisit<'_> {
         let own = hash_id(span.trace);
         let trace = self.joined.get(&own).copied().unwrap_or(own);
         self.note(own, span.trace);
-        if self.ids.is_none() || self.content.contains(&trace) {
+        // A span without a trace id ends its line here, as it did in the first pass.
+        if self.ids.is_none() || self.content.contains(&trace) || span.trace.is_empty() {
             let (record, conversation) = self.collector.record_of(span)?;
             self.note(hash(conversation), conversation);
             if self.content.contains(&trace) {
@@ -153,6 +154,8 @@ impl Traffic {
             }
             spans.extend(found.spans);
         }
+        // A file that was rewritten since the first pass may hold names that nothing else knows.
+        spans.retain(|(record, _)| (record.name as usize) < self.names.text.len());
         spans.sort_by_key(|(record, _)| *record);
         for trace in spans.chunk_by(|a, b| a.0.trace == b.0.trace) {
             add_trace(trace, &self.names, &mut sample.runs);

@@ -166,3 +166,19 @@ fn declared_systems_and_their_prompts() {
         changes.iter().try_fold(System::load(&scratch.path("system.toml"))?, apply)?.files().map(drop)
     });
 }
+
+#[test]
+fn the_second_pass_reads_nothing_that_the_first_did_not() {
+    let text = String::from_utf8(otlp(&desk(1, 3, 20))).unwrap();
+    let (head, tail) = text.split_at(text.match_indices("traceId").nth(3).unwrap().0);
+    let scratch = Scratch::with(
+        "in",
+        head.to_owned() + &tail.replacen("traceId", "other", 1).replacen("\"scout\"", "\"novel\"", 2),
+    );
+    assert!(!scratch.ok("audit in --skip-bad-lines").contains("novel"));
+
+    scratch.write("in", &text);
+    let traffic = trace::read(&[scratch.path("in")], &ReadOptions::default(), &|_, _| {}).unwrap();
+    scratch.write("in", text.replace("scout", "novel"));
+    assert_eq!(audit::audit(&traffic, &Config::default(), &Thresholds::default()).unwrap().conversations, 3);
+}
