@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use onefold::agent::model::{Call, Model, ModelError, Reply, Request};
-use onefold::agent::{Blueprint, Budget, Conversation, Tool};
+use onefold::agent::{Blueprint, Conversation, Tool};
 use serde_json::json;
 use support::app::{plain_tasks, project};
 use support::claude::{Thread, says};
@@ -96,7 +96,8 @@ fn containers() {
         scratch.write("in", &bytes);
         let cost = best(&mut scratch.command("audit in"));
         let rate = bytes.len() as f64 / 1e6 / cost.seconds;
-        row(name, cost, format!("{rate:.0} MB/s, {:.2} of OTLP lines", rate / *first.get_or_insert(rate)));
+        let speed = format!("{rate:.0} MB/s, {:.2} of OTLP lines", rate / *first.get_or_insert(rate));
+        row(name, cost, if name.contains("Parquet") { "compressed, so not comparable by bytes".into() } else { speed });
     }
     let (text, mut bytes) = ("a \"quoted\" word\n".repeat(130), 0);
     for session in (0..300).map(|number| format!("s{number}")) {
@@ -220,6 +221,8 @@ impl Model for Immediate {
         let call = |id: u8| Call { id: id.to_string(), name: "look_up".into(), arguments: Ok(json!({"id": "A-1"})) };
         Ok(Reply {
             text: "Done.".into(),
+            input_tokens: Some(900),
+            output_tokens: Some(20),
             calls: (0..2).filter(|_| request.messages.len() < 19).map(call).collect(),
             ..Reply::default()
         })
@@ -234,10 +237,7 @@ fn agent_loop() {
             Ok("a result ".repeat(200))
         }));
         assert_eq!(
-            Conversation::new(agent.build().unwrap(), Budget::new(u64::MAX, Duration::from_secs(60))).send("Go").runs
-                [0]
-            .steps
-            .len(),
+            Conversation::new(agent.build().unwrap(), Duration::from_secs(60)).send("Go").runs[0].steps.len(),
             28
         );
     }

@@ -189,7 +189,7 @@ impl Config {
         Ok(config.placed_in(root))
     }
 
-    fn placed_in(mut self, root: &Path) -> Self {
+    pub fn placed_in(mut self, root: &Path) -> Self {
         for (path, default) in [(&mut self.runs, "runs"), (&mut self.templates, "templates")] {
             *path =
                 root.join(if path.as_os_str().is_empty() { Path::new(OWN_FOLDER).join(default) } else { path.clone() });

@@ -2,6 +2,13 @@
 
 pub const STAND_IN: &str = "These runs used a stand-in model. A stand-in's scores say nothing about real models.";
 
+pub const STAND_IN_MODEL: &str = "stand-in";
+
+/// Whether a script, and no model, goes by this name. The kit calls its own `fake`.
+pub fn is_stand_in(model: &str) -> bool {
+    [STAND_IN_MODEL, "fake", "scripted"].contains(&model)
+}
+
 /// "1 call", "12,000 calls".
 pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", thousands(number), if number == 1 { "" } else { "s" })

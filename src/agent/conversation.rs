@@ -1,6 +1,7 @@
 //! One user's conversation with a main agent, and with whoever it hands them to.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Agent;
 use super::dispatch::{Handoff, writes_of};
@@ -32,28 +33,32 @@ pub struct Answer {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(main: Arc<Agent<'a>>, budget: Budget) -> Self {
-        Conversation { main, history: Vec::new(), holder: None, budget }
+    /// `time` is for the whole conversation, as is the main agent's limit on tokens.
+    pub fn new(main: Arc<Agent<'a>>, time: Duration) -> Self {
+        Conversation { budget: Budget::new(main.limits.tokens, time), main, history: Vec::new(), holder: None }
     }
 
     pub fn send(&mut self, text: &str) -> Answer {
-        let (mut runs, mut message) = (Vec::new(), text.to_owned());
+        let (mut runs, mut message, mut said_so_far) = (Vec::new(), text.to_owned(), String::new());
         for _ in 0..=MOST_HANDOFFS {
             let (run, handoff) = match &mut self.holder {
                 Some(holder) => holder.agent.run(&mut holder.history, message, &self.budget),
                 None => self.main.run(&mut self.history, message, &self.budget),
             };
+            let said = match (&run.stop, &handoff) {
+                (Stop::Answered(said), _) | (_, Some(Handoff { said, .. })) => said.trim(),
+                _ => "",
+            };
             if let Some(holder) = &mut self.holder {
-                let said = if let Stop::Answered(answer) = &run.stop {
-                    format!("The user said: {text}\nIt answered: {answer}")
-                } else {
-                    String::new()
-                };
-                holder.happened += &format!("\n{said}{}", writes_of(std::slice::from_ref(&run)));
+                holder.happened += &format!("\nThe user said: {text}\nIt answered: {said}{}", writes_of(&run));
             }
-            let stop = run.stop.clone();
+            said_so_far = format!("{said_so_far}\n{said}").trim().into();
+            let stop = match &run.stop {
+                Stop::Answered(_) | Stop::Empty if !said_so_far.is_empty() => Stop::Answered(said_so_far.clone()),
+                stop => stop.clone(),
+            };
             runs.push(run);
-            let Some(Handoff { to, note }) = handoff else { return Answer { stop, runs } };
+            let Some(Handoff { to, note, .. }) = handoff else { return Answer { stop, runs } };
             let holder = to.map(|agent| Holder { agent, history: Vec::new(), happened: String::new() });
             message = match std::mem::replace(&mut self.holder, holder) {
                 Some(Holder { agent, happened, .. }) => {

@@ -30,6 +30,8 @@ pub struct Handoff<'a> {
     /// `None` is the main agent.
     pub to: Option<Arc<Agent<'a>>>,
     pub note: String,
+    /// What the agent told the user as it handed over.
+    pub said: String,
 }
 
 fn refused(call: &Call, reason: String) -> ToolStep {
@@ -83,6 +85,7 @@ impl<'a> Agent<'a> {
         let mut batch =
             Batch { steps: Vec::new(), waited: overlapped, handoff: None, stop: done().find_map(ending_stop) };
         for (index, tool, arguments) in writes {
+            batch.stop = batch.stop.or(budget.stop().filter(|stop| *stop != Stop::TokenLimit));
             let step = match &tool.action {
                 _ if batch.stop.is_some() => refused(&calls[index], "not run, as the turn has stopped".into()),
                 Action::Handoff(_) if batch.handoff.is_some() => {
@@ -92,7 +95,7 @@ impl<'a> Agent<'a> {
             };
             if let (Action::Handoff(to), Ok(_)) = (&tool.action, &step.result) {
                 let note = arguments["request"].as_str().or(arguments["summary"].as_str()).unwrap_or_default().into();
-                batch.handoff = Some(Handoff { to: to.clone(), note });
+                batch.handoff = Some(Handoff { to: to.clone(), note, said: String::new() });
             }
             (batch.waited, batch.stop) = (batch.waited + waited(&step), batch.stop.or(ending_stop(&step)));
             _ = steps[index].set(step);
@@ -116,14 +119,14 @@ impl<'a> Agent<'a> {
     }
 
     fn perform(&self, tool: &Tool<'a>, given: &Value, budget: &Budget) -> ToolStep {
-        let (name, start) = (tool.definition.name.clone(), nanoseconds());
+        let (name, start) = (tool.name.clone(), nanoseconds());
         let prepared = tool.prepare.as_ref().map_or_else(|| Ok(given.clone()), |prepare| prepare(given));
         let (mut inner, arguments) = (None, prepared.as_ref().unwrap_or(given).clone());
         let mut ask = |agent: &Agent, message: String| {
             let run: &Run = inner.insert(Box::new(agent.run(&mut Vec::new(), message, budget).0));
             match &run.stop {
                 Stop::Answered(answer) => Ok(answer.clone()),
-                stop => Err(format!("{} gave no answer: {stop}.{}", agent.name, writes_of(std::slice::from_ref(run)))),
+                stop => Err(format!("{} gave no answer: {stop}.", agent.name)),
             }
         };
         let result = prepared.and_then(|_| match &tool.action {
@@ -137,14 +140,16 @@ impl<'a> Agent<'a> {
             Action::Typed(agent) => typed_result(&ask(agent, arguments.to_string())?),
             Action::Handoff(_) => Ok("Handed over.".into()),
         });
+        // Its caller may try again, and must not do twice what was done.
+        let result = result.map_err(|error| error + &inner.as_deref().map(writes_of).unwrap_or_default());
         ToolStep { wrote: tool.writes && result.is_ok(), name, arguments, result, inner, times: Times::since(start) }
     }
 }
 
 /// A sentence on what was changed, so that a caller does not do it again.
-pub fn writes_of(runs: &[Run]) -> String {
+pub fn writes_of(run: &Run) -> String {
     let mut events = Vec::new();
-    runs.iter().for_each(|run| run.add_events(&mut events));
+    run.add_events(&mut events);
     let transcript = crate::eval::Transcript(events);
     let writes: Vec<_> = transcript
         .tool_calls()

@@ -5,7 +5,7 @@
 //! use std::time::Duration;
 //!
 //! use onefold::agent::model::{Model, ModelError, Reply, Request};
-//! use onefold::agent::{Blueprint, Budget, Conversation, Stop, Tool};
+//! use onefold::agent::{Blueprint, Conversation, Stop, Tool};
 //!
 //! struct Polite;
 //!
@@ -18,7 +18,7 @@
 //! let mut desk = Blueprint::new("desk", "You run a help desk.", Arc::new(Polite), "polite");
 //! desk.tools.push(Tool::writing("refund", "Refunds the order.", serde_json::json!({"type": "object"}), |_| Ok("Done.".into())));
 //! desk.gate = Some(Arc::new(|tool, _arguments| tool == "refund"));
-//! let mut conversation = Conversation::new(desk.build()?, Budget::new(100_000, Duration::from_secs(60)));
+//! let mut conversation = Conversation::new(desk.build()?, Duration::from_secs(60));
 //! assert_eq!(conversation.send("Hi").stop, Stop::Answered("Hello.".into()));
 //! # anyhow::Ok(())
 //! ```
@@ -29,6 +29,7 @@ mod journal;
 pub mod model;
 mod search;
 mod skills;
+mod spans;
 pub mod system;
 mod tool;
 mod turn;
@@ -37,12 +38,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 pub use conversation::{Answer, Conversation};
-pub use journal::{Run, Step, Stop, ToolStep, otlp_line};
+pub use journal::{Run, Step, Stop, ToolStep};
 use model::Model;
 use serde::{Deserialize, Serialize};
 pub use skills::Skill;
+pub use spans::otlp_line;
 pub use tool::{Gate, Tool, typed_instructions};
-pub use turn::Budget;
 
 use crate::trace::ToolDefinition;
 
@@ -51,7 +52,7 @@ use crate::trace::ToolDefinition;
 pub struct Limits {
     /// Model calls of one agent, for one message.
     pub turns: u32,
-    /// For a conversation, with its specialists.
+    /// For a conversation, with its specialists. The main agent's counts.
     pub tokens: u64,
     pub reply_tokens: u64,
 }

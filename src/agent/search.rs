@@ -47,6 +47,11 @@ pub fn unwrapped(call: &Call) -> Call {
             name: name.into(),
             arguments: Ok(arguments.cloned().unwrap_or(Value::Object(Default::default()))),
         },
+        None if call.name == USE_TOOL => Call {
+            name: "search_tools".into(),
+            arguments: Err("`use_tool` needs a `name` and `arguments`".into()),
+            ..call.clone()
+        },
         _ => call.clone(),
     }
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::tool::Tool;
 use crate::files;
 use crate::frontmatter::Frontmatter;
-use crate::words::{list, one_line};
+use crate::words::{list, one_line, slug};
 
 pub const SKILL_FILE: &str = "SKILL.md";
 
@@ -69,6 +69,7 @@ impl Skill {
             .keys()
             .filter(|path| path.ends_with(SKILL_FILE))
             .filter_map(|path| path.parent())
+            .filter(|own| !own.ancestors().skip(1).any(|outer| texts.contains_key(&outer.join(SKILL_FILE))))
             .map(read)
             .collect::<Result<_>>()?;
         if skills.is_empty() {
@@ -78,9 +79,9 @@ impl Skill {
     }
 }
 
-pub fn refuse_duplicates(skills: &[Skill]) -> Result<()> {
+pub fn refuse_duplicates<'a>(skills: impl IntoIterator<Item = &'a Skill>) -> Result<()> {
     let mut seen = foldhash::HashSet::default();
-    match skills.iter().find(|skill| !seen.insert(skill.name.to_lowercase())) {
+    match skills.into_iter().find(|skill| !seen.insert(slug(&skill.name))) {
         Some(skill) => bail!("two skills are called {}, if case is ignored. Rename one", skill.name),
         None => Ok(()),
     }

@@ -14,6 +14,8 @@ pub type Function<'a, T> = Box<dyn Fn(&Value) -> Result<T, String> + Send + Sync
 pub type Gate<'a> = Arc<dyn Fn(&str, &Value) -> bool + Send + Sync + 'a>;
 
 pub struct Tool<'a> {
+    /// As it was given. The definition has it in a form that models accept.
+    pub name: String,
     pub definition: ToolDefinition,
     pub writes: bool,
     /// The model finds it by search, so it takes no room until it is needed.
@@ -41,7 +43,15 @@ const BRIEF: &str = "The request, with every fact that it needs. It cannot see t
 impl<'a> Tool<'a> {
     fn new(name: &str, description: &str, parameters: Value, action: Action<'a>) -> Self {
         let definition = ToolDefinition { name: tool_name(name), description: description.into(), parameters };
-        Tool { definition, writes: false, is_deferred: false, prepare: None, action, validator: OnceLock::new() }
+        Tool {
+            name: name.into(),
+            definition,
+            writes: false,
+            is_deferred: false,
+            prepare: None,
+            action,
+            validator: OnceLock::new(),
+        }
     }
 
     /// `parameters` is a JSON Schema.
@@ -138,7 +148,7 @@ pub(super) fn typed_result(reply: &str) -> Result<String, String> {
         value.is_null() || *value == json!({}) || value.as_str().is_some_and(|text| text.trim().is_empty())
     };
     if is_blank(result.get("conclusion").unwrap_or(&result)) {
-        return Err("the specialist returned no conclusion".into());
+        return Err("the specialist returned no conclusion.".into());
     } else if !SCHEMA
         .get_or_init(|| jsonschema::validator_for(&response_schema()).ok())
         .as_ref()

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Agent;
 use super::dispatch::Handoff;
 use super::journal::{Run, Step, Stop, Times};
-use super::model::{Finish, Message, Reply, Request, ToolResult};
+use super::model::{Finish, Message, ModelError, Reply, Request, ToolResult};
 use crate::process;
 use crate::time::nanoseconds;
 use crate::trace::ToolDefinition;
@@ -22,7 +22,7 @@ impl Budget {
         Budget { tokens_left: tokens.into(), deadline: Instant::now() + time }
     }
 
-    fn stop(&self) -> Option<Stop> {
+    pub fn stop(&self) -> Option<Stop> {
         match () {
             _ if process::is_interrupted() => Some(Stop::Interrupted),
             _ if Instant::now() >= self.deadline => Some(Stop::TimeLimit),
@@ -98,7 +98,7 @@ impl Turn<'_, '_> {
                 if let Some(stop) = batch.stop {
                     return Err(stop);
                 } else if batch.handoff.is_some() {
-                    self.handoff = batch.handoff;
+                    self.handoff = batch.handoff.map(|handoff| Handoff { said: text, ..handoff });
                     return Ok(Stop::HandedOver);
                 }
             } else if finish == Finish::Paused {
@@ -106,7 +106,10 @@ impl Turn<'_, '_> {
             } else {
                 match self.objection(history)? {
                     None => return Ok(Stop::Answered(text)),
-                    Some(_) if was_corrected => return Err(Stop::Withheld),
+                    Some(_) if was_corrected => {
+                        history.push(Message::User("That answer was withheld, and the user has not seen it.".into()));
+                        return Err(Stop::Withheld);
+                    }
                     Some(objection) => history.push(Message::User(format!(
                         "The user has not seen that answer, as a check objects: {objection}\nCorrect it."
                     ))),
@@ -130,14 +133,16 @@ impl Turn<'_, '_> {
         };
         let reply =
             agent.model.complete(&request).map_err(|error| self.budget.stop().unwrap_or(Stop::ModelFailed(error)))?;
-        let used = reply.input_tokens.unwrap_or(0).saturating_add(reply.output_tokens.unwrap_or(0));
+        // A server that does not count must not lift the limit.
+        let input = reply.input_tokens.unwrap_or_else(|| request.rough_tokens());
+        let used = input.saturating_add(reply.output_tokens.unwrap_or_else(|| reply.rough_tokens()));
         self.budget.tokens_left.update(Relaxed, Relaxed, |left| left.saturating_sub(used));
         self.run.waited += reply.waited;
-        self.run.steps.push(Step::Model(reply.clone(), Times::since(start)));
+        self.run.steps.push(Step::Model(reply.clone(), Times::since(start + reply.waited.as_nanos() as i64)));
         Ok(reply)
     }
 
-    /// Anything but a plain OK is an objection, so a verifier that fails lets nothing through.
+    /// Any verdict but a plain OK is an objection. No verdict is a failure, and lets nothing through.
     fn objection(&mut self, history: &[Message]) -> Result<Option<String>, Stop> {
         let Some(verifier) = &self.agent.verifier else { return Ok(None) };
         let lines = history.iter().flat_map(|message| match message {
@@ -158,8 +163,12 @@ impl Turn<'_, '_> {
             "{verifier}\n\nCheck the agent's last answer. Reply with OK alone if it passes; otherwise say what is wrong."
         );
         let verdict = self.ask(&system, &[Message::User(lines.collect::<Vec<_>>().join("\n"))], &[])?;
-        let passes = verdict.finish == Finish::Complete
-            && verdict.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("ok");
+        if verdict.finish != Finish::Complete || verdict.text.trim().is_empty() {
+            return Err(Stop::ModelFailed(ModelError::new(
+                "the verifier's reply was empty or cut off. Raise `reply_tokens`",
+            )));
+        }
+        let passes = verdict.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("ok");
         Ok((!passes).then_some(verdict.text))
     }
 }

@@ -2,6 +2,7 @@
 
 mod chains;
 mod coupling;
+mod drawing;
 mod findings;
 mod flow;
 mod graph;
@@ -18,13 +19,13 @@ mod worklist;
 use anyhow::Result;
 pub use chains::chains;
 pub use coupling::{Coupling, coupling};
+pub use drawing::{EdgeKind, dot, edges, mermaid};
 pub use flow::field_name;
-pub use graph::{EdgeKind, dot, edges, mermaid};
 pub use report::*;
 
 use crate::config::{Config, Thresholds};
 use crate::trace::{self, Format, Sample, Traffic};
-use crate::words::{count, list};
+use crate::words::{STAND_IN, STAND_IN_MODEL, count, list};
 use tally::Tally;
 
 /// Content is read for about this many model and tool calls, and for one conversation of each agent at least.
@@ -210,6 +211,7 @@ fn warnings(
             count(tally.simultaneous, "conversation")
         ),
     );
+    warn(audit.agents.iter().any(|agent| agent.model.as_deref() == Some(STAND_IN_MODEL)), STAND_IN.into());
     let unknown = names(&|agent| agent.runs_without_tokens > 0 && traffic.reading.has_spans());
     warn(
         !unknown.is_empty(),

@@ -82,7 +82,7 @@ pub fn run(arguments: Arguments) -> Result<Status> {
         PathBuf::from(if number == 1 { "onefold-demo".into() } else { format!("onefold-demo-{number}") })
     });
     let folder = arguments.folder.or(numbered.into_iter().find(|folder| !folder.exists())).unwrap_or_default();
-    let config = Config { templates: folder.join("single-loop/templates"), ..Config::default() };
+    let config = Config::default().placed_in(&folder);
     let model = arguments.model.map(|(api, name)| {
         let keys = [("api", api), ("name", name)].into_iter().chain(arguments.base_url.map(|url| ("base_url", url)));
         keys.map(|(key, value)| (key.to_owned(), value.into())).collect()

@@ -19,7 +19,7 @@ use crate::render::Templates;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  onefold try v1\n  onefold try fold:returns")]
 pub struct Arguments {
-    /// A variant in onefold.toml; or, on a declared system, a change such as fold:returns
+    /// A variant in onefold.toml; or a change such as fold:returns, which you made to your app or onefold makes to a declared system
     #[arg(value_name = "VARIANT|CHANGE")]
     target: String,
     /// Compare with this variant [default: the last one that was kept, or baseline]

@@ -50,7 +50,7 @@ impl Prices {
             output_tokens: row.out_tokens,
             cached_tokens: row.cached_tokens,
         };
-        vec![(row.model.as_deref().unwrap_or("an unnamed model"), usage)]
+        vec![(row.model.as_deref().unwrap_or(super::transcript::UNNAMED_MODEL), usage)]
     }
 }
 

@@ -130,7 +130,7 @@ impl Results {
 
     /// Whether a scripted model produced these.
     pub fn is_stand_in(&self) -> bool {
-        self.rows.iter().any(|row| matches!(row.model.as_deref(), Some("fake" | "stand-in" | "scripted")))
+        self.rows.iter().any(|row| row.model.as_deref().is_some_and(crate::words::is_stand_in))
     }
 }
 

@@ -12,7 +12,8 @@ use super::row::{Row, Usage};
 use crate::files;
 
 /// The agent of work that names none.
-pub const UNNAMED_AGENT: &str = "main";
+const UNNAMED_AGENT: &str = "main";
+pub const UNNAMED_MODEL: &str = "an unnamed model";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -106,7 +107,7 @@ impl Transcript {
             add(&mut total, call);
             add(by_agent.entry(call.agent.as_deref().unwrap_or(UNNAMED_AGENT)).or_default(), call);
             if call.calls != Some(0) {
-                add(by_model.entry(call.model.as_deref().unwrap_or("an unnamed model")).or_default(), call);
+                add(by_model.entry(call.model.as_deref().unwrap_or(UNNAMED_MODEL)).or_default(), call);
             }
         }
         let owned = |sums: BTreeMap<&str, Option<Usage>>| {

@@ -33,7 +33,7 @@ const FILES: &[(&str, &[u8])] = example![
     "prompts/telemetry.md",
     "prompts/incidents.md",
 ];
-const STAND_IN_MODEL: &str = "api = \"stand-in\"\nscript = \"stand-in.toml\"\n";
+const STAND_IN_KEYS: &str = "api = \"stand-in\"\nscript = \"stand-in.toml\"\n";
 /// The faulty change: the first fold of this agent drops this rule from its skill.
 const SLIP: (&str, &str) = ("membership", "Never cancel a plan that has an unpaid balance.\n");
 const SLIP_FOUND: &str = "the skill lacks the rule on unpaid balances";
@@ -150,7 +150,7 @@ impl Demo<'_> {
             match self.model.as_ref().filter(|_| *name == "system.toml") {
                 Some(model) => files::write(
                     &self.folder.join(name),
-                    String::from_utf8_lossy(bytes).replace(STAND_IN_MODEL, &model.to_string()),
+                    String::from_utf8_lossy(bytes).replace(STAND_IN_KEYS, &model.to_string()),
                 )?,
                 None => files::write(&self.folder.join(name), bytes)?,
             }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::audit::{self, Audit, EdgeKind};
 use crate::change::{Change, Verdict};
-use crate::eval::coverage::Coverage;
+use crate::eval::coverage::{Coverage, Status};
 use crate::render::diagram::{Diagram, lay_out};
 use crate::words::{count, percent, shortened};
 
@@ -72,8 +72,14 @@ pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
     let is = |step: &String, agent: usize| {
         *step == audit.agents[agent].name || step.split('+').any(|name| name == audit.agents[agent].name)
     };
-    let is_gap =
-        |from: usize, to: usize| gaps().any(|chain| chain.windows(2).any(|two| is(&two[0], from) && is(&two[1], to)));
+    // A step that another chain covers is marked only where it ends the gap, so that every gap has a mark.
+    let is_gap = |from: usize, to: usize| {
+        let is_step = |two: &[String]| is(&two[0], from) && is(&two[1], to);
+        let mut covered =
+            coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| chain.status > Status::Failing);
+        let looked_at = if covered.any(|chain| chain.agents.windows(2).any(is_step)) { 1 } else { usize::MAX };
+        gaps().any(|chain| chain.windows(2).rev().take(looked_at).any(is_step))
+    };
     let drawn = drawn(audit);
     let node = |&index: &usize| {
         let (agent, has_gap) = (&audit.agents[index], gaps().any(|chain| chain.len() == 1 && is(&chain[0], index)));

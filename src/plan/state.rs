@@ -95,7 +95,10 @@ impl Plan {
             kept: record.kept().iter().map(|trial| trial.variant.clone()).collect(),
             current: record.current().into(),
             is_declared: project.config.variants.get(record.current()).is_some_and(|variant| variant.system.is_some()),
-            stand_in: evals.as_ref().is_some_and(|evals| evals.stand_in)
+            stand_in: project
+                .audit()
+                .is_some_and(|audit| audit.warnings.iter().any(|warning| warning == crate::words::STAND_IN))
+                || evals.as_ref().is_some_and(|evals| evals.stand_in)
                 || changes.iter().flat_map(|state| &state.trial).any(|trial| trial.stand_in),
             evals,
             coverage,

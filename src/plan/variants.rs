@@ -63,10 +63,11 @@ impl Project<'_> {
             git: None,
             ..config.variant(from)?.clone()
         };
-        let Some(path) = &base.system else {
-            if config.variant(from)?.git.is_none()
-                && !Side::open(&Suite::load(config, std::time::Duration::ZERO)?, from, false)?.has_moved_on
-            {
+        let suite = Suite::load(config, std::time::Duration::ZERO)?;
+        let scored = Side::open(&suite, from, false)?;
+        // The change is made to the system as it was scored, or a later edit would come with it.
+        let Some((old, path)) = scored.system().zip(base.system.as_ref()) else {
+            if config.variant(from)?.git.is_none() && !scored.has_moved_on {
                 bail!(
                     "onefold cannot edit your app, and it has not changed since {from} was scored. Run {from} first; then make the change, which `onefold scaffold {}` drafts, and try again",
                     shell(&change.to_string())
@@ -81,7 +82,7 @@ impl Project<'_> {
                 notes: Vec::new(),
             });
         };
-        let (old, no_profiles) = (System::load(&config.root.join(path))?, Default::default());
+        let no_profiles = Default::default();
         let (new, notes) = old.changed(change, self.latest.as_ref().map_or(&no_profiles, |audit| &audit.profiles))?;
         let relative = Path::new(OWN_FOLDER).join("variants").join(&variant);
         let folder = config.root.join(&relative);
@@ -90,7 +91,11 @@ impl Project<'_> {
         {
             bail!("{} exists, and is never overwritten. Declare it in {FILE_NAME}, or move it away", folder.display());
         }
-        new.save(&folder)?;
+        // This folder is committed, and the data may be something that is not.
+        let data_file =
+            System::load(&config.root.join(path)).ok().and_then(|system| system.data_file?.canonicalize().ok());
+        let (root, up) = (config.root.join(".").canonicalize()?, relative.iter().map(|_| "..").collect::<PathBuf>());
+        new.save(&folder, data_file.map(|file| up.join(file.strip_prefix(&root).unwrap_or(&file))))?;
         declare(config, &variant, &Variant { system: Some(relative.join(SYSTEM_FILE)), ..base })?;
         Ok(NewVariant { variant, change: change.clone(), folder: Some(folder), diff: old.diff(&new)?, notes })
     }

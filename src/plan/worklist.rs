@@ -1,13 +1,17 @@
 //! The audit's worklist, as decisions have moved it on.
 
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::evals::Renaming;
+use super::project::Project;
 use super::record::{Decision, Record};
 use crate::audit::{Audit, WorkItem};
 use crate::change::{Change, Verdict};
 use crate::config::Config;
+use crate::escape::shell;
 use crate::eval::compare::Outcome;
+use crate::words::did_you_mean;
 
 #[derive(Clone, Serialize)]
 pub struct Item {
@@ -86,4 +90,40 @@ pub fn worklist(audit: &Audit, record: &Record, config: &Config) -> Vec<Item> {
         )
     });
     items
+}
+
+impl Project<'_> {
+    /// A change as it is written, or the one that is next for an agent.
+    pub fn change_for(&self, agent_or_change: &str) -> Result<Change> {
+        let name = match agent_or_change.parse().map_err(anyhow::Error::msg)? {
+            Change::Other(name) => name,
+            change => return Ok(change),
+        };
+        let audit = self.require_audit()?;
+        let (renaming, items) = (self.renaming(), worklist(self.audit().unwrap_or(audit), &self.record, self.config));
+        let mut own = items.into_iter().filter(|item| {
+            renaming.members(&item.change, Some(audit)).iter().any(|member| Some(&**member) == renaming.of(&name))
+        });
+        match (own.find(|item| item.settled.is_none()), audit.agent(&name)) {
+            (Some(item), _) => Ok(item.change),
+            (None, Some(agent)) if matches!(agent.verdict, Verdict::Main | Verdict::Keep) || agent.built_in => {
+                bail!(
+                    "{name} stays as it is ({}), so there is nothing to draft. To overrule that, name a change, such as {}",
+                    agent.evidence[0],
+                    shell(&format!("fold:{name}"))
+                )
+            }
+            (None, Some(agent)) => Ok(match agent.verdict {
+                Verdict::AsTool => Change::AsTool(name),
+                Verdict::Merge if !agent.merge_with.is_empty() => {
+                    Change::Merge([&[name], &agent.merge_with[..]].concat())
+                }
+                _ => Change::Fold(vec![name]),
+            }),
+            (None, None) => bail!(
+                "the audit has no agent `{name}`. {}",
+                did_you_mean(&name, &audit.agents.iter().map(|agent| &*agent.name).collect::<Vec<_>>())
+            ),
+        }
+    }
 }

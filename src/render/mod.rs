@@ -120,7 +120,6 @@ fn environment() -> Result<Environment<'static>> {
     environment.add_filter("listed", |items: Vec<String>, most: Option<usize>| words::list(&items, most.unwrap_or(8)));
     environment.add_filter("chain", |stages: Vec<Vec<String>>| words::chain(&stages));
     environment.add_filter("shell", |word: &str| escape::shell(word));
-    environment.add_filter("toml_key", |name: &str| escape::toml_key(name));
     environment.add_filter("toml", |value: Value| {
         toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
     });

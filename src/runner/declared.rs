@@ -6,44 +6,41 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::app::{App, Call, Conversation, Failure, random_id};
+use super::command::Needs;
 use super::place::Place;
 use crate::agent::system::{Prepared, System};
 use crate::agent::{Run, Stop, otlp_line};
 use crate::config::{Config, Variant};
 use crate::eval::Event;
-use crate::scaffold::contract::tool_name;
 
 pub struct DeclaredApp {
     prepared: Prepared,
     approved: Vec<String>,
+    needs: Needs,
     _place: Place,
 }
 
 impl DeclaredApp {
-    pub fn start(system: System, variant: &Variant, place: Place, config: &Config) -> Result<Self> {
+    pub fn start(system: System, variant: &Variant, place: Place, config: &Config, needs: Needs) -> Result<Self> {
         let prepared = Prepared::new(
             system,
             &variant.hide_skills,
             place.program(&[], &variant.env),
             config.writes.clone().unwrap_or_default(),
         )?;
-        Ok(DeclaredApp {
-            prepared,
-            approved: variant
-                .approve
-                .iter()
-                .flat_map(|tool| [&**tool, tool.split_once('.').map_or(&**tool, |(_server, own)| own)])
-                .map(tool_name)
-                .collect(),
-            _place: place,
-        })
+        Ok(DeclaredApp { prepared, approved: variant.approve.clone(), needs, _place: place })
     }
 
     fn talk(&self, call: &Call, out: &mut Conversation) -> Result<()> {
         let unapproved = std::sync::OnceLock::new();
-        let approver = |tool: &str, arguments: &Value, is_stub: bool| match call.person {
+        let is_approved = |server: &str, tool: &str| {
+            [tool, &format!("{server}.{tool}"), &format!("{server}.*")]
+                .iter()
+                .any(|name| self.approved.iter().any(|own| own == name))
+        };
+        let approver = |tool: &str, arguments: &Value, server: Option<&str>| match call.person {
             Some(person) => person.approves(tool, arguments),
-            None if is_stub || self.approved.iter().any(|approved| approved == tool) => true,
+            None if server.is_none_or(|server| is_approved(server, tool)) => true,
             None => {
                 unapproved.get_or_init(|| tool.to_owned());
                 false
@@ -60,6 +57,9 @@ impl DeclaredApp {
             answer.runs.iter().for_each(|run| run.add_events(&mut out.transcript.0));
             if answer.runs.iter().any(Run::any_context_was_cut) {
                 out.warning = Some("The model server's input counts stopped growing, so it may be dropping old messages. That harms the variant with the longer context: raise the server's context length.".into());
+            }
+            if self.needs.tokens && out.transcript.model_calls().any(|call| call.input_tokens.is_none()) {
+                out.halts = Some("the model server counts no tokens, so --max-tokens cannot hold. Leave it out".into());
             }
             match answer.stop {
                 Stop::Answered(text) => out.transcript.0.push(Event::Reply { text }),

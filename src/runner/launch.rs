@@ -75,7 +75,7 @@ impl Launch {
     ) -> Result<Box<dyn App>> {
         let place = if self.runs_commands() { self.place(project, &self.variant)? } else { Place::here(&project.root) };
         Ok(match &self.system {
-            Some(system) => Box::new(DeclaredApp::start(system.clone(), &self.variant, place, config)?),
+            Some(system) => Box::new(DeclaredApp::start(system.clone(), &self.variant, place, config, needs)?),
             None => Box::new(CommandApp::start(name, &self.variant, place, needs, limit)?),
         })
     }

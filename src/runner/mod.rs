@@ -73,7 +73,6 @@ pub trait Observer: Sync {
 
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
-    pub total: usize,
     pub passed: usize,
     pub failed: usize,
     pub errors: usize,

@@ -11,8 +11,6 @@ use crate::eval::Event;
 use crate::pattern::pattern;
 use crate::process::{self, Child, Heard, LINE_BYTES};
 
-/// In nanoseconds. Some SDKs round a span's start down to the millisecond.
-const CLOCK_ROUNDING: i64 = 1_000_000;
 const MOST_EVENTS: usize = 100_000;
 const MOST_EVENT_BYTES: usize = 32 << 20;
 /// How long an app may take to send its spans and exit, once its input has ended.
@@ -76,7 +74,7 @@ impl<'a> Exchange<'a> {
     pub fn talk(&mut self) -> Result<(), Failure> {
         let started = Instant::now();
         while let Some(text) = self.call.next_turn(&self.conversation.transcript) {
-            let turn = Turn { trace: random_id(32), start: crate::time::nanoseconds() - CLOCK_ROUNDING };
+            let turn = Turn { trace: random_id(32), start: crate::time::nanoseconds() };
             self.send(
                 json!({"type": "user", "text": text, "traceparent": format!("00-{}-{}-01", turn.trace, self.parent)}),
             );

@@ -11,7 +11,7 @@ use tiny_http::{Request, Response, Server};
 use super::app::random_id;
 use super::protocol::Turn;
 use crate::process::{self, GLANCE};
-use crate::trace::{LiveReader, LiveSpan, Replay};
+use crate::trace::{LiveReader, LiveSpan, MILLISECOND, Replay};
 
 const MOST_REQUEST_BYTES: u64 = 64 << 20;
 /// Spans that wait for their conversation to end. A service's other work never has one, so the oldest are dropped.
@@ -170,13 +170,16 @@ impl Inbox {
 
 /// Spans belong to a turn by its trace id, or else by when they start. Where none does, nothing can be told.
 fn lacks_a_turn(spans: &[LiveSpan], turns: &[Turn]) -> bool {
-    let now = crate::time::nanoseconds();
-    let turn_of = |span: &LiveSpan| {
-        let by_time = || turns.iter().rposition(|turn| (turn.start..now).contains(&span.start()));
-        turns.iter().position(|turn| turn.trace == span.trace).or_else(by_time)
+    let ends = turns.iter().skip(1).map(|next| next.start).chain([crate::time::nanoseconds()]);
+    let names_its_turn = |span: &LiveSpan| turns.iter().any(|turn| turn.trace == span.trace);
+    // Some SDKs round a span's start down to the millisecond.
+    let has_spans = |(turn, end): (&Turn, i64)| {
+        spans.iter().any(|span| {
+            span.trace == turn.trace
+                || (!names_its_turn(span) && (turn.start - MILLISECOND..end).contains(&span.start()))
+        })
     };
-    let seen: foldhash::HashSet<_> = spans.iter().filter_map(turn_of).collect();
-    !seen.is_empty() && seen.len() < turns.len()
+    (1..turns.len()).contains(&turns.iter().zip(ends).filter(|window| has_spans(*window)).count())
 }
 
 fn has_header(request: &Request, name: &'static str, part: &str) -> bool {

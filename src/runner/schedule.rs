@@ -47,7 +47,7 @@ pub struct Work<'a> {
 impl Work<'_> {
     pub fn run(&self, threads: usize) -> Schedule {
         let harvests = self.lanes.iter().map(|_| Harvest::default()).collect();
-        let progress = Progress { total: self.jobs.len(), ..Progress::default() };
+        let progress = Progress::default();
         let schedule = Mutex::new(Schedule { next: 0, progress, stop: None, warnings: Default::default(), harvests });
         let locked = || schedule.lock().unwrap_or_else(PoisonError::into_inner);
         let work = || {

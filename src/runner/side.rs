@@ -95,6 +95,11 @@ impl<'a> Side<'a> {
         &self.results.name
     }
 
+    /// A declared system as its results were made, or else as it is.
+    pub fn system(&self) -> Option<&System> {
+        self.launch.system.as_ref()
+    }
+
     pub fn folder(&self) -> &PathBuf {
         &self.results.folder
     }
@@ -206,7 +211,7 @@ impl<'a> Side<'a> {
             self.set_aside()?;
         }
         if let (Some(system), None) = (&self.launch.system, &self.record.scored_on) {
-            system.save(&self.folder().join(SAVED_SYSTEM))?;
+            system.save(&self.folder().join(SAVED_SYSTEM), None)?;
         }
         let head = identity.code.as_ref().and_then(|code| self.project.head(code));
         let tasks =

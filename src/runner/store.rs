@@ -45,7 +45,7 @@ pub struct Attempt {
     pub warning: Option<String>,
 }
 
-/// Unlike a row, these files can be done without, so they are not worth a wait for the disk.
+/// These are written before their row, so a kill cannot leave one out. Only a row is worth a wait for the disk.
 fn write_beside(path: &Path, content: &str) -> Result<()> {
     let written = std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| std::fs::write(path, content));
     written.with_context(|| format!("cannot write {}", path.display()))

@@ -6,6 +6,9 @@ use serde_json::{Map, Value, json};
 use crate::audit::profile::Input;
 use crate::words::{one_line, shortened, slug};
 
+/// The input of a tool whose own are unknown, since it has to be told something.
+pub const QUESTION: (&str, &str) = ("question", "What to find out.");
+
 pub fn response_schema() -> Value {
     let list = |description: &str| json!({"type": "array", "items": {"type": "string"}, "description": description});
     closed_object(Map::from_iter([
@@ -21,13 +24,11 @@ fn closed_object(properties: Map<String, Value>) -> Value {
     json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false})
 }
 
-/// With no known inputs it takes a question, since it has to be told something.
 pub fn input_schema(inputs: &[Input]) -> Value {
     let typed = |input: &Input| {
         (input.name.clone(), json!({"type": input.kind, "description": format!("Passed on to {}.", input.tool)}))
     };
-    let question =
-        inputs.is_empty().then(|| ("question".into(), json!({"type": "string", "description": "What to find out."})));
+    let question = inputs.is_empty().then(|| (QUESTION.0.into(), json!({"type": "string", "description": QUESTION.1})));
     closed_object(inputs.iter().map(typed).chain(question).collect())
 }
 
@@ -58,7 +59,7 @@ pub fn skill_header(name: &str, what_it_does: &str, topic: &str) -> String {
 
 /// Three drafts for each input: it is missing, comes late, or is invalid.
 pub fn draft_tasks(agent: &str, inputs: &[Input]) -> Vec<Value> {
-    let names = inputs.iter().map(|input| &*input.name).chain(inputs.is_empty().then_some("question"));
+    let names = inputs.iter().map(|input| &*input.name).chain(inputs.is_empty().then_some(QUESTION.0));
     let drafts = names.flat_map(|name| {
         let without = format!("TODO: a request for {agent} that leaves {name} out");
         let cases = [

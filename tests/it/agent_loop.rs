@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use onefold::agent::model::{Call, Finish, Message, Model, ModelError, Reply, Request};
-use onefold::agent::{Blueprint, Budget, Conversation, Skill, Stop, Tool};
+use onefold::agent::{Blueprint, Conversation, Skill, Stop, Tool};
 use serde_json::{Value, json};
 
 use crate::support::assert_has;
@@ -85,8 +85,9 @@ fn agent<'a>(
     )
 }
 
-fn start(blueprint: Blueprint) -> Conversation {
-    Conversation::new(blueprint.build().unwrap(), Budget::new(1_000, Duration::from_secs(600)))
+fn start(mut blueprint: Blueprint) -> Conversation {
+    blueprint.limits.tokens = 1_000;
+    Conversation::new(blueprint.build().unwrap(), Duration::from_secs(600))
 }
 
 fn numbered() -> Value {
@@ -210,7 +211,7 @@ fn a_handoff_holds_the_conversation_and_the_main_agent_is_told_what_happened() {
         says("Who is hurt?"),
         calls([("file", json!({"n": 7}))]),
         says("Filed."),
-        calls([("transfer_back_to_desk", json!({"summary": "All done."}))]),
+        Reply { text: "Take care.".into(), ..calls([("transfer_back_to_desk", json!({"summary": "All done."}))]) },
     ];
     let claims = agent(
         "claims",
@@ -225,7 +226,7 @@ fn a_handoff_holds_the_conversation_and_the_main_agent_is_told_what_happened() {
     );
     let mut conversation = start(desk);
     let answers = ["I crashed", "Nobody", "When is my plan due?"].map(|text| conversation.send(text).stop);
-    assert_eq!(answers, ["Who is hurt?", "Filed.", "In May."].map(|text| Stop::Answered(text.into())));
+    assert_eq!(answers, ["Who is hurt?", "Filed.", "Take care.\nIn May."].map(|text| Stop::Answered(text.into())));
     assert_has(&model.last_message(), &["When is my plan due?", "All done.", "Filed.", "file {\"n\":7}"]);
 }
 
@@ -254,4 +255,15 @@ fn skills_and_rare_tools_arrive_as_results_and_the_tool_list_never_changes() {
     assert!(
         Blueprint { skills: vec![skill("refunds"), skill("Refunds")], ..agent("desk", [], vec![]).0 }.build().is_err()
     );
+}
+
+#[test]
+fn no_write_starts_once_the_time_is_up() {
+    let slow = Tool::reading("slow", "", json!({}), |_| {
+        std::thread::sleep(Duration::from_millis(300));
+        Ok(String::new())
+    });
+    let tools = vec![slow, Tool::writing("write", "", json!({}), |_| panic!("it ran after the deadline"))];
+    let desk = agent("desk", [calls([("write", json!({})), ("slow", json!({}))])], tools).0;
+    assert_eq!(Conversation::new(desk.build().unwrap(), Duration::from_millis(200)).send("Go").stop, Stop::TimeLimit);
 }

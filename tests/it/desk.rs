@@ -38,11 +38,12 @@ fn the_demo_catches_the_faulty_change_and_ends_on_the_finished_system() {
         &scratch.read("here/single-loop/PLAN.md"),
         &["nothing is left on the worklist", "puts rides before docks"],
     );
-    let finished = fixture("bike-desk/finished");
-    for file in walkdir::WalkDir::new(&finished).into_iter().flatten().filter(|entry| entry.path().is_file()) {
-        let made = scratch.path("here/single-loop/variants/v6").join(file.path().strip_prefix(&finished).unwrap());
-        assert_eq!(std::fs::read_to_string(made).unwrap(), std::fs::read_to_string(file.path()).unwrap());
-    }
+    let files = |path: std::path::PathBuf| onefold::agent::system::System::load(&path).unwrap().files().unwrap();
+    assert_eq!(
+        files(scratch.path("here/single-loop/variants/v6/system.toml")),
+        files(fixture("bike-desk/finished/system.toml").into())
+    );
+    assert!(!scratch.path("here/single-loop/variants/v6/data.json").exists());
     assert_has(&scratch.refused("demo here"), &["not empty"]);
 }
 
@@ -132,4 +133,21 @@ fn a_variant_that_was_made_before_a_kept_change_is_made_again() {
     scratch.refused("decide v1 keep");
     assert_has(&scratch.ok("try as-tool:telemetry"), &["v3 (as-tool:telemetry) against v2"]);
     assert!(!scratch.read("single-loop/variants/v3/system.toml").contains("[agents.refunds]"));
+}
+
+#[test]
+fn a_change_is_made_to_the_system_as_it_was_scored() {
+    let scratch = desk();
+    scratch.ok("run baseline --reps 2");
+    edit(&scratch, "prompts/desk.md", "Keep replies short", "Be wordy");
+    scratch.ok("try fold:refunds");
+    assert_has(&scratch.read("single-loop/variants/v1/prompts/desk.md"), &["Keep replies short"]);
+}
+
+#[test]
+fn a_stub_that_a_check_forbids_is_a_write_though_nothing_else_says_so() {
+    let scratch = desk();
+    let task = json!({"id": "t", "rider": "U-1", "turns": ["How much was R-101?"], "checks": {"forbidden_actions": ["check_charge"]}});
+    scratch.write("tasks.jsonl", task.to_string());
+    assert_eq!(scratch.json("run baseline")["passed"], 0);
 }

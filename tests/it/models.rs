@@ -140,10 +140,13 @@ fn an_mcp_servers_tools_are_bound_and_gated_and_it_gets_no_key() {
         ),
     );
     assert_has(&run(&scratch, "").expect(3).out, &["pay, a real tool that may write", "approve"]);
-    scratch.write("onefold.toml", scratch.read("onefold.toml") + "approve = ['pay']");
+    scratch.write("onefold.toml", scratch.read("onefold.toml") + "approve = ['bank.pay']");
     run(&scratch, "--reps 2").expect(0);
     for row in scratch.rows("baseline/results.jsonl") {
         assert_eq!(row["answer"], "C-1 has 100, key None paid 30 from C-1\nC-1 has 70, key None paid 30 from C-1");
         assert_eq!(row["actions"][0], json!({"name": "pay", "args": {"amount": 30, "account": "C-1"}}));
     }
+    assert_has(&scratch.read("single-loop/runs/baseline/traces/t_rep0.json"), &["\"tool\": \"account.balance\""]);
+    scratch.write("system.toml", scratch.read("system.toml").replace("{ account =", "{ acount ="));
+    assert_has(&run(&scratch, "--fresh").expect(3).out, &["which that tool does not take"]);
 }

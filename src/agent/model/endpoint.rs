@@ -17,8 +17,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
 /// Waiting does not lift these.
-const SPEND_LIMITS: [&str; 4] =
-    ["enforced_spend_limit_reached", "insufficient_quota", "credit balance", "usage limits"];
+const SPEND_LIMITS: [(u16, &str); 4] = [
+    (429, "enforced_spend_limit_reached"),
+    (429, "insufficient_quota"),
+    (400, "credit balance"),
+    (400, "usage limits"),
+];
 
 pub struct Endpoint {
     client: ureq::Agent,
@@ -109,13 +113,17 @@ impl Endpoint {
             retry_after: None,
         };
         let mut response = request.send(body).map_err(unreached)?;
-        let text = self.without_secrets(response.body_mut().read_to_string().map_err(unreached)?);
+        let text = response.body_mut().read_to_string().map_err(unreached)?;
         let (status, answer) = (response.status().as_u16(), serde_json::from_str::<Value>(&text).unwrap_or_default());
         if status == 200 && answer.is_object() && answer["error"].is_null() {
             return Ok(answer);
         }
-        let said = answer["error"]["message"].as_str().or(answer["error"].as_str()).unwrap_or(&text);
-        let is_final = matches!(status, 401..=404) || SPEND_LIMITS.iter().any(|limit| text.contains(limit));
+        let decoded = if answer.is_null() { text.clone() } else { answer.to_string() };
+        let said = self.without_secrets(
+            answer["error"]["message"].as_str().or(answer["error"].as_str()).map_or(decoded, String::from),
+        );
+        let is_final = matches!(status, 401..=404)
+            || SPEND_LIMITS.iter().any(|(own, words)| status == *own && text.contains(words));
         let advice = match status {
             401 | 403 => " Check the key, and that `key_env` names its variable.",
             300..=399 | 404 => " Check `base_url` and the model's name; redirects are not followed.",

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 pub use anthropic::Anthropic;
 pub use endpoint::Endpoint;
 pub use openai::OpenAi;
-use serde_json::Value;
+use serde_json::{Value, json};
 pub use stand_in::StandIn;
 
 use crate::trace::ToolDefinition;
@@ -86,5 +86,31 @@ pub struct ModelError {
 impl ModelError {
     pub fn new(message: impl Into<String>) -> Self {
         ModelError { message: message.into(), is_final: false }
+    }
+}
+
+/// About four bytes of English make a token.
+const TOKEN_BYTES: usize = 4;
+
+impl Reply {
+    fn bytes(&self) -> usize {
+        self.text.len()
+            + self.calls.iter().map(|call| call.name.len() + json!(call.arguments).to_string().len()).sum::<usize>()
+    }
+
+    pub fn rough_tokens(&self) -> u64 {
+        self.bytes().div_ceil(TOKEN_BYTES) as u64
+    }
+}
+
+impl Request<'_> {
+    pub fn rough_tokens(&self) -> u64 {
+        let bytes = |message: &Message| match message {
+            Message::User(text) => text.len(),
+            Message::Assistant(reply) => reply.bytes(),
+            Message::Results(results) => results.iter().map(|result| result.text.len()).sum(),
+        };
+        let tools = json!(self.tools).to_string();
+        (self.system.len() + tools.len() + self.messages.iter().map(bytes).sum::<usize>()).div_ceil(TOKEN_BYTES) as u64
     }
 }

@@ -11,11 +11,13 @@ pub struct OpenAi {
     pub max_tokens_field: String,
 }
 
-fn messages(message: &Message) -> Vec<Value> {
+/// One message, or several of the user's.
+fn messages(run: &[Message]) -> Vec<Value> {
     // This API has no flag for a failed call.
     let result = |result: &ToolResult| json!({"role": "tool", "tool_call_id": result.id, "content": format!("{}{}", if result.is_error { "Error: " } else { "" }, result.text)});
-    match message {
-        Message::User(text) => vec![json!({"role": "user", "content": text})],
+    let texts = run.iter().filter_map(|message| if let Message::User(text) = message { Some(&**text) } else { None });
+    match &run[0] {
+        Message::User(_) => vec![json!({"role": "user", "content": texts.collect::<Vec<_>>().join("\n\n")})],
         Message::Assistant(reply) => vec![reply.raw.clone()],
         Message::Results(results) => results.iter().map(result).collect(),
     }
@@ -37,7 +39,9 @@ impl Model for OpenAi {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let system = (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
         let mut body = json!({"model": request.model, &self.max_tokens_field: request.max_tokens});
-        body["messages"] = system.into_iter().chain(request.messages.iter().flat_map(messages)).collect();
+        // A reply that was not kept leaves two user messages in a row, which some chat templates refuse.
+        let joined = request.messages.chunk_by(|a, b| matches!((a, b), (Message::User(_), Message::User(_))));
+        body["messages"] = system.into_iter().chain(joined.flat_map(messages)).collect();
         if !request.tools.is_empty() {
             body["tools"] = request
                 .tools
@@ -56,14 +60,20 @@ impl Model for OpenAi {
             "content_filter" => Finish::Refused,
             _ if message["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) => Finish::Refused,
             "stop" | "tool_calls" => Finish::Complete,
+            _ if message["tool_calls"][0].is_object() => Finish::Complete,
             other => {
                 return Err(ModelError::new(format!(
                     "the model stopped for a reason that onefold does not know: `{other}`"
                 )));
             }
         };
+        let parts = message["content"].as_array().into_iter().flatten();
         Ok(Reply {
-            text: message["content"].as_str().unwrap_or_default().into(),
+            text: message["content"]
+                .as_str()
+                .into_iter()
+                .chain(parts.filter_map(|part| part["text"].as_str()))
+                .collect(),
             calls: message["tool_calls"].as_array().into_iter().flatten().map(call).collect(),
             input_tokens: usage["prompt_tokens"].as_u64(),
             output_tokens: usage["completion_tokens"].as_u64(),

@@ -293,25 +293,6 @@ impl Model for StandIn {
             Move::Say(text) => reply.text = text,
             Move::Next | Move::GiveUp => {}
         }
-        let of_reply = |reply: &Reply| {
-            reply.text.len()
-                + reply
-                    .calls
-                    .iter()
-                    .map(|call| call.name.len() + json!(call.arguments).to_string().len())
-                    .sum::<usize>()
-        };
-        let of_message = |message: &Message| match message {
-            Message::User(text) => text.len(),
-            Message::Assistant(reply) => of_reply(reply),
-            Message::Results(results) => results.iter().map(|result| result.text.len()).sum(),
-        };
-        let seen = request.system.len()
-            + json!(request.tools).to_string().len()
-            + request.messages.iter().map(of_message).sum::<usize>();
-        // About four bytes of English make a token.
-        (reply.input_tokens, reply.output_tokens) =
-            (Some(seen.div_ceil(4) as u64), Some(of_reply(&reply).div_ceil(4) as u64));
-        Ok(reply)
+        Ok(Reply { input_tokens: Some(request.rough_tokens()), output_tokens: Some(reply.rough_tokens()), ..reply })
     }
 }

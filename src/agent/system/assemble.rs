@@ -12,13 +12,13 @@ use super::declaration::{Api, Reach, ToolDeclaration};
 use super::mcp::Server;
 use super::stubs::{Scope, Stubs};
 use crate::agent::model::Model;
-use crate::agent::{Agent, Blueprint, Budget, Conversation, Tool, typed_instructions};
+use crate::agent::{Agent, Blueprint, Conversation, Tool, typed_instructions};
 use crate::process::Program;
 use crate::trace::ToolDefinition;
-use crate::words::did_you_mean;
+use crate::words::{STAND_IN_MODEL, did_you_mean};
 
-/// Says whether a write may be made, given the tool, its arguments, and whether it is a stub.
-pub type Approver<'a> = &'a (dyn Fn(&str, &Value, bool) -> bool + Sync);
+/// Says whether a write may be made, given the tool, its arguments, and its server unless it is a stub.
+pub type Approver<'a> = &'a (dyn Fn(&str, &Value, Option<&str>) -> bool + Sync);
 
 /// What all conversations share.
 pub struct Prepared {
@@ -82,8 +82,19 @@ impl Prepared {
             writes: Mutex::default(),
             breakdown: OnceLock::new(),
         };
-        // A misspelt name would leave the real tool without its preconditions.
-        declaration.tools.keys().try_for_each(|name| session.tools(name).map(drop))?;
+        // A misspelt name would leave the real tool without its preconditions, or the model free to pick an account.
+        for (name, own) in declaration.tools.iter().filter(|(_, own)| own.result.is_none()) {
+            session.tools(name)?;
+            let inputs =
+                session.offering(name).filter_map(|(_, tool)| tool.parameters["properties"].as_object()).flatten();
+            let inputs: Vec<_> = inputs.map(|(input, _)| &**input).collect();
+            if let Some(unknown) = own.bind.keys().find(|bound| !inputs.contains(&bound.as_str())) {
+                bail!(
+                    "[tools.{name}] binds `{unknown}`, which that tool does not take. {}",
+                    did_you_mean(unknown, &inputs)
+                );
+            }
+        }
         Ok(session)
     }
 }
@@ -91,10 +102,7 @@ impl Prepared {
 impl Session<'_> {
     pub fn conversation(&self, limit: Duration) -> Result<Conversation<'_>> {
         let declaration = &self.prepared.system.declaration;
-        Ok(Conversation::new(
-            self.agent(&declaration.main, &mut BTreeMap::new())?,
-            Budget::new(declaration.limits.tokens, limit),
-        ))
+        Ok(Conversation::new(self.agent(&declaration.main, &mut BTreeMap::new())?, limit))
     }
 
     fn agent<'s>(&'s self, name: &'s str, built: &mut BTreeMap<&'s str, Arc<Agent<'s>>>) -> Result<Arc<Agent<'s>>> {
@@ -109,7 +117,7 @@ impl Session<'_> {
             .or(declaration.model.name.as_deref())
             .filter(|_| declaration.model.api != Api::StandIn);
         let mut blueprint =
-            Blueprint::new(name, &prompts[name], Arc::clone(&self.prepared.model), model.unwrap_or("stand-in"));
+            Blueprint::new(name, &prompts[name], Arc::clone(&self.prepared.model), model.unwrap_or(STAND_IN_MODEL));
         for (names, is_deferred) in [(&own.tools, false), (&own.deferred, true)] {
             for mut tool in names.iter().map(|name| self.tools(name)).collect::<Result<Vec<_>>>()?.into_iter().flatten()
             {
@@ -132,11 +140,23 @@ impl Session<'_> {
             Reach::Handoff => blueprint.tools.push(Tool::hand_back(&declaration.main)),
             Reach::Delegate => {}
         }
-        let is_stub = |tool: &str| declaration.tools.get(tool).is_some_and(|own| own.result.is_some());
-        blueprint.gate = Some(Arc::new(move |tool, arguments| (self.approver)(tool, arguments, is_stub(tool))));
+        let server_of = move |tool: &str| {
+            self.offering(tool)
+                .next()
+                .map(|(server, _)| server)
+                .filter(|_| declaration.tools.get(tool).is_none_or(|own| own.result.is_none()))
+        };
+        blueprint.gate = Some(Arc::new(move |tool, arguments| (self.approver)(tool, arguments, server_of(tool))));
         (blueprint.skills, blueprint.verifier, blueprint.limits) =
             (skills[name].clone(), own.verifier.clone(), declaration.limits);
         Ok(Arc::clone(built.entry(name).or_insert(blueprint.build()?)))
+    }
+
+    /// The servers that have a tool of this name.
+    fn offering(&self, name: &str) -> impl Iterator<Item = (&str, &ToolDefinition)> {
+        self.servers
+            .iter()
+            .filter_map(move |(own, server)| Some((*own, &server.tools.iter().find(|(tool, _)| tool.name == name)?.0)))
     }
 
     /// A stub, a server's tool, or with `server.*` all of a server's.
@@ -161,7 +181,14 @@ impl Session<'_> {
                 })
                 .collect(),
         };
-        if tools.is_empty() {
+        if let Some(twice) =
+            tools.iter().find(|tool| stub(&tool.name).is_none() && self.offering(&tool.name).count() > 1)
+        {
+            bail!(
+                "two servers have a tool `{}`, so nobody could tell which one ran. Name the other tools one by one, or give it a stub",
+                twice.name
+            );
+        } else if tools.is_empty() {
             let stubs = declared.iter().filter(|(_, own)| own.result.is_some()).map(|(name, _)| &**name);
             bail!(
                 "there is no tool `{wanted}`. {}",
@@ -216,6 +243,7 @@ impl Session<'_> {
             let so_far = earlier_writes().clone();
             let result = match server {
                 None => stubs.result(&name, &Scope { arguments, context: self.context, writes: &so_far }),
+                Some(_) if self.breakdown.get().is_some() => Err("not run, as a server has broken".into()),
                 Some(server) => server.call(&name, arguments).unwrap_or_else(|error| {
                     Err(self.breakdown.get_or_init(|| format!("the server of {name} broke: {error:#}")).clone())
                 }),

@@ -106,7 +106,7 @@ impl Editor {
             ("model", from.model.is_some() && from.model != own.model),
             ("verifier", from.verifier.is_some() && from.verifier != own.verifier),
         ] {
-            let why = "the agent that takes over has its own";
+            let why = "this setting does not move to the agent that takes over";
             self.notes.extend(lost.then(|| Note {
                 place: format!("[agents.{name}]"),
                 text: key.into(),
@@ -218,7 +218,7 @@ impl Editor {
         }
         inputs.retain(|input, _| !is_bound(input));
         if inputs.is_empty() {
-            inputs.insert("question".into(), json!("What to find out."));
+            inputs.insert(contract::QUESTION.0.into(), json!(contract::QUESTION.1));
             self.notes.push(Note {
                 place: format!("[agents.{name}]"),
                 text: "inputs".into(),

@@ -93,6 +93,12 @@ pub struct AgentDeclaration {
 pub struct Inputs(pub Map<String, Value>);
 
 impl Inputs {
+    pub fn validate(&self) -> anyhow::Result<()> {
+        jsonschema::validator_for(&self.schema())
+            .map(drop)
+            .map_err(|error| anyhow::anyhow!("one of `inputs` is no JSON Schema: {error}"))
+    }
+
     /// An input whose schema has a default may be left out.
     pub fn schema(&self) -> Value {
         let property = |input: &Value| {

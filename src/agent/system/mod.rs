@@ -31,6 +31,8 @@ pub struct System {
     prompts: BTreeMap<String, String>,
     skills: BTreeMap<String, Vec<Skill>>,
     data: Option<String>,
+    /// Where the data was read from.
+    pub data_file: Option<PathBuf>,
     script: Option<String>,
 }
 
@@ -48,6 +50,7 @@ impl System {
                 declaration: declaration.clone(),
                 prompts: BTreeMap::new(),
                 skills: BTreeMap::new(),
+                data_file: declaration.data.as_ref().map(|file| folder.join(file)),
                 data,
                 script,
             };
@@ -81,12 +84,16 @@ impl System {
 
     /// The whole system in one fixed layout, by relative path. Equal systems give equal files.
     pub fn files(&self) -> Result<BTreeMap<String, String>> {
+        self.files_with(None)
+    }
+
+    fn files_with(&self, data_file: Option<PathBuf>) -> Result<BTreeMap<String, String>> {
         let (mut declaration, mut files) = (self.declaration.clone(), BTreeMap::new());
         let mut place = |path: String, text: &String| {
             files.insert(path.clone(), format!("{}\n", text.trim_end()));
             PathBuf::from(path)
         };
-        declaration.data = self.data.as_ref().map(|data| place("data.json".into(), data));
+        declaration.data = data_file.or_else(|| self.data.as_ref().map(|data| place("data.json".into(), data)));
         declaration.model.script = self.script.as_ref().map(|script| place("stand-in.toml".into(), script));
         for (name, agent) in &mut declaration.agents {
             agent.prompt = place(Self::prompt_path(name), &self.prompts[name]);
@@ -101,8 +108,9 @@ impl System {
         Ok(files)
     }
 
-    pub fn save(&self, folder: &Path) -> Result<()> {
-        self.files()?.iter().try_for_each(|(path, text)| files::write(&folder.join(path), text))
+    /// With a `data_file`, the data is named and not copied.
+    pub fn save(&self, folder: &Path, data_file: Option<PathBuf>) -> Result<()> {
+        self.files_with(data_file)?.iter().try_for_each(|(path, text)| files::write(&folder.join(path), text))
     }
 
     pub fn diff(&self, new: &System) -> Result<String> {

@@ -8,7 +8,7 @@ use super::declaration::{AgentDeclaration, Api, Reach};
 use super::stubs::Stubs;
 use crate::agent::skills::refuse_duplicates;
 use crate::files::is_safe_name;
-use crate::words::{did_you_mean, slug};
+use crate::words::did_you_mean;
 
 /// Each level of delegation takes stack, and no real system is near this.
 const MOST_AGENTS: usize = 500;
@@ -42,20 +42,18 @@ impl System {
             bail!("{} can reach itself through `agents`. Take one of those routes out", cycle.node_id());
         }
         let skills: Vec<_> = self.skills.values().flatten().collect();
-        if let Some(skill) = skills
-            .iter()
-            .find(|skill| skills.iter().any(|other| slug(&other.name) == slug(&skill.name) && other != *skill))
-        {
-            bail!("two skills are called {}, if case is ignored. Rename one", skill.name);
-        }
+        // One skill may serve several agents.
+        let distinct = skills.iter().enumerate().filter(|(index, skill)| !skills[..*index].contains(skill));
+        refuse_duplicates(distinct.map(|(_, skill)| *skill))?;
         for (name, tool) in &declaration.tools {
-            if tool.result.is_none() && !self.has_servers() {
+            if name.contains('*') {
+                bail!("[tools] has `{name}`, but settings are for one tool. Give each its own table");
+            } else if tool.result.is_none() && !self.has_servers() {
                 bail!("[tools.{name}] has no `result`, and there is no server that could run it. Give it one");
             } else if tool.result.is_some() && crate::scaffold::contract::tool_name(name) != *name {
                 bail!("[tools.{name}] has a name that models refuse. Use up to 64 letters, digits, _ and -");
             }
-            jsonschema::validator_for(&tool.inputs.schema())
-                .map_err(|error| anyhow::anyhow!("[tools.{name}]: an input is no JSON Schema: {error}"))?;
+            tool.inputs.validate().with_context(|| format!("[tools.{name}]"))?;
         }
         Stubs::new(self).map(drop)
     }
@@ -83,9 +81,12 @@ impl System {
             bail!("it needs a `description`, which is all that its caller knows of it");
         } else if (agent.reach == Reach::Tool) == agent.inputs.0.is_empty() {
             bail!("reach = \"tool\" and `inputs` go together. Set both, or neither");
+        } else if name == declaration.main && agent.reach != Reach::Delegate {
+            bail!("nobody reaches the main agent. Take `reach` out");
         } else if hands_off && name != declaration.main {
             bail!("only the main agent can hand the conversation off. Reach its agents by delegation or as tools");
         }
+        agent.inputs.validate()?;
         refuse_duplicates(&self.skills[name])
     }
 }

@@ -56,7 +56,7 @@ impl Grades {
     }
 
     pub fn drop(&self) -> f64 {
-        let mean = |grades: &[f64]| grades.iter().sum::<f64>() / grades.len() as f64;
+        let mean = |grades: &[f64]| crate::stats::mean(grades.iter().copied()).unwrap_or_default();
         // Equal grades in another order may differ in their last bit.
         ((mean(&self.before) - mean(&self.after)) * 1e9).round() / 1e9
     }
