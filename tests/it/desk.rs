@@ -8,12 +8,7 @@ use serde_json::json;
 use crate::support::{Scratch, assert_has, column, fixture};
 
 fn desk() -> Scratch {
-    let (scratch, source) = (Scratch::new(), fixture("bike-desk"));
-    for file in walkdir::WalkDir::new(&source).into_iter().flatten().filter(|entry| entry.path().is_file()) {
-        scratch
-            .write(file.path().strip_prefix(&source).unwrap().to_str().unwrap(), std::fs::read(file.path()).unwrap());
-    }
-    scratch
+    Scratch::copy_of("bike-desk")
 }
 
 fn edit(scratch: &Scratch, file: &str, old: &str, new: &str) {

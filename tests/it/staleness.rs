@@ -107,3 +107,13 @@ fn a_new_file_an_edit_during_a_run_and_an_edited_grader_are_never_mixed_in() {
     scratch.ok("run baseline --yes --fresh");
     assert_has(&scratch.refused("run baseline --yes"), &["app.sh changed while baseline ran"]);
 }
+
+#[test]
+fn a_project_that_version_1_stored_resumes_with_its_rows_and_its_notes() {
+    let scratch = crate::support::Scratch::copy_of("stored/project-1");
+    assert_has(&scratch.run("run baseline --yes --reps 2").expect(0).err, &["1 conversation"]);
+    let rows = scratch.rows("baseline/results.jsonl");
+    assert_eq!((rows.len(), &rows[0]["variant_fingerprint"]), (2, &rows[1]["variant_fingerprint"]));
+    assert_eq!(scratch.run("plan").expect(0).err, "");
+    assert_has(&scratch.read("single-loop/PLAN.md"), &["It passes 2 of 2", "A note of our own."]);
+}

@@ -58,6 +58,17 @@ impl Scratch {
         scratch
     }
 
+    pub fn copy_of(fixture_folder: &str) -> Self {
+        let (scratch, source) = (Scratch::new(), fixture(fixture_folder));
+        for file in walkdir::WalkDir::new(&source).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+            scratch.write(
+                file.path().strip_prefix(&source).unwrap().to_str().unwrap(),
+                std::fs::read(file.path()).unwrap(),
+            );
+        }
+        scratch
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(name)
     }
