@@ -53,8 +53,10 @@ fn page(
     own: minijinja::Value,
     config: &Config,
 ) -> Result<String> {
-    let chains: Vec<_> =
-        coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| !chain.rare).take(MOST_CHAINS).collect();
+    let common = coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| !chain.rare);
+    let (gaps, covered): (Vec<_>, Vec<_>) = common.partition(|chain| chain.is_gap());
+    let gaps = gaps.into_iter().take(MOST_CHAINS - covered.len().min(MOST_CHAINS / 2));
+    let chains: Vec<_> = gaps.chain(covered).take(MOST_CHAINS).collect();
     // Each chain's first task, then its second, so that no covered chain shows an empty row.
     let mut seen = BTreeSet::new();
     let ranked = (0..MOST_TASKS).flat_map(|rank| chains.iter().filter_map(move |chain| chain.tasks.get(rank)));

@@ -12,7 +12,8 @@ use crate::words::{count, percent, shortened};
 
 /// The busiest. The table below the picture has them all.
 pub const MOST_DRAWN: usize = 80;
-/// A merge and a gap are always drawn. More of the other pairs would hide them.
+/// Merges are always drawn. More gaps or other pairs than these would hide them.
+const MOST_GAPS: usize = 6;
 const MOST_PAIRS: usize = 10;
 const LEAST_COUPLING: f64 = 0.1;
 /// With more boxes, the router's arrows are left out: they all say the same, and hide the rest.
@@ -65,9 +66,10 @@ fn drawn(audit: &Audit) -> Vec<usize> {
 }
 
 pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
-    let gaps = || {
-        coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| chain.is_gap()).map(|chain| &chain.agents)
-    };
+    let all_gaps =
+        coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| chain.is_gap()).map(|chain| &chain.agents);
+    let (alone, chained): (Vec<_>, Vec<_>) = all_gaps.partition(|chain| chain.len() == 1);
+    let gaps = || alone.iter().chain(chained.iter().take(MOST_GAPS));
     // After a kept merge, a chain names both of its agents at once.
     let is = |step: &String, agent: usize| {
         *step == audit.agents[agent].name || step.split('+').any(|name| name == audit.agents[agent].name)

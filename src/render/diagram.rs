@@ -89,7 +89,8 @@ pub fn lay_out<N, E: Clone>(nodes: Vec<(N, [usize; 2])>, edges: Vec<(E, [usize; 
         graph.do_it(false, false, false, &mut arrows);
     }
     let linked: BTreeMap<_, _> = handles.iter().map(|(node, handle)| (*node, graph.pos(*handle).bbox(false))).collect();
-    let boxes = with_rows(&linked, nodes.iter().map(|(_, size)| *size), width);
+    let lowest_arrow = arrows.0.iter().flat_map(|(_, points)| points).map(|point| point.y).fold(0.0, f64::max);
+    let boxes = with_rows(&linked, lowest_arrow, nodes.iter().map(|(_, size)| *size), width);
     let points = || {
         boxes.iter().flat_map(|(a, b)| [*a, *b]).chain(arrows.0.iter().flat_map(|(.., points)| points.iter().copied()))
     };
@@ -141,11 +142,12 @@ pub fn lay_out<N, E: Clone>(nodes: Vec<(N, [usize; 2])>, edges: Vec<(E, [usize; 
 /// The library would put them all in one column, far taller than a screen.
 fn with_rows(
     linked: &BTreeMap<usize, (Point, Point)>,
+    below: f64,
     sizes: impl Iterator<Item = [usize; 2]>,
     width: f64,
 ) -> Vec<(Point, Point)> {
     let left = linked.values().map(|(start, _)| start.x).reduce(f64::min).unwrap_or(0.0);
-    let mut bottom = linked.values().map(|(_, end)| end.y + GAP.y).fold(0.0, f64::max);
+    let mut bottom = linked.values().map(|(_, end)| end.y + GAP.y).fold(below, f64::max);
     let mut next = Point::new(left, bottom + GAP.y);
     let mut in_row = |[own_width, height]: [usize; 2]| {
         if next.x > left && next.x + own_width as f64 > left + width {

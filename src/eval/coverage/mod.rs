@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Results, Task};
 use crate::audit::ChainReport;
-use crate::words::{STAND_IN, chain, list};
+use crate::words::{STAND_IN, chain, list, percent};
 
 /// A chain seen once may be an accident.
 pub const MIN_TRACES: u64 = 2;
@@ -134,12 +134,14 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
     let mut warnings = inputs.results.map(|results| results.warnings.clone()).unwrap_or_default();
     warnings.extend(inputs.results.filter(|results| results.is_stand_in()).map(|_| STAND_IN.to_owned()));
     warnings.extend(chains.iter().filter(|chain| !chain.rare).filter_map(|chain| unchecked_write(chain, &tasks)));
+    let unlisted = inputs.unlisted as f64 / conversations as f64;
+    warnings.extend((unlisted > 0.0).then(|| format!("{} of traffic is on chains too rare to be kept here, and counts as not covered and as not seen. `onefold coverage` judges them all.", percent(unlisted))));
     let shown: BTreeSet<&str> = chains.iter().flat_map(|chain| &chain.agents).map(String::as_str).collect();
     Ok(Coverage {
         traffic_covered: share(&|chain| chain.status == Status::Covered),
         traffic_declared: share(&|chain| chain.status == Status::Declared),
         // Good and Turing: the chains seen once stand for those not seen at all.
-        traffic_unseen: share(&|chain| chain.traces == 1),
+        traffic_unseen: share(&|chain| chain.traces == 1) + unlisted,
         conversations,
         variant: inputs.results.map(|results| results.name.clone()),
         min_traces: inputs.min_traces,
