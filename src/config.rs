@@ -199,6 +199,11 @@ impl Config {
         Config { root: root.into(), ..self }
     }
 
+    /// From the project's folder, if it lies there.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+
     /// A path in the folder of the plan.
     pub fn own(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(OWN_FOLDER).join(path)

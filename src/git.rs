@@ -34,6 +34,11 @@ fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into())
 }
 
+/// Each pathspec must open with its magic, as in `:(top)`.
+fn excluding(pathspecs: &[String]) -> impl Iterator<Item = String> {
+    pathspecs.iter().map(|pathspec| pathspec.replacen(":(", ":(exclude,", 1))
+}
+
 /// The name that the user commits under.
 pub fn user_name(folder: &Path) -> Option<String> {
     output(git(folder).args(["config", "user.name"])).ok()
@@ -67,8 +72,8 @@ impl Repository {
         if std::fs::copy(&own, &index).is_ok() {
             std::fs::File::options().write(true).open(&index)?.set_modified(own.metadata()?.modified()?)?;
         }
-        let excluded = left_out.iter().map(|pathspec| pathspec.replacen(":(", ":(exclude,", 1));
-        let listed = output(with_index(&["ls-files", "-z", "-mo", "--exclude-standard", "--", "."]).args(excluded))?;
+        let listed =
+            output(with_index(&["ls-files", "-z", "-mo", "--exclude-standard", "--", "."]).args(excluding(left_out)))?;
         let paths = scratch.path().join("paths");
         // A name that ends in a slash is another repository.
         std::fs::write(&paths, listed.split_inclusive('\0').filter(|path| !path.ends_with("/\0")).collect::<String>())?;
@@ -82,9 +87,10 @@ impl Repository {
 
     /// Each path that differs between two trees or commits, and whether it is new.
     pub fn differences(&self, old: &str, new: &str, left_out: &[String]) -> Result<Vec<(String, bool)>> {
-        let excluded = left_out.iter().map(|pathspec| pathspec.replacen(":(", ":(exclude,", 1));
         let listed = output(
-            git(&self.top).args(["diff-tree", "-r", "-z", "--name-status", old, new, "--", "."]).args(excluded),
+            git(&self.top)
+                .args(["diff-tree", "-r", "-z", "--name-status", old, new, "--", "."])
+                .args(excluding(left_out)),
         )?;
         let fields: Vec<_> = listed.split('\0').collect();
         Ok(fields.chunks_exact(2).map(|change| (change[1].into(), change[0] == "A")).collect())

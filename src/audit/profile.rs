@@ -60,7 +60,7 @@ impl Prompt {
 
     pub fn read(path: &Path, config: &Config) -> Result<Self> {
         let text = crate::files::read_text(path).context("a `prompt` in onefold.toml")?;
-        Ok(Prompt::of(path.strip_prefix(&config.root).unwrap_or(path).display().to_string(), &text))
+        Ok(Prompt::of(config.relative(path).display().to_string(), &text))
     }
 
     /// Its lines, with a sentence that was wrapped joined up again. Each has the number of its first line.
@@ -186,17 +186,7 @@ fn type_of(value: &Value) -> &'static str {
 fn tools(runs: &Runs) -> Vec<ToolDefinition> {
     let (mut offers, mut arguments) = (BTreeMap::<&str, Vec<_>>::new(), BTreeMap::<&str, BTreeMap<_, _>>::new());
     for (run, content) in runs {
-        let in_calls = content
-            .model_calls
-            .iter()
-            .take(1)
-            .chain(content.tools.iter().map(|call| &call.content))
-            .flat_map(|call| &call.offered);
-        content
-            .offered
-            .iter()
-            .chain(in_calls)
-            .for_each(|tool| offers.entry(&tool.name).or_default().push((run.conversation, tool)));
+        content.definitions().for_each(|tool| offers.entry(&tool.name).or_default().push((run.conversation, tool)));
         for call in content.tools.iter().map(|call| &call.content).filter(|call| !call.tool.is_empty()) {
             let seen = call.arguments.as_object().into_iter().flatten().filter(|(name, _)| field_name(name) == *name);
             arguments

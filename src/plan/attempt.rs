@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::project::Project;
-use super::record::{Act, Decision, Signature};
+use super::record::{Act, Signature};
 use super::state::Plan;
 use super::trial::Trial;
 use crate::config::BASELINE;
@@ -69,7 +69,7 @@ struct Session<'a, 'b> {
 pub fn attempt<'b>(project: &mut Project<'b>, attempt: &Attempt, observer: &dyn Observer) -> Result<Ending> {
     let (config, variant) = (project.config, &attempt.variant);
     let against = attempt.against.clone().unwrap_or(project.record.current().into());
-    if let Some((Decision::Keep | Decision::Revert, _)) = project.record.decision_on(variant) {
+    if project.record.settled(variant).is_some() {
         bail!(
             "{variant} is decided, and keeps its number. Add the next change as {}; or reopen it with `onefold decide {} fix`",
             project.next_variant(),
@@ -185,7 +185,7 @@ impl Session<'_, '_> {
 
     fn touched_chains(&self) -> Result<Vec<ChainCoverage>> {
         let (project, change) = (&self.project, self.project.change_of(&self.attempt.variant));
-        let Some(audit) = project.latest.as_ref().or(project.audit()) else { return Ok(Vec::new()) };
+        let Some(audit) = project.newest_audit() else { return Ok(Vec::new()) };
         let (renaming, known) = (project.renaming(), audit.agents.iter().map(|agent| &*agent.name).collect::<Vec<_>>());
         // A misspelt name would touch no chain, and so pass the gate.
         let is_unknown = |name: &&str| {
@@ -225,7 +225,7 @@ impl Session<'_, '_> {
     }
 
     /// The touched chains that no task reaches or declares, and that nobody has accepted.
-    fn open_gaps(&self) -> Result<Vec<ChainCoverage>> {
+    fn open_gaps(&self, touched: Vec<ChainCoverage>) -> Vec<ChainCoverage> {
         let accepted: Vec<_> = self
             .project
             .record
@@ -238,7 +238,7 @@ impl Session<'_, '_> {
                 && touched.unrun.is_empty()
                 && !accepted.contains(&&chain(&touched.stages))
         };
-        Ok(self.touched_chains()?.into_iter().filter(is_open).collect())
+        touched.into_iter().filter(is_open).collect()
     }
 
     /// The gaps that refuse the change.
@@ -246,7 +246,7 @@ impl Session<'_, '_> {
         if self.project.audit().is_none() {
             self.observer.note("Coverage is not checked, as there are no traces to check it against.");
         }
-        let gaps = self.open_gaps()?;
+        let gaps = self.open_gaps(self.touched_chains()?);
         if !gaps.is_empty() && self.attempt.accepts_gap {
             let act = Act::AcceptGap {
                 variant: self.attempt.variant.clone(),
@@ -262,12 +262,13 @@ impl Session<'_, '_> {
 
     /// After the runs, which show whether tasks reach what they declare.
     fn blind_spots(&self) -> Result<Vec<String>> {
-        let failing = self.touched_chains()?.into_iter().filter(|touched| touched.status == Status::Failing).collect();
+        let (failing, others) =
+            self.touched_chains()?.into_iter().partition(|touched| touched.status == Status::Failing);
         let alert = |(opening, chains): (&str, Vec<ChainCoverage>)| {
             let chains: Vec<_> = chains.iter().map(|touched| chain(&touched.stages)).collect();
             (!chains.is_empty()).then(|| format!("{opening} {}, so a break there would not show.", list(&chains, 4)))
         };
-        Ok([("No task covers", self.open_gaps()?), ("Only failing runs reach", failing)]
+        Ok([("No task covers", self.open_gaps(others)), ("Only failing runs reach", failing)]
             .into_iter()
             .filter_map(alert)
             .collect())

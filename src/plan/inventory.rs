@@ -39,9 +39,7 @@ fn cells(agent: &AgentReport, audit: &Audit, coverage: Option<&Coverage>, config
     [
         agent.name.clone(),
         declared.owner.unwrap_or_else(unknown),
-        declared
-            .prompt
-            .map_or_else(unknown, |path| path.strip_prefix(&config.root).unwrap_or(&path).display().to_string()),
+        declared.prompt.map_or_else(unknown, |path| config.relative(&path).display().to_string()),
         agent.tools.join(", "),
         if agent.is_entry { "the user".into() } else { agent.callers.join(", ") },
         tokens(agent.reads.and_then(|reads| reads.returns)),

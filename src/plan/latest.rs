@@ -38,9 +38,10 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
     let opened = |cache: Cache| Audit { profiles: cache.profiles, ..cache.audit };
     let missing = match config.traces.iter().find(|path| !path.exists()) {
         _ if config.traces.is_empty() => "No traces are set. Add traces = [\"...\"] to onefold.toml.".into(),
-        Some(gone) => format!("The traces at {} are gone.", gone.strip_prefix(&config.root).unwrap_or(gone).display()),
+        Some(gone) => format!("The traces at {} are gone.", config.relative(gone).display()),
         None => {
-            let (options, stamp) = (ReadOptions::of(config)?, stamp(config)?);
+            let options = ReadOptions::of(config)?;
+            let stamp = stamp(config, &options)?;
             if cached.as_ref().is_some_and(|cache| cache.stamp == stamp) {
                 return Ok(Latest { audit: cached.map(opened), missing: None });
             }
@@ -63,16 +64,14 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
     Ok(Latest { audit: cached.map(opened), missing: Some(missing) })
 }
 
-fn stamp(config: &Config) -> Result<String> {
+fn stamp(config: &Config, options: &ReadOptions) -> Result<String> {
     let declared: Vec<_> = config
         .agents
         .iter()
         .map(|(name, agent)| (name, crate::config::AgentConfig { prompt: None, ..agent.clone() }))
         .collect();
-    let mut inputs = format!(
-        "{:?}",
-        (env!("CARGO_PKG_VERSION"), ReadOptions::of(config)?, &config.thresholds, &config.writes, declared)
-    );
+    let mut inputs =
+        format!("{:?}", (env!("CARGO_PKG_VERSION"), options, &config.thresholds, &config.writes, declared));
     let definitions = config.root.join(".claude/agents");
     for path in config
         .traces
@@ -83,7 +82,7 @@ fn stamp(config: &Config) -> Result<String> {
         for entry in walkdir::WalkDir::new(path).sort_by(|a, b| a.file_name().cmp(b.file_name())).into_iter().flatten()
         {
             if let Some(metadata) = entry.path().metadata().ok().filter(|metadata| metadata.is_file()) {
-                let name = entry.path().strip_prefix(&config.root).unwrap_or(entry.path());
+                let name = config.relative(entry.path());
                 write!(inputs, "{:?}", (name, metadata.len(), metadata.modified().ok()))?;
             }
         }

@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use super::evals::Renaming;
 use super::pictures;
+use super::project::tasks_if_any;
 use super::state::Plan;
 use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
 use crate::eval::coverage::Coverage;
-use crate::eval::{Results, Transcript, read_tasks};
+use crate::eval::{Results, Transcript};
 use crate::render::Templates;
 
 const MOST_CHAINS: usize = 40;
@@ -22,7 +23,7 @@ const MOST_TASKS: usize = 40;
 const MOST_TRANSCRIPTS: usize = 12;
 
 pub fn audit_page(audit: &Audit, config: &Config) -> Result<String> {
-    let tasks = config.tasks.as_deref().filter(|path| path.exists()).map(read_tasks).transpose()?.unwrap_or_default();
+    let tasks = tasks_if_any(config)?;
     let coverage =
         Renaming::default().coverage(audit, &Results::read_or_empty(&config.runs, BASELINE)?, &tasks, config);
     let changes: Vec<_> = audit.worklist.iter().map(|item| &item.change).collect();

@@ -29,11 +29,15 @@ fn number_of(variant: &str) -> Option<u64> {
     variant.strip_prefix('v')?.parse().ok()
 }
 
+/// A plan may be made before the tasks are written.
+pub fn tasks_if_any(config: &Config) -> Result<Vec<Task>> {
+    Ok(config.tasks.as_deref().filter(|path| path.exists()).map(read_tasks).transpose()?.unwrap_or_default())
+}
+
 impl<'a> Project<'a> {
     pub fn open(config: &'a Config, progress: Progress) -> Result<Self> {
         let (record, latest) = (Record::read(config)?, latest(config, progress)?);
-        let tasks =
-            config.tasks.as_deref().filter(|path| path.exists()).map(read_tasks).transpose()?.unwrap_or_default();
+        let tasks = tasks_if_any(config)?;
         // Without the traces, an audit that nobody agreed to may be older than the one on record.
         let is_outranked = latest.missing.is_some() && record.verdicts().is_some();
         let audit = match (latest.audit, record.verdicts()) {
@@ -50,8 +54,13 @@ impl<'a> Project<'a> {
         self.record.verdicts().map(|(audit, _)| audit).or(self.latest.as_ref())
     }
 
+    /// The latest one, or else the agreed.
+    pub fn newest_audit(&self) -> Option<&Audit> {
+        self.latest.as_ref().or(self.audit())
+    }
+
     pub fn require_audit(&self) -> Result<&Audit> {
-        let Some(audit) = self.latest.as_ref().or(self.audit()) else {
+        let Some(audit) = self.newest_audit() else {
             bail!(
                 "there is no audit to work from. {}",
                 self.traces_missing.as_deref().unwrap_or_default().trim_end_matches('.')
@@ -77,16 +86,12 @@ impl<'a> Project<'a> {
 
     /// On today's traces, so that a chain which is new since the verdicts were agreed counts too.
     pub fn coverage(&self, baseline: &Results) -> Option<Coverage> {
-        self.coverage_through(&self.merges(), baseline)
+        // Through the kept merges alone. A folded agent's traffic is still traffic, and its name still names it.
+        self.coverage_through(&Renaming::through(&self.record.kept_merges(), self.audit()), baseline)
     }
 
     pub fn coverage_through(&self, renaming: &Renaming, baseline: &Results) -> Option<Coverage> {
-        renaming.coverage(self.latest.as_ref().or(self.audit())?, baseline, &self.tasks, self.config)
-    }
-
-    /// Through the kept merges alone. A folded agent's traffic is still traffic, and its name still names it.
-    pub fn merges(&self) -> Renaming {
-        Renaming::through(&self.record.kept_merges(), self.audit())
+        renaming.coverage(self.newest_audit()?, baseline, &self.tasks, self.config)
     }
 
     pub fn evals(&self, baseline: &Results) -> Result<Option<Evals>> {
@@ -114,8 +119,7 @@ impl<'a> Project<'a> {
 
     pub fn change_of(&self, variant: &str) -> Change {
         let declared = self.config.variants.get(variant).and_then(|variant| variant.change.clone());
-        let recorded =
-            || self.record.trials().rfind(|trial| trial.variant == variant).map(|trial| trial.change.clone());
+        let recorded = || self.record.last_trial(variant).map(|trial| trial.change.clone());
         declared.or_else(recorded).unwrap_or(Change::Other(variant.into()))
     }
 
@@ -136,11 +140,10 @@ impl<'a> Project<'a> {
 
     /// A decided variant as it was decided on. Any other as its results are now, or else as it was last tried.
     pub fn trial(&self, variant: &str) -> Result<Option<Trial>> {
-        if let Some((Decision::Keep | Decision::Revert, trial)) = self.record.decision_on(variant) {
+        if let Some(trial) = self.record.settled(variant) {
             return Ok(Some(trial.clone()));
         }
-        let (recorded, results) =
-            (self.record.trials().rfind(|trial| trial.variant == variant), self.results(variant)?);
+        let (recorded, results) = (self.record.last_trial(variant), self.results(variant)?);
         let recorded = recorded.filter(|trial| results.rows.is_empty() || trial.stamp == stamp(&results));
         let against = self.results(recorded.map_or(self.record.current(), |trial| &trial.comparison.before.name))?;
         if against.rows.is_empty() || (results.rows.is_empty() && (results.errors.is_empty() || recorded.is_some())) {

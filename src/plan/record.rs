@@ -86,7 +86,7 @@ impl Record {
         jsonl::append(&Self::path(config), &Entry { version: VERSION, signature, act })
     }
 
-    pub fn last<'a, T>(&'a self, pick: impl Fn(&'a Act) -> Option<T>) -> Option<(T, &'a Signature)> {
+    fn last<'a, T>(&'a self, pick: impl Fn(&'a Act) -> Option<T>) -> Option<(T, &'a Signature)> {
         self.0.iter().rev().find_map(|entry| Some((pick(&entry.act)?, &entry.signature)))
     }
 
@@ -107,6 +107,11 @@ impl Record {
 
     pub fn decision_on(&self, variant: &str) -> Option<(Decision, &Trial)> {
         self.decisions().rfind(|(_, trial, _)| trial.variant == variant).map(|(decision, trial, _)| (decision, trial))
+    }
+
+    /// The trial on which a variant was kept or reverted.
+    pub fn settled(&self, variant: &str) -> Option<&Trial> {
+        self.decision_on(variant).filter(|(decision, _)| *decision != Decision::Fix).map(|(_, trial)| trial)
     }
 
     /// Each was compared with the one before it.
@@ -133,6 +138,10 @@ impl Record {
             Act::Try { trial } | Act::Decide { trial, .. } => Some(&**trial),
             _ => None,
         })
+    }
+
+    pub fn last_trial(&self, variant: &str) -> Option<&Trial> {
+        self.trials().rfind(|trial| trial.variant == variant)
     }
 
     pub fn accepted_gaps(&self, variant: &str) -> Vec<(&[String], &Signature)> {

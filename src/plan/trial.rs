@@ -84,9 +84,10 @@ impl Trial {
             before: overall.before,
             after: overall.after,
         });
+        let aliases: Vec<_> = config.aliases().collect();
         let is_touched = |agent: &String| {
             renaming
-                .of(crate::trace::alias_of(&config.aliases().collect::<Vec<_>>(), agent))
+                .of(crate::trace::alias_of(&aliases, agent))
                 .is_some_and(|agent| touched.iter().any(|own| own == agent))
         };
         let is_stray =

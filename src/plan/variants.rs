@@ -1,4 +1,4 @@
-//! Turns a change into the next variant of a declared system.
+//! Turns a change into the next variant, of an app or of a declared system.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,6 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 use super::project::Project;
-use super::record::Decision;
 use crate::agent::system::{SYSTEM_FILE, System};
 use crate::change::Change;
 use crate::config::{Config, FILE_NAME, OWN_FOLDER, Variant};
@@ -28,8 +27,7 @@ pub struct NewVariant {
 impl Project<'_> {
     /// A variant that makes this change to `from` and is not settled, so that the same command resumes.
     pub fn open_variant(&self, change: &Change, from: &str) -> Option<String> {
-        let is_open =
-            |name: &&String| !matches!(self.record.decision_on(name), Some((Decision::Keep | Decision::Revert, _)));
+        let is_open = |name: &&String| self.record.settled(name).is_none();
         let is_same = |variant: &Variant| {
             variant.change.as_ref() == Some(change) && variant.from.as_ref().is_none_or(|own| own == from)
         };

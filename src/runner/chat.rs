@@ -18,8 +18,8 @@ const TIME_TO_START: Duration = Duration::from_secs(300);
 const TIME_TO_TALK: Duration = Duration::from_secs(24 * 3_600);
 
 pub fn chat(config: &Config, name: &str, context: Map<String, Value>, person: &dyn Person) -> Result<()> {
-    let (project, mut launch) = (Project::of(config, &[])?, Launch::of(config.variant(name)?.clone()));
-    launch.read_files(&project)?;
+    let project = Project::of(config, &[])?;
+    let launch = Launch::of(config.variant(name)?.clone(), &project)?;
     if launch.runs_commands() {
         config.require_sandbox()?;
     }

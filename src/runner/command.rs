@@ -129,8 +129,8 @@ impl CommandApp {
             let mut named = checks.actions.iter().chain(&checks.forbidden_actions).filter(|action| action.name == tool);
             named.any(|action| action.args.as_object().is_some_and(|args| !args.is_empty()))
         };
-        let tools = replay.tools.iter().map(|(_, tool)| &tool.content);
-        match tools.into_iter().find(|tool| !tool.arguments.is_object() && needs_arguments(&tool.tool)) {
+        let mut tools = replay.tools.iter().map(|(_, tool)| &tool.content);
+        match tools.find(|tool| !tool.arguments.is_object() && needs_arguments(&tool.tool)) {
             _ if events.tool_calls().next().is_some() => None,
             Some(tool) => Some(format!("the span of {} holds no named arguments to check. Turn content capture on, or send a `tool_call` event", tool.tool)),
             None if checks.only_expected_writes && !self.needs.knows_writes => {

@@ -22,22 +22,19 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn of(variant: Variant) -> Self {
-        Launch { variant, commit: None, system: None }
-    }
-
     /// As the variant is today.
-    pub fn read_files(&mut self, project: &Project) -> Result<()> {
-        if self.variant.git.is_some()
-            && let Code::Commit { commit, .. } = project.code(&self.variant)?
+    pub fn of(variant: Variant, project: &Project) -> Result<Self> {
+        let mut launch = Launch { variant, commit: None, system: None };
+        if launch.variant.git.is_some()
+            && let Code::Commit { commit, .. } = project.code(&launch.variant)?
         {
-            self.commit = Some(commit);
+            launch.commit = Some(commit);
         }
-        if let Some(path) = &self.variant.system {
+        if let Some(path) = &launch.variant.system {
             let bare = Variant::default();
-            self.system = Some(System::load(&self.place(project, &bare)?.folder.join(path))?);
+            launch.system = Some(System::load(&launch.place(project, &bare)?.folder.join(path))?);
         }
-        Ok(())
+        Ok(launch)
     }
 
     pub fn is_paid(&self) -> bool {

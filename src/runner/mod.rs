@@ -167,6 +167,10 @@ impl<'a> Suite<'a> {
         Ok(Wanted { repeats: chosen.map(|index| (index, reps)).collect(), is_rerun: false })
     }
 
+    fn has_graders(&self) -> bool {
+        self.tasks.iter().any(|task| !task.checks.grader.is_empty())
+    }
+
     fn writes(&self) -> BTreeSet<String> {
         self.config.writes.iter().flatten().cloned().collect()
     }
@@ -218,7 +222,7 @@ impl<'a> Suite<'a> {
         for side in sides.iter().filter(|side| quote.sides.iter().any(|(name, _)| name == side.name())) {
             if let Some(closed) = &side.closed {
                 bail!("{closed}");
-            } else if side.launch.runs_commands() || self.tasks.iter().any(|task| !task.checks.grader.is_empty()) {
+            } else if side.launch.runs_commands() || self.has_graders() {
                 self.config.require_sandbox()?;
             }
         }

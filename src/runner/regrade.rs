@@ -15,7 +15,7 @@ use crate::{files, jsonl};
 /// Returns the results, and how many grades changed. Either every row is graded again, or none.
 pub fn regrade(suite: &Suite, name: &str) -> Result<(Results, usize)> {
     let config = suite.config;
-    if suite.tasks.iter().any(|task| !task.checks.grader.is_empty()) {
+    if suite.has_graders() {
         config.require_sandbox()?;
     }
     let folder = Results::read(&config.runs, name)?.folder;

@@ -75,14 +75,15 @@ impl<'a> Side<'a> {
             false => (Results::read_or_empty(&config.runs, name)?, None, Record::read(&empty.folder)?),
         };
         let (notes, project) = (results.warnings.clone(), Project::of(config, &suite.grader_files)?);
-        let mut launch = Launch::of(variant);
-        launch.read_files(&project)?;
+        let launch = Launch::of(variant, &project)?;
         let mut side =
             Side { suite, launch, results, notes, closed: None, has_moved_on: false, outgoing, record, project, _lock };
         if !side.results.rows.is_empty()
             || side.folder().join(super::store::UNGRADED).read_dir().is_ok_and(|mut saved| saved.next().is_some())
         {
-            side.mixed().map_or(Ok(()), |mixed| Err(anyhow::anyhow!(mixed)))?;
+            if let Some(mixed) = side.mixed() {
+                bail!(mixed);
+            }
             side.check_tasks()?;
             side.check_variant()?;
         } else {
@@ -260,7 +261,7 @@ impl<'a> Side<'a> {
         Ok(())
     }
 
-    /// Closes the run's record, and takes in its rows.
+    /// Closes the run's record, with the files that changed while it ran.
     pub(super) fn finish(&mut self, [rows, errors]: [usize; 2], is_stopped: bool) -> Result<()> {
         if let (None, Some(code)) =
             (&self.launch.commit, self.record.scored_on.as_ref().and_then(|identity| identity.code.as_ref()))

@@ -35,6 +35,14 @@ pub struct RunContent {
     pub tools: Vec<ToolUse>,
 }
 
+impl RunContent {
+    /// Every definition of a tool that the run records, wherever the framework puts it. One tool may have several.
+    pub fn definitions(&self) -> impl Iterator<Item = &super::ToolDefinition> {
+        let calls = self.model_calls.iter().take(1).chain(self.tools.iter().map(|call| &call.content));
+        self.offered.iter().chain(calls.flat_map(|call| &call.offered))
+    }
+}
+
 #[derive(Default)]
 pub struct Sample {
     ids: HashMap<u64, String>,

@@ -34,11 +34,7 @@ impl Model for Anthropic {
             "pause_turn" => Finish::Paused,
             "max_tokens" | "model_context_window_exceeded" => Finish::CutOff,
             "refusal" => Finish::Refused,
-            other => {
-                return Err(ModelError::new(format!(
-                    "the model stopped for a reason that onefold does not know: `{other}`"
-                )));
-            }
+            other => return Err(ModelError::unknown_stop(other)),
         };
         let blocks = |kind: &'static str| {
             answer["content"].as_array().into_iter().flatten().filter(move |block| block["type"] == kind)

@@ -87,6 +87,10 @@ impl ModelError {
     pub fn new(message: impl Into<String>) -> Self {
         ModelError { message: message.into(), is_final: false }
     }
+
+    fn unknown_stop(reason: &str) -> Self {
+        ModelError::new(format!("the model stopped for a reason that onefold does not know: `{reason}`"))
+    }
 }
 
 /// About four bytes of English make a token.

@@ -61,11 +61,7 @@ impl Model for OpenAi {
             _ if message["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) => Finish::Refused,
             "stop" | "tool_calls" => Finish::Complete,
             _ if message["tool_calls"][0].is_object() => Finish::Complete,
-            other => {
-                return Err(ModelError::new(format!(
-                    "the model stopped for a reason that onefold does not know: `{other}`"
-                )));
-            }
+            other => return Err(ModelError::unknown_stop(other)),
         };
         let parts = message["content"].as_array().into_iter().flatten();
         Ok(Reply {

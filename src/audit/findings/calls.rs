@@ -84,9 +84,8 @@ fn example_ids<'a>(runs: &[(&'a Run, &'a RunContent)], from_user: impl Fn() -> H
         return faults;
     }
     for (run, content) in runs {
-        let offered = content.offered.iter().chain(content.model_calls.iter().take(1).flat_map(|call| &call.offered));
-        let offered = offered.chain(content.tools.iter().flat_map(|call| &call.content.offered));
-        let offered: HashMap<_, _> = offered
+        let offered: HashMap<_, _> = content
+            .definitions()
             .filter(|tool| !tool.description.is_empty() || !tool.parameters.is_null())
             .map(|tool| ((&tool.name, tool.parameters.is_null()), tool))
             .collect();
