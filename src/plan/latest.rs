@@ -1,6 +1,6 @@
 //! The audit of the configured traces. It is kept on disk, and made again only when an input has changed.
 
-use std::fmt::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,9 @@ const MOST_PAIRS: usize = 300;
 #[derive(Serialize, Deserialize)]
 struct Cache {
     stamp: String,
+    /// Only the traces say where Claude Code's definitions may lie, so these cannot be part of the stamp.
+    definition_folders: Vec<PathBuf>,
+    definition_files: String,
     audit: Audit,
     profiles: Profiles,
 }
@@ -41,12 +44,19 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
         Some(gone) => format!("The traces at {} are gone.", config.relative(gone).display()),
         None => {
             let options = ReadOptions::of(config)?;
-            let stamp = stamp(config, &options)?;
-            if cached.as_ref().is_some_and(|cache| cache.stamp == stamp) {
+            let stamp = stamp(config, &options);
+            let is_current = |cache: &Cache| {
+                cache.stamp == stamp && cache.definition_files == listing(&cache.definition_folders, config)
+            };
+            if cached.as_ref().is_some_and(is_current) {
                 return Ok(Latest { audit: cached.map(opened), missing: None });
             }
-            let mut audit =
-                audit::audit(&trace::read(&config.traces, &options, progress)?, config, &config.thresholds)?;
+            let traffic = trace::read(&config.traces, &options, progress)?;
+            let mut definition_folders = trace::definition_folders(&traffic, &config.root);
+            // JSON cannot hold any other path.
+            definition_folders.retain(|folder| folder.to_str().is_some());
+            let definition_files = listing(&definition_folders, config);
+            let mut audit = audit::audit(&traffic, config, &config.thresholds)?;
             if let Some(nothing) = audit.nothing_to_judge {
                 return Ok(Latest { audit: cached.map(opened), missing: Some(nothing) });
             }
@@ -55,7 +65,13 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
             audit.pairs.sort_by_key(|pair| !pair.merges);
             audit.pairs.truncate(MOST_PAIRS);
             audit.together.clear();
-            let cache = Cache { stamp, profiles: std::mem::take(&mut audit.profiles), audit };
+            let cache = Cache {
+                stamp,
+                definition_folders,
+                definition_files,
+                profiles: std::mem::take(&mut audit.profiles),
+                audit,
+            };
             ignore_own_files(config)?;
             files::write(&path, serde_json::to_vec(&cache)?)?;
             return Ok(Latest { audit: Some(opened(cache)), missing: None });
@@ -64,28 +80,28 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
     Ok(Latest { audit: cached.map(opened), missing: Some(missing) })
 }
 
-fn stamp(config: &Config, options: &ReadOptions) -> Result<String> {
+fn stamp(config: &Config, options: &ReadOptions) -> String {
     let declared: Vec<_> = config
         .agents
         .iter()
         .map(|(name, agent)| (name, crate::config::AgentConfig { prompt: None, ..agent.clone() }))
         .collect();
-    let mut inputs =
-        format!("{:?}", (env!("CARGO_PKG_VERSION"), options, &config.thresholds, &config.writes, declared));
-    let definitions = config.root.join(".claude/agents");
-    for path in config
-        .traces
-        .iter()
-        .chain(config.agents.values().filter_map(|agent| agent.prompt.as_ref()))
-        .chain([&definitions])
-    {
-        for entry in walkdir::WalkDir::new(path).sort_by(|a, b| a.file_name().cmp(b.file_name())).into_iter().flatten()
-        {
-            if let Some(metadata) = entry.path().metadata().ok().filter(|metadata| metadata.is_file()) {
-                let name = config.relative(entry.path());
-                write!(inputs, "{:?}", (name, metadata.len(), metadata.modified().ok()))?;
-            }
-        }
-    }
-    Ok(files::fingerprint(inputs))
+    let settings = (env!("CARGO_PKG_VERSION"), options, &config.thresholds, &config.writes, declared);
+    let (prompts, definitions) =
+        (config.agents.values().filter_map(|agent| agent.prompt.as_ref()), config.root.join(".claude/agents"));
+    files::fingerprint(format!(
+        "{settings:?}{}",
+        listing(config.traces.iter().chain(prompts).chain([&definitions]), config)
+    ))
+}
+
+/// The name, size and time of every file at or below `paths`.
+fn listing<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, config: &Config) -> String {
+    let entries =
+        paths.into_iter().flat_map(|path| walkdir::WalkDir::new(path).sort_by_file_name().into_iter().flatten());
+    let line = |entry: walkdir::DirEntry| {
+        let metadata = entry.path().metadata().ok().filter(|metadata| metadata.is_file())?;
+        Some(format!("{:?}", (config.relative(entry.path()), metadata.len(), metadata.modified().ok())))
+    };
+    entries.filter_map(line).collect()
 }

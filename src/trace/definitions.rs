@@ -30,11 +30,10 @@ pub fn is_built_in(name: &str) -> bool {
     .contains(&name)
 }
 
-/// By name. Looks in the folders that the sessions worked in, above the transcripts, and in `project`.
-pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Definition> {
-    let mut found = BTreeMap::new();
+/// In the folders that the sessions worked in, above the transcripts, and in `project`. An earlier one outranks a later.
+pub fn definition_folders(traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
     if !traffic.reading.formats.contains_key(&Format::ClaudeCode) {
-        return found;
+        return Vec::new();
     }
     let folders: BTreeSet<PathBuf> = traffic
         .store
@@ -47,7 +46,13 @@ pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Defini
     // The user's own definitions lie beside `projects`, and a project's outrank them.
     let personal =
         above.iter().filter(|folder| folder.ends_with("projects")).map(|folder| folder.with_file_name("agents"));
-    for folder in projects.map(|project| project.join(".claude/agents")).chain(personal) {
+    projects.map(|project| project.join(".claude/agents")).chain(personal).collect()
+}
+
+/// By name.
+pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Definition> {
+    let mut found = BTreeMap::new();
+    for folder in definition_folders(traffic, project) {
         let files =
             walkdir::WalkDir::new(folder).max_depth(4).into_iter().flatten().map(|entry| entry.path().to_owned());
         for path in files

@@ -29,7 +29,7 @@ mod vocabulary;
 
 pub use chain::{Chain, ChainTally, Examples};
 pub use container::Format;
-pub use definitions::{Definition, definitions, is_built_in};
+pub use definitions::{Definition, definition_folders, definitions, is_built_in};
 pub use export::export;
 pub use live::{LiveReader, LiveSpan, Replay};
 pub use options::{ReadOptions, alias_of, parse_moment};

@@ -175,6 +175,14 @@ fn claude_codes_definitions_give_tools_and_name_agents_that_never_ran() {
         [&audit["never_ran"], &column(&audit["worklist"], "change")],
         [&json!(["idle"]), &json!(["fold:reviewer"])]
     );
+
+    // The plan keeps its audit, and must see a definition change outside the project's folder too.
+    scratch.write("home/projects/p/s.jsonl", scratch.read("logs/s.jsonl"));
+    scratch.write("home/projects/p/s/subagents/agent-a1.jsonl", scratch.read("logs/s/subagents/agent-a1.jsonl"));
+    scratch.write("onefold.toml", "traces = ['home/projects/p']");
+    assert_eq!(scratch.json("plan")["audit"]["never_ran"], json!(["idle"]));
+    scratch.write("home/agents/o.md", "---\nname: own\ndescription: x\n---\nWait.");
+    assert_eq!(scratch.json("plan")["audit"]["never_ran"], json!(["idle", "own"]));
 }
 
 #[test]
