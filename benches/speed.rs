@@ -27,24 +27,48 @@ struct Cost {
 /// Peak memory is read from /proc while it runs, so it is 0 on other systems.
 fn once(command: &mut Command) -> Cost {
     let (started, mut kilobytes) = (Instant::now(), 0.0);
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let peak =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let peak = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?
+                .trim()
+                .strip_suffix(" kB")?
+                .parse()
+                .ok()
+        });
         kilobytes = peak.unwrap_or(kilobytes);
-        std::thread::sleep((started.elapsed() / 50).clamp(Duration::from_micros(200), Duration::from_millis(5)));
+        std::thread::sleep(
+            (started.elapsed() / 50).clamp(Duration::from_micros(200), Duration::from_millis(5)),
+        );
     }
-    assert!(matches!(child.wait().unwrap().code(), Some(0 | 1)), "{command:?} failed");
-    Cost { seconds: started.elapsed().as_secs_f64(), megabytes: kilobytes / 1024.0 }
+    assert!(
+        matches!(child.wait().unwrap().code(), Some(0 | 1)),
+        "{command:?} failed"
+    );
+    Cost {
+        seconds: started.elapsed().as_secs_f64(),
+        megabytes: kilobytes / 1024.0,
+    }
 }
 
 fn best(command: &mut Command) -> Cost {
-    (0..3).map(|_| once(command)).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap()
+    (0..3)
+        .map(|_| once(command))
+        .min_by(|a, b| a.seconds.total_cmp(&b.seconds))
+        .unwrap()
 }
 
 fn row(name: &str, cost: Cost, note: String) {
-    println!("| {name} | {:.3} | {:.0} | {note} |", cost.seconds, cost.megabytes);
+    println!(
+        "| {name} | {:.3} | {:.0} | {note} |",
+        cost.seconds, cost.megabytes
+    );
 }
 
 fn calls(count: u64, agents: usize, per_trace: u64) -> String {
@@ -73,18 +97,28 @@ fn against_duckdb() {
     for input in ["calls", "otlp"] {
         let peer = best(
             Command::new(&python)
-                .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/duckdb_peer.py"))
+                .arg(concat!(
+                    env!("CARGO_MANIFEST_DIR"),
+                    "/benches/duckdb_peer.py"
+                ))
                 .arg(input)
                 .arg(scratch.path(input)),
         );
         row(
-            &format!("{input}, {} MB: DuckDB", scratch.path(input).metadata().unwrap().len() / 1_000_000),
+            &format!(
+                "{input}, {} MB: DuckDB",
+                scratch.path(input).metadata().unwrap().len() / 1_000_000
+            ),
             peer,
             String::new(),
         );
         for command in ["coupling", "audit"] {
             let own = best(&mut scratch.command(&format!("{command} {input}")));
-            row(&format!("{input}: `{command}`"), own, format!("{:.1} times as fast", peer.seconds / own.seconds));
+            row(
+                &format!("{input}: `{command}`"),
+                own,
+                format!("{:.1} times as fast", peer.seconds / own.seconds),
+            );
         }
     }
 }
@@ -96,16 +130,35 @@ fn containers() {
         scratch.write("in", &bytes);
         let cost = best(&mut scratch.command("audit in"));
         let rate = bytes.len() as f64 / 1e6 / cost.seconds;
-        let speed = format!("{rate:.0} MB/s, {:.2} of OTLP lines", rate / *first.get_or_insert(rate));
-        row(name, cost, if name.contains("Parquet") { "compressed, so not comparable by bytes".into() } else { speed });
+        let speed = format!(
+            "{rate:.0} MB/s, {:.2} of OTLP lines",
+            rate / *first.get_or_insert(rate)
+        );
+        row(
+            name,
+            cost,
+            if name.contains("Parquet") {
+                "compressed, so not comparable by bytes".into()
+            } else {
+                speed
+            },
+        );
     }
     let (text, mut bytes) = ("a \"quoted\" word\n".repeat(130), 0);
     for session in (0..300).map(|number| format!("s{number}")) {
-        let thread = Thread { session: &session, agent: "" };
+        let thread = Thread {
+            session: &session,
+            agent: "",
+        };
         let turn = |turn: u64| {
             [
                 thread.user(2 * turn, &text),
-                thread.reply(2 * turn + 1, &format!("{session}-{turn}"), [900, 90], says(&text)),
+                thread.reply(
+                    2 * turn + 1,
+                    &format!("{session}-{turn}"),
+                    [900, 90],
+                    says(&text),
+                ),
             ]
         };
         let file = lines((0..100).flat_map(turn));
@@ -114,11 +167,23 @@ fn containers() {
     }
     let cost = best(&mut scratch.command("audit claude"));
     let rate = bytes as f64 / 1e6 / cost.seconds;
-    row("Claude Code", cost, format!("{rate:.0} MB/s, {:.2} of OTLP lines", rate / first.unwrap()));
-    for (file, trace) in desk(3, 7_000, 200).chunk_by(|a, b| a.trace == b.trace).take(10_000).enumerate() {
+    row(
+        "Claude Code",
+        cost,
+        format!("{rate:.0} MB/s, {:.2} of OTLP lines", rate / first.unwrap()),
+    );
+    for (file, trace) in desk(3, 7_000, 200)
+        .chunk_by(|a, b| a.trace == b.trace)
+        .take(10_000)
+        .enumerate()
+    {
         scratch.write(&format!("small/{file}.json"), otlp(trace));
     }
-    row("10,000 small OTLP files", best(&mut scratch.command("audit small")), String::new());
+    row(
+        "10,000 small OTLP files",
+        best(&mut scratch.command("audit small")),
+        String::new(),
+    );
 }
 
 fn growth() {
@@ -128,8 +193,18 @@ fn growth() {
         best(&mut scratch.command("audit in"))
     };
     let tenfold = [
-        ("calls", [300_000, 3_000_000].map(|count| calls(count, 12, 3).into()).map(&mut audit)),
-        ("OTLP", [4_000, 40_000].map(|count| otlp(&desk(4, count, 200))).map(&mut audit)),
+        (
+            "calls",
+            [300_000, 3_000_000]
+                .map(|count| calls(count, 12, 3).into())
+                .map(&mut audit),
+        ),
+        (
+            "OTLP",
+            [4_000, 40_000]
+                .map(|count| otlp(&desk(4, count, 200)))
+                .map(&mut audit),
+        ),
     ];
     for (name, [small, large]) in tenfold {
         row(
@@ -146,11 +221,17 @@ fn growth() {
     let mut recorder = Recorder::default();
     for conversation in 0..200 {
         recorder.routed(&format!("s{conversation}"), |desk| {
-            (0..500).for_each(|call| desk.light(&format!("agent_{}", (call * 7 + conversation) % 200)))
+            (0..500)
+                .for_each(|call| desk.light(&format!("agent_{}", (call * 7 + conversation) % 200)))
         });
     }
     scratch.write("deep", otlp(&recorder.spans));
-    for command in ["coupling wide", "audit wide", "audit wide --html page.html", "audit deep"] {
+    for command in [
+        "coupling wide",
+        "audit wide",
+        "audit wide --html page.html",
+        "audit deep",
+    ] {
         row(
             &format!("200 agents, 500 calls a conversation: `{command}`"),
             best(&mut scratch.command(command)),
@@ -168,19 +249,38 @@ fn evals() {
             let agents = json!({format!("agent_{}", run % 200): usage, format!("agent_{}", run % 2_000 / 10): usage});
             json!({"prompt_id": format!("t{}", run % 2_000), "rep": run / 2_000, "grade": {"ok": u8::from(random.f64() < 0.9)}, "latency_s": random.f64(), "in_tokens": 1_800, "out_tokens": 120, "by_agent": agents, "actions": []})
         };
-        scratch.write(&format!("single-loop/runs/{variant}/results.jsonl"), lines((0..100_000).map(result)));
+        scratch.write(
+            &format!("single-loop/runs/{variant}/results.jsonl"),
+            lines((0..100_000).map(result)),
+        );
     }
     scratch.write("tasks.jsonl", lines(plain_tasks(2_000)));
     scratch.write("onefold.toml", "traces = ['calls']\ntasks = 'tasks.jsonl'");
-    for command in ["compare baseline v1", "coverage", "estimate baseline", "plan", "plan --html page.html"] {
+    for command in [
+        "compare baseline v1",
+        "coverage",
+        "estimate baseline",
+        "plan",
+        "plan --html page.html",
+    ] {
         row(
             &format!("2,000 tasks, 100,000 rows a side: `{command}`"),
             best(&mut scratch.command(command)),
             String::new(),
         );
     }
-    row("`demo`", once(&mut scratch.command("demo desk")), String::new());
-    for command in ["audit", "compare baseline v1", "coverage", "estimate baseline", "plan"] {
+    row(
+        "`demo`",
+        once(&mut scratch.command("demo desk")),
+        String::new(),
+    );
+    for command in [
+        "audit",
+        "compare baseline v1",
+        "coverage",
+        "estimate baseline",
+        "plan",
+    ] {
         row(
             &format!("the demo's project: `{command}`"),
             best(scratch.command(command).current_dir(scratch.path("desk"))),
@@ -203,13 +303,20 @@ fn runner() {
             .unwrap();
     }
     let own = many.seconds / 10.0 - started.elapsed().as_secs_f64();
-    row("10,000 conversations, one at a time", many, format!("{own:.2} ms each beyond starting the app"));
+    row(
+        "10,000 conversations, one at a time",
+        many,
+        format!("{own:.2} ms each beyond starting the app"),
+    );
     let scratch = project("sleep 0.2; reply fine", plain_tasks(400));
     let parallel = once(&mut scratch.command("run baseline --yes --jobs 16"));
     row(
         "400 conversations of 200 ms, `--jobs 16`",
         parallel,
-        format!("{:.1}% over the ideal 5 s", (parallel.seconds / 5.0 - 1.0) * 100.0),
+        format!(
+            "{:.1}% over the ideal 5 s",
+            (parallel.seconds / 5.0 - 1.0) * 100.0
+        ),
     );
 }
 
@@ -218,12 +325,19 @@ struct Immediate;
 
 impl Model for Immediate {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let call = |id: u8| Call { id: id.to_string(), name: "look_up".into(), arguments: Ok(json!({"id": "A-1"})) };
+        let call = |id: u8| Call {
+            id: id.to_string(),
+            name: "look_up".into(),
+            arguments: Ok(json!({"id": "A-1"})),
+        };
         Ok(Reply {
             text: "Done.".into(),
             input_tokens: Some(900),
             output_tokens: Some(20),
-            calls: (0..2).filter(|_| request.messages.len() < 19).map(call).collect(),
+            calls: (0..2)
+                .filter(|_| request.messages.len() < 19)
+                .map(call)
+                .collect(),
             ..Reply::default()
         })
     }
@@ -232,12 +346,24 @@ impl Model for Immediate {
 fn agent_loop() {
     let started = Instant::now();
     for _ in 0..1_000 {
-        let mut agent = Blueprint::new("desk", &"A prompt. ".repeat(500), Arc::new(Immediate), "immediate");
-        agent.tools.push(Tool::reading("look_up", "", json!({"type": "object", "required": ["id"]}), |_| {
-            Ok("a result ".repeat(200))
-        }));
+        let mut agent = Blueprint::new(
+            "desk",
+            &"A prompt. ".repeat(500),
+            Arc::new(Immediate),
+            "immediate",
+        );
+        agent.tools.push(Tool::reading(
+            "look_up",
+            "",
+            json!({"type": "object", "required": ["id"]}),
+            |_| Ok("a result ".repeat(200)),
+        ));
         assert_eq!(
-            Conversation::new(agent.build().unwrap(), Duration::from_secs(60)).send("Go").runs[0].steps.len(),
+            Conversation::new(agent.build().unwrap(), Duration::from_secs(60))
+                .send("Go")
+                .runs[0]
+                .steps
+                .len(),
             28
         );
     }
@@ -249,7 +375,10 @@ fn agent_loop() {
 }
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     let sections: [(&str, fn()); 6] = [
         ("duckdb", against_duckdb),
         ("containers", containers),
@@ -258,7 +387,9 @@ fn main() {
         ("runner", runner),
         ("loop", agent_loop),
     ];
-    for (name, section) in sections.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|own| own == name))
+    for (name, section) in sections
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|own| own == name))
     {
         println!("\n## {name}\n\n| Case | Seconds | MB | Ratio |\n| --- | ---: | ---: | --- |");
         section();

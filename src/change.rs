@@ -45,7 +45,13 @@ impl Change {
     pub fn members(&self, is_agent: impl Fn(&str) -> bool) -> Vec<&str> {
         self.agents()
             .iter()
-            .flat_map(|name| if is_agent(name) { vec![&**name] } else { name.split('+').collect() })
+            .flat_map(|name| {
+                if is_agent(name) {
+                    vec![&**name]
+                } else {
+                    name.split('+').collect()
+                }
+            })
             .collect()
     }
 
@@ -65,15 +71,21 @@ impl FromStr for Change {
         let Some((kind @ ("fold" | "merge" | "as-tool"), names)) = text.split_once(':') else {
             return Ok(Change::Other(text.into()));
         };
-        let agents: Vec<String> = names.split('+').map(|name| name.trim().to_owned()).collect();
-        let has_repeats = agents.iter().enumerate().any(|(index, agent)| agents[..index].contains(agent));
+        let agents: Vec<String> = names
+            .split('+')
+            .map(|name| name.trim().to_owned())
+            .collect();
+        let has_repeats = agents
+            .iter()
+            .enumerate()
+            .any(|(index, agent)| agents[..index].contains(agent));
         match kind {
-            _ if agents.iter().any(String::is_empty) || has_repeats => {
-                Err(format!("`{text}` must name each agent once, as in {kind}:orders+shipping"))
-            }
-            "merge" if agents.len() < 2 => {
-                Err(format!("`{text}` needs two agents or more, as in merge:orders+shipping"))
-            }
+            _ if agents.iter().any(String::is_empty) || has_repeats => Err(format!(
+                "`{text}` must name each agent once, as in {kind}:orders+shipping"
+            )),
+            "merge" if agents.len() < 2 => Err(format!(
+                "`{text}` needs two agents or more, as in merge:orders+shipping"
+            )),
             "merge" => Ok(Change::Merge(agents)),
             "fold" => Ok(Change::Fold(agents)),
             _ => Ok(Change::AsTool(agents.join("+"))),

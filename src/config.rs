@@ -125,9 +125,17 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T> {
     let text = files::read_text(path)?;
     toml::from_str(&text).map_err(|error| {
         // The library's own message quotes the line, which may hold a secret.
-        let line =
-            error.span().map_or(1, |span| text[..text.floor_char_boundary(span.start)].matches('\n').count() + 1);
-        anyhow!("{}, line {line}: {}. docs/{manual} lists the keys", path.display(), error.message().trim())
+        let line = error.span().map_or(1, |span| {
+            text[..text.floor_char_boundary(span.start)]
+                .matches('\n')
+                .count()
+                + 1
+        });
+        anyhow!(
+            "{}, line {line}: {}. docs/{manual} lists the keys",
+            path.display(),
+            error.message().trim()
+        )
     })
 }
 
@@ -136,9 +144,13 @@ impl Config {
     pub fn find(folder: &Path) -> Result<Self> {
         let absolute = std::path::absolute(folder.join("."))
             .context("cannot tell the current folder; change to one that exists")?;
-        let levels = absolute.ancestors().position(|above| above.join(FILE_NAME).is_file());
+        let levels = absolute
+            .ancestors()
+            .position(|above| above.join(FILE_NAME).is_file());
         match levels {
-            Some(levels) => Self::load(&(0..levels).fold(folder.to_owned(), |path, _| path.join(".."))),
+            Some(levels) => {
+                Self::load(&(0..levels).fold(folder.to_owned(), |path, _| path.join("..")))
+            }
             None => Ok(Config::default().placed_in(folder)),
         }
     }
@@ -148,15 +160,27 @@ impl Config {
         let config: Config = read_toml(&path, "configuration.md")?;
         let is_amount = |number: f64| number.is_finite() && number >= 0.0;
         for (model, price) in &config.prices {
-            if ![price.input, price.output].into_iter().chain(price.cached).all(is_amount) {
+            if ![price.input, price.output]
+                .into_iter()
+                .chain(price.cached)
+                .all(is_amount)
+            {
                 bail!(
                     "{}: a price of {model} is not a number from 0 up. Give dollars per million tokens",
                     path.display()
                 );
             }
         }
-        let Thresholds { min_coupling, min_share, min_parallel, min_lift, .. } = config.thresholds;
-        if ![min_coupling, min_share, min_parallel].iter().all(|share| (0.0..=1.0).contains(share))
+        let Thresholds {
+            min_coupling,
+            min_share,
+            min_parallel,
+            min_lift,
+            ..
+        } = config.thresholds;
+        if ![min_coupling, min_share, min_parallel]
+            .iter()
+            .all(|share| (0.0..=1.0).contains(share))
             || !is_amount(min_lift)
         {
             bail!(
@@ -164,7 +188,11 @@ impl Config {
                 path.display()
             );
         }
-        if let Some(name) = config.variants.keys().find(|name| !files::is_safe_name(name)) {
+        if let Some(name) = config
+            .variants
+            .keys()
+            .find(|name| !files::is_safe_name(name))
+        {
             bail!(
                 "{}: the variant {} cannot name a folder. Use letters, digits, _ and -",
                 path.display(),
@@ -172,7 +200,13 @@ impl Config {
             );
         }
         for (name, agent) in &config.agents {
-            match (agent.verdict, agent.reason.as_ref().filter(|reason| !reason.trim().is_empty())) {
+            match (
+                agent.verdict,
+                agent
+                    .reason
+                    .as_ref()
+                    .filter(|reason| !reason.trim().is_empty()),
+            ) {
                 (Some(Verdict::Main), _) => bail!(
                     "{}: [agents.{}] cannot have the verdict main. Set `entry` at the top instead",
                     path.display(),
@@ -191,12 +225,25 @@ impl Config {
 
     pub fn placed_in(mut self, root: &Path) -> Self {
         for (path, default) in [(&mut self.runs, "runs"), (&mut self.templates, "templates")] {
-            *path =
-                root.join(if path.as_os_str().is_empty() { Path::new(OWN_FOLDER).join(default) } else { path.clone() });
+            *path = root.join(if path.as_os_str().is_empty() {
+                Path::new(OWN_FOLDER).join(default)
+            } else {
+                path.clone()
+            });
         }
-        let prompts = self.agents.values_mut().filter_map(|agent| agent.prompt.as_mut());
-        self.traces.iter_mut().chain(&mut self.tasks).chain(prompts).for_each(|path| *path = root.join(&*path));
-        Config { root: root.into(), ..self }
+        let prompts = self
+            .agents
+            .values_mut()
+            .filter_map(|agent| agent.prompt.as_mut());
+        self.traces
+            .iter_mut()
+            .chain(&mut self.tasks)
+            .chain(prompts)
+            .for_each(|path| *path = root.join(&*path));
+        Config {
+            root: root.into(),
+            ..self
+        }
     }
 
     /// From the project's folder, if it lies there.
@@ -219,15 +266,34 @@ impl Config {
             false => format!("{FILE_NAME} has no [variants.{}]. {}", toml_key(name), words::did_you_mean(name, &known)),
         })?;
         if variant.command.is_empty() == variant.system.is_none() {
-            bail!("[variants.{}] in {FILE_NAME} needs `command` or `system`, and not both", toml_key(name));
+            bail!(
+                "[variants.{}] in {FILE_NAME} needs `command` or `system`, and not both",
+                toml_key(name)
+            );
         }
         let foreign = match variant.system {
-            Some(_) => [("serve", &variant.serve), ("setup", &variant.setup), ("teardown", &variant.teardown)].to_vec(),
-            None => [("approve", &variant.approve), ("hide_skills", &variant.hide_skills)].to_vec(),
+            Some(_) => [
+                ("serve", &variant.serve),
+                ("setup", &variant.setup),
+                ("teardown", &variant.teardown),
+            ]
+            .to_vec(),
+            None => [
+                ("approve", &variant.approve),
+                ("hide_skills", &variant.hide_skills),
+            ]
+            .to_vec(),
         };
         if let Some((key, _)) = foreign.iter().find(|(_, value)| !value.is_empty()) {
-            let kind = if variant.system.is_some() { "system" } else { "command" };
-            bail!("`{key}` does nothing for [variants.{}], which is a {kind}. Take it out", toml_key(name));
+            let kind = if variant.system.is_some() {
+                "system"
+            } else {
+                "command"
+            };
+            bail!(
+                "`{key}` does nothing for [variants.{}], which is a {kind}. Take it out",
+                toml_key(name)
+            );
         }
         Ok(variant)
     }
@@ -247,8 +313,11 @@ impl Config {
 
     /// `(alias, name)` for every agent.
     pub fn aliases(&self) -> impl Iterator<Item = (String, String)> {
-        self.agents
-            .iter()
-            .flat_map(|(name, agent)| agent.aliases.iter().map(move |alias| (alias.clone(), name.clone())))
+        self.agents.iter().flat_map(|(name, agent)| {
+            agent
+                .aliases
+                .iter()
+                .map(move |alias| (alias.clone(), name.clone()))
+        })
     }
 }

@@ -10,19 +10,25 @@ fn is_unprintable(c: char) -> bool {
 
 /// One line that cannot drive a terminal. What cannot be shown is spelt out, so two names never look alike.
 pub fn terminal(text: &str) -> String {
-    text.chars().fold(String::with_capacity(text.len()), |mut line, c| {
-        if is_unprintable(c) {
-            line.extend(c.escape_default())
-        } else {
-            line.push(c)
-        }
-        line
-    })
+    text.chars()
+        .fold(String::with_capacity(text.len()), |mut line, c| {
+            if is_unprintable(c) {
+                line.extend(c.escape_default())
+            } else {
+                line.push(c)
+            }
+            line
+        })
 }
 
 /// As `terminal`, but line breaks and tabs stay.
 pub fn terminal_lines(text: &str) -> String {
-    let line = |line: &str| line.split('\t').map(terminal).collect::<Vec<_>>().join("\t");
+    let line = |line: &str| {
+        line.split('\t')
+            .map(terminal)
+            .collect::<Vec<_>>()
+            .join("\t")
+    };
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
@@ -37,12 +43,19 @@ pub fn markdown(text: &str) -> String {
             '$' => !after.is_some_and(|next| next.is_ascii_digit()),
             '<' => after.is_none_or(|next| next.is_alphabetic() || "/!?".contains(next)),
             '&' => after.is_none_or(|next| next.is_alphabetic() || next == '#'),
-            '_' => !(before.last().is_some_and(|c| c.is_alphanumeric()) && after.is_some_and(char::is_alphanumeric)),
+            '_' => {
+                !(before.last().is_some_and(|c| c.is_alphanumeric())
+                    && after.is_some_and(char::is_alphanumeric))
+            }
             '#' | '>' | '=' => index == 0,
             '-' | '+' => index == 0 && !after.is_some_and(|next| next.is_ascii_digit()),
             ':' => after == Some('/'),
             '.' if before.ends_with(&['w'; 3]) => true,
-            '.' | ')' => index > 0 && before.iter().all(char::is_ascii_digit) && after.is_none_or(|next| next == ' '),
+            '.' | ')' => {
+                index > 0
+                    && before.iter().all(char::is_ascii_digit)
+                    && after.is_none_or(|next| next == ' ')
+            }
             _ => false,
         };
         escaped.extend(is_markup.then_some('\\'));
@@ -53,12 +66,21 @@ pub fn markdown(text: &str) -> String {
 
 /// Enough backticks to enclose `text`, and at least `least`.
 pub fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(1).max(least))
+    "`".repeat(
+        text.split(|c| c != '`')
+            .map(|run| run.len() + 1)
+            .max()
+            .unwrap_or(1)
+            .max(least),
+    )
 }
 
 /// The inside of a quoted DOT string.
 pub fn dot(text: &str) -> String {
-    terminal(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+    terminal(text)
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('&', "&amp;")
 }
 
 /// The inside of a quoted Mermaid label.
@@ -75,20 +97,39 @@ pub fn mermaid(text: &str) -> String {
 
 /// A spreadsheet runs a cell that starts like a formula, unless a quote comes first.
 pub fn spreadsheet_cell(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    if is_formula { format!("'{text}") } else { text.to_owned() }
+    let is_formula =
+        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
+    if is_formula {
+        format!("'{text}")
+    } else {
+        text.to_owned()
+    }
 }
 
 /// One word of a POSIX shell command.
 pub fn shell(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+./:,=".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", terminal(word).replace('\'', r"'\''")) }
+    let is_plain = !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-+./:,=".contains(c));
+    if is_plain {
+        word.to_owned()
+    } else {
+        format!("'{}'", terminal(word).replace('\'', r"'\''"))
+    }
 }
 
 /// A key in a TOML table header.
 pub fn toml_key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    if is_bare { name.to_owned() } else { serde_json::Value::from(name).to_string() }
+    let is_bare = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_bare {
+        name.to_owned()
+    } else {
+        serde_json::Value::from(name).to_string()
+    }
 }
 
 #[cfg(test)]
@@ -99,19 +140,23 @@ mod tests {
     fn any_text_comes_back_from_markdown_as_itself() {
         let mut random = fastrand::Rng::with_seed(7);
         let parts = [
-            "*", "_", "`", "[", "](", ")", "<", ">", "b", "/", "&", "amp;", "#", "1", ".", "-", "+", "|", "~", "\\",
-            "!", " ", "\n", "\u{1b}", "=", "é",
+            "*", "_", "`", "[", "](", ")", "<", ">", "b", "/", "&", "amp;", "#", "1", ".", "-",
+            "+", "|", "~", "\\", "!", " ", "\n", "\u{1b}", "=", "é",
         ];
         for _ in 0..5_000 {
-            let text: String = (0..random.usize(1..8)).map(|_| parts[random.usize(..parts.len())]).collect();
-            let shown: String =
-                Parser::new_ext(&super::markdown(&text), Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
-                    .map(|event| match event {
-                        Event::Text(text) => text.to_string(),
-                        Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph) => String::new(),
-                        markup => panic!("{text:?} became {markup:?}"),
-                    })
-                    .collect();
+            let text: String = (0..random.usize(1..8))
+                .map(|_| parts[random.usize(..parts.len())])
+                .collect();
+            let shown: String = Parser::new_ext(
+                &super::markdown(&text),
+                Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
+            )
+            .map(|event| match event {
+                Event::Text(text) => text.to_string(),
+                Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph) => String::new(),
+                markup => panic!("{text:?} became {markup:?}"),
+            })
+            .collect();
             assert_eq!(shown, super::terminal(&text).trim());
         }
     }

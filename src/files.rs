@@ -11,7 +11,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = File::open(path).with_context(unreadable)?;
-    let mut bytes = Vec::with_capacity(file.metadata().map_or(0, |metadata| metadata.len() as usize));
+    let mut bytes = Vec::with_capacity(
+        file.metadata()
+            .map_or(0, |metadata| metadata.len() as usize),
+    );
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -23,8 +26,14 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 pub fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(read_bytes(path)?).map_err(|error| {
-        let line = memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count() + 1;
-        anyhow!("{}, line {line}: it is not UTF-8 text. Save the file as UTF-8", path.display())
+        let line =
+            memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()])
+                .count()
+                + 1;
+        anyhow!(
+            "{}, line {line}: it is not UTF-8 text. Save the file as UTF-8",
+            path.display()
+        )
     })
 }
 
@@ -37,14 +46,19 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Re
     let attempt = || {
         let existing = fs::metadata(path).ok();
         // A device or a pipe, such as /dev/stdout, cannot be replaced.
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        if existing
+            .as_ref()
+            .is_some_and(|metadata| !metadata.is_file())
+        {
             return fill(&mut File::options().write(true).open(path)?);
         }
         // A link stays a link.
         let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(Path::new("/"));
         fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().prefix(".onefold-").make_in(folder, |path| File::create_new(path))?;
+        let mut draft = tempfile::Builder::new()
+            .prefix(".onefold-")
+            .make_in(folder, |path| File::create_new(path))?;
         if let Some(existing) = existing {
             draft.as_file().set_permissions(existing.permissions())?;
         }
@@ -59,7 +73,11 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Re
 /// Writes a new file. Says `false`, and changes nothing, where one exists.
 pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
     let is_new = path.symlink_metadata().is_err();
-    if is_new { write(path, content).map(|()| true) } else { Ok(false) }
+    if is_new {
+        write(path, content).map(|()| true)
+    } else {
+        Ok(false)
+    }
 }
 
 /// Tells content apart. It is no defence against someone who wants a collision.
@@ -71,5 +89,7 @@ pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
 pub fn is_safe_name(name: &str) -> bool {
     (1..=120).contains(&name.len())
         && !name.starts_with(['.', '-'])
-        && name.chars().all(|c| c.is_alphanumeric() || "_-.+".contains(c))
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-.+".contains(c))
 }

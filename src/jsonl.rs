@@ -23,33 +23,54 @@ pub struct Lines<T> {
 pub fn read<T: DeserializeOwned + Send>(path: &Path, way_out: &str) -> Result<Lines<T>> {
     let bytes = files::read_bytes(path)?;
     let records = records(&bytes);
-    let parsed: Vec<_> = records.par_iter().map(|(_, record)| serde_json::from_slice::<T>(record)).collect();
-    let mut lines = Lines { rows: Vec::with_capacity(parsed.len()), torn: None };
+    let parsed: Vec<_> = records
+        .par_iter()
+        .map(|(_, record)| serde_json::from_slice::<T>(record))
+        .collect();
+    let mut lines = Lines {
+        rows: Vec::with_capacity(parsed.len()),
+        torn: None,
+    };
     for (index, (&(number, record), row)) in records.iter().zip(parsed).enumerate() {
         match row {
             Ok(row) => lines.rows.push((number, row)),
             Err(_) if index + 1 == records.len() && is_torn(record) => lines.torn = Some(number),
-            Err(error) => bail!("{}, line {number}: {}. {way_out}", path.display(), cause(&error, record)),
+            Err(error) => bail!(
+                "{}, line {number}: {}. {way_out}",
+                path.display(),
+                cause(&error, record)
+            ),
         }
     }
     Ok(lines)
 }
 
 fn records(bytes: &[u8]) -> Vec<(usize, &[u8])> {
-    let array = bytes.trim_ascii_start().starts_with(b"[").then(|| serde_json::from_slice::<Vec<&RawValue>>(bytes));
+    let array = bytes
+        .trim_ascii_start()
+        .starts_with(b"[")
+        .then(|| serde_json::from_slice::<Vec<&RawValue>>(bytes));
     let records: Vec<&[u8]> = match array {
-        Some(Ok(items)) => items.into_iter().map(|item| item.get().as_bytes()).collect(),
+        Some(Ok(items)) => items
+            .into_iter()
+            .map(|item| item.get().as_bytes())
+            .collect(),
         _ => {
             let mut start = 0;
             let ends = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]);
-            let lines = ends.map(|end| bytes[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
+            let lines =
+                ends.map(|end| bytes[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
             lines.filter(|line| !line.is_empty()).collect()
         }
     };
     let (mut line, mut counted) = (1, 0);
     let numbered = records.into_iter().map(|record| {
         let offset = record.as_ptr() as usize - bytes.as_ptr() as usize;
-        line += memchr::memchr_iter(b'\n', &bytes[std::mem::replace(&mut counted, offset)..offset]).count();
+        line += memchr::memchr_iter(
+            b'\n',
+            &bytes[std::mem::replace(&mut counted, offset)..offset],
+        )
+        .count();
         (line, record)
     });
     numbered.collect()
@@ -57,28 +78,46 @@ fn records(bytes: &[u8]) -> Vec<(usize, &[u8])> {
 
 fn is_torn(record: &[u8]) -> bool {
     // serde_json calls a number invalid when it is cut after its sign, point or exponent.
-    let stops_early =
-        |error: serde_json::Error| error.is_eof() || record.last().is_some_and(|last| b"-+.eE".contains(last));
+    let stops_early = |error: serde_json::Error| {
+        error.is_eof() || record.last().is_some_and(|last| b"-+.eE".contains(last))
+    };
     serde_json::from_slice::<IgnoredAny>(record).is_err_and(stops_early)
 }
 
 fn cause(error: &serde_json::Error, record: &[u8]) -> String {
     let message = error.to_string();
-    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-    let here = record.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let message = message
+        .rsplit_once(" at line ")
+        .map_or(&*message, |(message, _)| message);
+    let here = record
+        .get(error.column().saturating_sub(1)..)
+        .unwrap_or_default();
     match () {
         _ if str::from_utf8(record).is_err() => "it is not UTF-8 text".into(),
-        _ if here.starts_with(b"NaN") || here.starts_with(b"Infinity") || message == "number out of range" => {
-            format!("the value at column {} is not a finite number", error.column())
+        _ if here.starts_with(b"NaN")
+            || here.starts_with(b"Infinity")
+            || message == "number out of range" =>
+        {
+            format!(
+                "the value at column {} is not a finite number",
+                error.column()
+            )
         }
         _ if error.is_data() => message.into(),
-        _ if error.is_eof() => "the JSON stops before its end; each record must be on one line".into(),
-        _ => format!("it is not valid JSON ({message} at column {})", error.column()),
+        _ if error.is_eof() => {
+            "the JSON stops before its end; each record must be on one line".into()
+        }
+        _ => format!(
+            "it is not valid JSON ({message} at column {})",
+            error.column()
+        ),
     }
 }
 
 pub fn to_text<T: Serialize>(rows: impl IntoIterator<Item = T>) -> Result<String> {
-    rows.into_iter().map(|row| Ok(serde_json::to_string(&row)? + "\n")).collect()
+    rows.into_iter()
+        .map(|row| Ok(serde_json::to_string(&row)? + "\n"))
+        .collect()
 }
 
 /// Adds a line, which is on disk when this returns. A torn line before it is removed first.
@@ -86,11 +125,16 @@ pub fn append(path: &Path, row: &impl Serialize) -> Result<()> {
     let line = to_text([row])?;
     let attempt = || {
         std::fs::create_dir_all(path.parent().map(PathBuf::from).unwrap_or_default())?;
-        let mut file = File::options().read(true).append(true).create(true).open(path)?;
+        let mut file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)?;
         file.lock()?;
         let length = end_last_line(&mut file, path)?;
         // A full disk leaves half a line, which must not stay.
-        file.write_all(line.as_bytes()).inspect_err(|_| _ = file.set_len(length))?;
+        file.write_all(line.as_bytes())
+            .inspect_err(|_| _ = file.set_len(length))?;
         anyhow::Ok(file.sync_data()?)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
@@ -109,7 +153,11 @@ fn end_last_line(file: &mut File, path: &Path) -> Result<u64> {
             bail!("it was saved as UTF-16. Save it as UTF-8");
         }
         let start = memchr::memrchr(b'\n', &bytes).map_or(0, |newline| newline + 1);
-        if is_torn(&bytes[start..]) { file.set_len(start as u64)? } else { file.write_all(b"\n")? }
+        if is_torn(&bytes[start..]) {
+            file.set_len(start as u64)?
+        } else {
+            file.write_all(b"\n")?
+        }
     }
     Ok(file.metadata()?.len())
 }
@@ -121,12 +169,23 @@ mod tests {
     #[test]
     fn wherever_a_writer_was_killed_the_next_one_loses_and_doubles_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, first, second) =
-            (folder.path().join("rows"), "{\"n\":1}\n", "{\"n\":-2.5,\"é\":[true,\"\\u00e9\"]}");
+        let (path, first, second) = (
+            folder.path().join("rows"),
+            "{\"n\":1}\n",
+            "{\"n\":-2.5,\"é\":[true,\"\\u00e9\"]}",
+        );
         for cut in 0..=second.len() {
-            std::fs::write(&path, [first.as_bytes(), &second.as_bytes()[..cut]].concat()).unwrap();
+            std::fs::write(
+                &path,
+                [first.as_bytes(), &second.as_bytes()[..cut]].concat(),
+            )
+            .unwrap();
             let whole = 1 + usize::from(cut == second.len());
-            assert_eq!(super::read::<Value>(&path, "").unwrap().rows.len(), whole, "cut at {cut}");
+            assert_eq!(
+                super::read::<Value>(&path, "").unwrap().rows.len(),
+                whole,
+                "cut at {cut}"
+            );
             super::append(&path, &json!({"n": 3})).unwrap();
             let lines = super::read::<Value>(&path, "").unwrap();
             assert_eq!((lines.rows.len(), lines.torn), (whole + 1, None));

@@ -21,7 +21,8 @@ const LOG_BYTES: usize = 64 << 10;
 pub const GLANCE: Duration = Duration::from_millis(25);
 
 /// In every child's environment, by which Linux can find those that left their process group.
-static RUN_MARK: LazyLock<String> = LazyLock::new(|| format!("{}-{}", std::process::id(), crate::time::nanoseconds()));
+static RUN_MARK: LazyLock<String> =
+    LazyLock::new(|| format!("{}-{}", std::process::id(), crate::time::nanoseconds()));
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// From now on Ctrl-C only sets `is_interrupted`. A second one ends the program.
@@ -29,7 +30,11 @@ pub fn catch_interrupts() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         for signal in [SIGINT, SIGTERM] {
-            _ = signal_hook::flag::register_conditional_shutdown(signal, 130, Arc::clone(&INTERRUPTED));
+            _ = signal_hook::flag::register_conditional_shutdown(
+                signal,
+                130,
+                Arc::clone(&INTERRUPTED),
+            );
             _ = signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED));
         }
     });
@@ -45,8 +50,16 @@ pub struct Watchdog(std::process::Child);
 impl Watchdog {
     pub fn start(script: &str, arguments: &[&Path]) -> std::io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", &format!("trap '' INT TERM HUP; {script}"), "watchdog"]).args(arguments).process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Watchdog)
+        shell
+            .args(["-c", &format!("trap '' INT TERM HUP; {script}"), "watchdog"])
+            .args(arguments)
+            .process_group(0);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map(Watchdog)
     }
 }
 
@@ -82,7 +95,10 @@ impl Group {
             done"#;
         static WATCHDOG: LazyLock<Option<Watchdog>> =
             LazyLock::new(|| Watchdog::start(KILLS_WHAT_IS_LEFT, &[RUN_MARK.as_ref()]).ok());
-        if let Some(mut pipe) = WATCHDOG.as_ref().and_then(|watchdog| watchdog.0.stdin.as_ref()) {
+        if let Some(mut pipe) = WATCHDOG
+            .as_ref()
+            .and_then(|watchdog| watchdog.0.stdin.as_ref())
+        {
             _ = pipe.write_all(format!("{sign} {}\n", self.0).as_bytes());
         }
     }
@@ -115,14 +131,25 @@ impl Log {
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(self.0.lock().unwrap_or_else(PoisonError::into_inner).make_contiguous()).into_owned()
+        String::from_utf8_lossy(
+            self.0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .make_contiguous(),
+        )
+        .into_owned()
     }
 }
 
 /// The last lines of a log, for a message.
 pub fn ending(log: &str, lines: usize) -> String {
-    let mut last: Vec<_> =
-        log.trim_end().lines().rev().take(lines).map(|line| crate::words::shortened(line, 400)).collect();
+    let mut last: Vec<_> = log
+        .trim_end()
+        .lines()
+        .rev()
+        .take(lines)
+        .map(|line| crate::words::shortened(line, 400))
+        .collect();
     last.reverse();
     last.join("\n")
 }
@@ -145,10 +172,21 @@ pub struct Child {
 impl Program {
     /// It runs in a process group of its own, for a `Group` to watch.
     pub fn command(&self) -> Result<Command> {
-        let Some((program, arguments)) = self.words.split_first() else { bail!("the command is empty") };
+        let Some((program, arguments)) = self.words.split_first() else {
+            bail!("the command is empty")
+        };
         let folder = std::path::absolute(self.folder.join("."))?;
-        let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
-        command.args(arguments).current_dir(&folder).env("PWD", folder).envs(self.env.iter().cloned()).process_group(0);
+        let mut command = Command::new(if program.contains('/') {
+            folder.join(program)
+        } else {
+            program.into()
+        });
+        command
+            .args(arguments)
+            .current_dir(&folder)
+            .env("PWD", folder)
+            .envs(self.env.iter().cloned())
+            .process_group(0);
         command.env("ONEFOLD_RUN", &*RUN_MARK);
         Ok(command)
     }
@@ -166,18 +204,38 @@ impl Program {
     /// Lines of standard output that are `wanted` can be listened for. All other output goes to the log.
     pub fn start(&self, wanted: fn(&[u8]) -> bool) -> Result<Child> {
         let mut command = self.command()?;
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut process = command.spawn().with_context(|| self.cannot_start())?;
         let group = Group::led_by(process.id());
-        let ((input, to_write), (heard, lines), log) =
-            (mpsc::channel::<String>(), mpsc::sync_channel(2), Log::default());
-        let (mut stdin, stdout, stderr) = (process.stdin.take(), process.stdout.take(), process.stderr.take());
+        let ((input, to_write), (heard, lines), log) = (
+            mpsc::channel::<String>(),
+            mpsc::sync_channel(2),
+            Log::default(),
+        );
+        let (mut stdin, stdout, stderr) = (
+            process.stdin.take(),
+            process.stdout.take(),
+            process.stderr.take(),
+        );
         let thread = || std::thread::Builder::new().stack_size(128 << 10);
-        thread().spawn(move || to_write.iter().try_for_each(|text| stdin.as_mut()?.write_all(text.as_bytes()).ok()))?;
+        thread().spawn(move || {
+            to_write
+                .iter()
+                .try_for_each(|text| stdin.as_mut()?.write_all(text.as_bytes()).ok())
+        })?;
         let (out_log, out_heard, err_log) = (log.clone(), heard.clone(), log.clone());
         thread().spawn(move || sort_lines(stdout?, wanted, &out_heard, &out_log))?;
         thread().spawn(move || sort_lines(stderr?, |_| false, &heard, &err_log))?;
-        Ok(Child { process, group, input: Some(input), lines, log })
+        Ok(Child {
+            process,
+            group,
+            input: Some(input),
+            lines,
+            log,
+        })
     }
 
     /// Runs it to a successful end, and returns the end of its standard output. Ctrl-C does not stop it.
@@ -190,17 +248,28 @@ impl Program {
             match child.listen() {
                 Heard::Exited(status) if status.success() => return Ok((output.text(), child)),
                 Heard::Exited(status) => break format!("failed ({status})"),
-                _ if started.elapsed() > limit => break format!("took over {} s", limit.as_secs_f64()),
+                _ if started.elapsed() > limit => {
+                    break format!("took over {} s", limit.as_secs_f64());
+                }
                 Heard::Line(line) => output.add(&line),
                 Heard::Nothing => {}
             }
         };
         let printed = ending(&(output.text() + &child.log.text()), 15);
-        bail!("`{}` {how}{}{printed}", self.words.join(" "), if printed.is_empty() { "" } else { ":\n" })
+        bail!(
+            "`{}` {how}{}{printed}",
+            self.words.join(" "),
+            if printed.is_empty() { "" } else { ":\n" }
+        )
     }
 }
 
-fn sort_lines(pipe: impl Read, wanted: fn(&[u8]) -> bool, heard: &mpsc::SyncSender<Vec<u8>>, log: &Log) -> Option<()> {
+fn sort_lines(
+    pipe: impl Read,
+    wanted: fn(&[u8]) -> bool,
+    heard: &mpsc::SyncSender<Vec<u8>>,
+    log: &Log,
+) -> Option<()> {
     let (mut reader, mut line) = (BufReader::new(pipe), Vec::new());
     loop {
         let start = reader.fill_buf().ok().filter(|start| !start.is_empty())?;
@@ -208,8 +277,16 @@ fn sort_lines(pipe: impl Read, wanted: fn(&[u8]) -> bool, heard: &mpsc::SyncSend
         let is_wanted = wanted(start);
         let most = if is_wanted { LINE_BYTES } else { LOG_BYTES };
         line.clear();
-        reader.by_ref().take(most as u64).read_until(b'\n', &mut line).ok()?;
-        if is_wanted { heard.send(std::mem::take(&mut line)).ok()? } else { log.add(&line) }
+        reader
+            .by_ref()
+            .take(most as u64)
+            .read_until(b'\n', &mut line)
+            .ok()?;
+        if is_wanted {
+            heard.send(std::mem::take(&mut line)).ok()?
+        } else {
+            log.add(&line)
+        }
     }
 }
 
@@ -227,7 +304,12 @@ impl Child {
             Ok(line) => return Heard::Line(line),
             // A process that it started may keep its output open.
             Err(RecvTimeoutError::Timeout) => match self.status() {
-                Some(status) => return self.lines.recv_timeout(4 * GLANCE).map_or(Heard::Exited(status), Heard::Line),
+                Some(status) => {
+                    return self
+                        .lines
+                        .recv_timeout(4 * GLANCE)
+                        .map_or(Heard::Exited(status), Heard::Line);
+                }
                 None => None,
             },
             Err(RecvTimeoutError::Disconnected) => self.wait(GLANCE),

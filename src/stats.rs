@@ -10,9 +10,23 @@ pub fn share_interval(hits: f64, total: f64) -> [f64; 2] {
     if total <= 0.0 {
         return [0.0, 1.0];
     }
-    let (centre, spread) = (hits + Z * Z / 2.0, Z * (hits * (total - hits) / total + Z * Z / 4.0).sqrt());
+    let (centre, spread) = (
+        hits + Z * Z / 2.0,
+        Z * (hits * (total - hits) / total + Z * Z / 4.0).sqrt(),
+    );
     let bound = |edge: f64| (edge / (total + Z * Z)).clamp(0.0, 1.0);
-    [if hits > 0.0 { bound(centre - spread) } else { 0.0 }, if hits < total { bound(centre + spread) } else { 1.0 }]
+    [
+        if hits > 0.0 {
+            bound(centre - spread)
+        } else {
+            0.0
+        },
+        if hits < total {
+            bound(centre + spread)
+        } else {
+            1.0
+        },
+    ]
 }
 
 pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
@@ -24,8 +38,16 @@ pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 /// interval gets the sample size that their spread implies: between one for each task and one for each run.
 pub fn clustered_interval(scores: &[f64], runs: usize) -> Option<[f64; 2]> {
     let (centre, tasks) = (mean(scores.iter().copied())?, scores.len() as f64);
-    let variance = scores.iter().map(|score| (score - centre).powi(2)).sum::<f64>() / (tasks * (tasks - 1.0));
-    let size = if variance > 0.0 { (centre * (1.0 - centre) / variance).clamp(tasks, runs as f64) } else { tasks };
+    let variance = scores
+        .iter()
+        .map(|score| (score - centre).powi(2))
+        .sum::<f64>()
+        / (tasks * (tasks - 1.0));
+    let size = if variance > 0.0 {
+        (centre * (1.0 - centre) / variance).clamp(tasks, runs as f64)
+    } else {
+        tasks
+    };
     Some(share_interval(centre * size, size))
 }
 
@@ -34,16 +56,31 @@ pub fn clustered_interval(scores: &[f64], runs: usize) -> Option<[f64; 2]> {
 pub fn upper_bound(differences: &[f64]) -> f64 {
     let size = differences.len() as f64 + 1.0;
     let centre = differences.iter().sum::<f64>() / size;
-    let variance = (differences.iter().map(|difference| difference.powi(2)).sum::<f64>() + 1.0) / size - centre.powi(2);
+    let variance = (differences
+        .iter()
+        .map(|difference| difference.powi(2))
+        .sum::<f64>()
+        + 1.0)
+        / size
+        - centre.powi(2);
     let quantile = StudentsT::new(0.0, 1.0, size - 1.0).map(|t| t.inverse_cdf(0.975));
-    quantile.map_or(1.0, |quantile| (centre + quantile * (variance / size).sqrt()).min(1.0))
+    quantile.map_or(1.0, |quantile| {
+        (centre + quantile * (variance / size).sqrt()).min(1.0)
+    })
 }
 
 /// The exact median. Reorders `values`.
 pub fn median<T: Copy + PartialOrd + Into<f64>>(values: &mut [T]) -> Option<f64> {
-    let (length, order) = (values.len(), |a: &T, b: &T| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-    let (below, middle, _) = (length > 0).then(|| values.select_nth_unstable_by(length / 2, order))?;
-    let lower = if length % 2 == 0 { below.iter().copied().max_by(order)? } else { *middle };
+    let (length, order) = (values.len(), |a: &T, b: &T| {
+        a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)
+    });
+    let (below, middle, _) =
+        (length > 0).then(|| values.select_nth_unstable_by(length / 2, order))?;
+    let lower = if length % 2 == 0 {
+        below.iter().copied().max_by(order)?
+    } else {
+        *middle
+    };
     Some((lower.into() + (*middle).into()) / 2.0)
 }
 
@@ -77,7 +114,11 @@ mod tests {
     #[test]
     fn medians_are_exact() {
         assert_eq!(
-            [median(&mut [9u32, 1, 4]), median(&mut [9u32, 1, 4, 2]), median::<u32>(&mut [])],
+            [
+                median(&mut [9u32, 1, 4]),
+                median(&mut [9u32, 1, 4, 2]),
+                median::<u32>(&mut [])
+            ],
             [Some(4.0), Some(3.0), None]
         );
     }

@@ -1,6 +1,7 @@
 //! Numbers and lists as they stand in sentences.
 
-pub const STAND_IN: &str = "These runs used a stand-in model. A stand-in's scores say nothing about real models.";
+pub const STAND_IN: &str =
+    "These runs used a stand-in model. A stand-in's scores say nothing about real models.";
 
 pub const STAND_IN_MODEL: &str = "stand-in";
 
@@ -11,12 +12,21 @@ pub fn is_stand_in(model: &str) -> bool {
 
 /// "1 call", "12,000 calls".
 pub fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", thousands(number), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        thousands(number),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 pub fn thousands(number: u64) -> String {
     let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
     groups.join(",")
 }
 
@@ -37,12 +47,20 @@ pub fn two_figures(number: f64) -> f64 {
 /// An estimate as text: "0.35", "12", "46,000".
 pub fn about(number: f64) -> String {
     let rounded = two_figures(number);
-    if rounded >= 100.0 { thousands(rounded as u64) } else { rounded.to_string() }
+    if rounded >= 100.0 {
+        thousands(rounded as u64)
+    } else {
+        rounded.to_string()
+    }
 }
 
 /// "a, b and c", or "a, b and 7 more" past `most`.
 pub fn list(items: &[impl AsRef<str>], most: usize) -> String {
-    let mut shown: Vec<String> = items.iter().take(most).map(|item| item.as_ref().to_owned()).collect();
+    let mut shown: Vec<String> = items
+        .iter()
+        .take(most)
+        .map(|item| item.as_ref().to_owned())
+        .collect();
     shown.extend((items.len() > most).then(|| format!("{} more", items.len() - most)));
     match shown.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
@@ -55,7 +73,11 @@ pub fn chain(stages: &[Vec<String>]) -> String {
     if stages.is_empty() {
         return "(no specialist)".into();
     }
-    stages.iter().map(|stage| stage.join(" & ")).collect::<Vec<_>>().join(" -> ")
+    stages
+        .iter()
+        .map(|stage| stage.join(" & "))
+        .collect::<Vec<_>>()
+        .join(" -> ")
 }
 
 /// The nearest of `known`, or all of them.
@@ -68,12 +90,18 @@ pub fn did_you_mean(word: &str, known: &[&str]) -> String {
 
 /// Lower-case letters and digits with single hyphens, fit for a file's or a skill's name.
 pub fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
     let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
     // Other names would lose what tells them apart.
     if slug.is_empty() || slug.len() > 60 || !name.is_ascii() {
         slug.truncate(50);
-        slug = format!("{}-{}", slug.trim_end_matches('-'), &crate::files::fingerprint(name)[..8]);
+        slug = format!(
+            "{}-{}",
+            slug.trim_end_matches('-'),
+            &crate::files::fingerprint(name)[..8]
+        );
     }
     slug.trim_start_matches('-').into()
 }
@@ -96,9 +124,21 @@ mod tests {
 
     #[test]
     fn numbers_read_as_in_prose() {
-        assert_eq!([count(1, "call"), count(1_234_567, "call")], ["1 call", "1,234,567 calls"]);
-        assert_eq!([0.0, 0.001, 0.456, 0.999, 1.0].map(percent), ["0%", "<1%", "46%", ">99%", "100%"]);
-        assert_eq!([0.349, 12.5001, 45_678.0].map(about), ["0.35", "13", "46,000"]);
-        assert_eq!([list(&["a", "b", "c"], 3), list(&["a", "b", "c"], 1)], ["a, b and c", "a and 2 more"]);
+        assert_eq!(
+            [count(1, "call"), count(1_234_567, "call")],
+            ["1 call", "1,234,567 calls"]
+        );
+        assert_eq!(
+            [0.0, 0.001, 0.456, 0.999, 1.0].map(percent),
+            ["0%", "<1%", "46%", ">99%", "100%"]
+        );
+        assert_eq!(
+            [0.349, 12.5001, 45_678.0].map(about),
+            ["0.35", "13", "46,000"]
+        );
+        assert_eq!(
+            [list(&["a", "b", "c"], 3), list(&["a", "b", "c"], 1)],
+            ["a, b and c", "a and 2 more"]
+        );
     }
 }

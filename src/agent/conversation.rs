@@ -35,7 +35,12 @@ pub struct Answer {
 impl<'a> Conversation<'a> {
     /// `time` is for the whole conversation, as is the main agent's limit on tokens.
     pub fn new(main: Arc<Agent<'a>>, time: Duration) -> Self {
-        Conversation { budget: Budget::new(main.limits.tokens, time), main, history: Vec::new(), holder: None }
+        Conversation {
+            budget: Budget::new(main.limits.tokens, time),
+            main,
+            history: Vec::new(),
+            holder: None,
+        }
     }
 
     pub fn send(&mut self, text: &str) -> Answer {
@@ -50,24 +55,46 @@ impl<'a> Conversation<'a> {
                 _ => "",
             };
             if let Some(holder) = &mut self.holder {
-                holder.happened += &format!("\nThe user said: {text}\nIt answered: {said}{}", writes_of(&run));
+                holder.happened += &format!(
+                    "\nThe user said: {text}\nIt answered: {said}{}",
+                    writes_of(&run)
+                );
             }
             said_so_far = format!("{said_so_far}\n{said}").trim().into();
             let stop = match &run.stop {
-                Stop::Answered(_) | Stop::Empty if !said_so_far.is_empty() => Stop::Answered(said_so_far.clone()),
+                Stop::Answered(_) | Stop::Empty if !said_so_far.is_empty() => {
+                    Stop::Answered(said_so_far.clone())
+                }
                 stop => stop.clone(),
             };
             runs.push(run);
-            let Some(Handoff { to, note, .. }) = handoff else { return Answer { stop, runs } };
-            let holder = to.map(|agent| Holder { agent, history: Vec::new(), happened: String::new() });
+            let Some(Handoff { to, note, .. }) = handoff else {
+                return Answer { stop, runs };
+            };
+            let holder = to.map(|agent| Holder {
+                agent,
+                history: Vec::new(),
+                happened: String::new(),
+            });
             message = match std::mem::replace(&mut self.holder, holder) {
-                Some(Holder { agent, happened, .. }) => {
-                    format!("{text}\nKnown: {} held the conversation, and hands it back: {note}{happened}", agent.name)
+                Some(Holder {
+                    agent, happened, ..
+                }) => {
+                    format!(
+                        "{text}\nKnown: {} held the conversation, and hands it back: {note}{happened}",
+                        agent.name
+                    )
                 }
-                None => format!("{text}\nKnown: {} hands you this conversation: {note}", self.main.name),
+                None => format!(
+                    "{text}\nKnown: {} hands you this conversation: {note}",
+                    self.main.name
+                ),
             };
         }
         self.holder = None;
-        Answer { stop: Stop::TurnLimit, runs }
+        Answer {
+            stop: Stop::TurnLimit,
+            runs,
+        }
     }
 }

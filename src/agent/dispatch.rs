@@ -47,11 +47,16 @@ fn refused(call: &Call, reason: String) -> ToolStep {
 }
 
 fn waited(step: &ToolStep) -> Duration {
-    step.inner.as_ref().map_or(Duration::ZERO, |inner| inner.waited)
+    step.inner
+        .as_ref()
+        .map_or(Duration::ZERO, |inner| inner.waited)
 }
 
 fn ending_stop(step: &ToolStep) -> Option<Stop> {
-    step.inner.as_ref().map(|inner| inner.stop.clone()).filter(Stop::ends_all)
+    step.inner
+        .as_ref()
+        .map(|inner| inner.stop.clone())
+        .filter(Stop::ends_all)
 }
 
 impl<'a> Agent<'a> {
@@ -61,9 +66,12 @@ impl<'a> Agent<'a> {
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         for (index, call) in calls.iter().enumerate() {
             match self.accept(index, call) {
-                Ok((tool, arguments)) => {
-                    if tool.may_write() { &mut writes } else { &mut reads }.push((index, tool, arguments))
+                Ok((tool, arguments)) => if tool.may_write() {
+                    &mut writes
+                } else {
+                    &mut reads
                 }
+                .push((index, tool, arguments)),
                 Err(reason) => _ = steps[index].set(refused(call, reason)),
             }
         }
@@ -79,48 +87,97 @@ impl<'a> Agent<'a> {
         });
         let done = || reads.iter().filter_map(|(index, ..)| steps[*index].get());
         // Waits that overlap count once: by how much they put off the end of the slowest read.
-        let slowest = |length: &dyn Fn(&ToolStep) -> Duration| done().map(length).max().unwrap_or_default();
-        let overlapped =
-            slowest(&|step| step.times.length()) - slowest(&|step| step.times.length().saturating_sub(waited(step)));
-        let mut batch =
-            Batch { steps: Vec::new(), waited: overlapped, handoff: None, stop: done().find_map(ending_stop) };
+        let slowest =
+            |length: &dyn Fn(&ToolStep) -> Duration| done().map(length).max().unwrap_or_default();
+        let overlapped = slowest(&|step| step.times.length())
+            - slowest(&|step| step.times.length().saturating_sub(waited(step)));
+        let mut batch = Batch {
+            steps: Vec::new(),
+            waited: overlapped,
+            handoff: None,
+            stop: done().find_map(ending_stop),
+        };
         for (index, tool, arguments) in writes {
-            batch.stop = batch.stop.or(budget.stop().filter(|stop| *stop != Stop::TokenLimit));
+            batch.stop = batch
+                .stop
+                .or(budget.stop().filter(|stop| *stop != Stop::TokenLimit));
             let step = match &tool.action {
-                _ if batch.stop.is_some() => refused(&calls[index], "not run, as the turn has stopped".into()),
+                _ if batch.stop.is_some() => {
+                    refused(&calls[index], "not run, as the turn has stopped".into())
+                }
                 Action::Handoff(_) if batch.handoff.is_some() => {
                     refused(&calls[index], "not run: one handoff at a time".into())
                 }
                 _ => self.perform(tool, arguments, budget),
             };
             if let (Action::Handoff(to), Ok(_)) = (&tool.action, &step.result) {
-                let note = arguments["request"].as_str().or(arguments["summary"].as_str()).unwrap_or_default().into();
-                batch.handoff = Some(Handoff { to: to.clone(), note, said: String::new() });
+                let note = arguments["request"]
+                    .as_str()
+                    .or(arguments["summary"].as_str())
+                    .unwrap_or_default()
+                    .into();
+                batch.handoff = Some(Handoff {
+                    to: to.clone(),
+                    note,
+                    said: String::new(),
+                });
             }
-            (batch.waited, batch.stop) = (batch.waited + waited(&step), batch.stop.or(ending_stop(&step)));
+            (batch.waited, batch.stop) = (
+                batch.waited + waited(&step),
+                batch.stop.or(ending_stop(&step)),
+            );
             _ = steps[index].set(step);
         }
-        Batch { steps: steps.into_iter().filter_map(OnceLock::into_inner).collect(), ..batch }
+        Batch {
+            steps: steps.into_iter().filter_map(OnceLock::into_inner).collect(),
+            ..batch
+        }
     }
 
     fn accept<'c>(&self, index: usize, call: &'c Call) -> Result<(&Tool<'a>, &'c Value), String> {
         if index >= MOST_CALLS {
-            return Err(format!("not run: at most {MOST_CALLS} calls run in one turn. Make it again"));
+            return Err(format!(
+                "not run: at most {MOST_CALLS} calls run in one turn. Make it again"
+            ));
         }
-        let offered = || list(&self.offered.iter().map(|tool| &tool.name).collect::<Vec<_>>(), 40);
-        let tool = self.tools.iter().find(|tool| tool.definition.name == call.name);
-        let tool = tool.ok_or_else(|| format!("there is no tool `{}`. The tools are {}", call.name, offered()))?;
+        let offered = || {
+            list(
+                &self
+                    .offered
+                    .iter()
+                    .map(|tool| &tool.name)
+                    .collect::<Vec<_>>(),
+                40,
+            )
+        };
+        let tool = self
+            .tools
+            .iter()
+            .find(|tool| tool.definition.name == call.name);
+        let tool = tool.ok_or_else(|| {
+            format!(
+                "there is no tool `{}`. The tools are {}",
+                call.name,
+                offered()
+            )
+        })?;
         let checked = call
             .arguments
             .as_ref()
             .map_err(String::clone)
             .and_then(|arguments| tool.check(arguments).map(|()| arguments));
-        Ok((tool, checked.map_err(|fault| format!("bad arguments: {fault}"))?))
+        Ok((
+            tool,
+            checked.map_err(|fault| format!("bad arguments: {fault}"))?,
+        ))
     }
 
     fn perform(&self, tool: &Tool<'a>, given: &Value, budget: &Budget) -> ToolStep {
         let (name, start) = (tool.name.clone(), nanoseconds());
-        let prepared = tool.prepare.as_ref().map_or_else(|| Ok(given.clone()), |prepare| prepare(given));
+        let prepared = tool
+            .prepare
+            .as_ref()
+            .map_or_else(|| Ok(given.clone()), |prepare| prepare(given));
         let (mut inner, arguments) = (None, prepared.as_ref().unwrap_or(given).clone());
         let mut ask = |agent: &Agent, message: String| {
             let run: &Run = inner.insert(Box::new(agent.run(&mut Vec::new(), message, budget).0));
@@ -131,18 +188,33 @@ impl<'a> Agent<'a> {
         };
         let result = prepared.and_then(|_| match &tool.action {
             Action::Function(_)
-                if tool.writes && !self.gate.as_ref().is_some_and(|approves| approves(&name, &arguments)) =>
+                if tool.writes
+                    && !self
+                        .gate
+                        .as_ref()
+                        .is_some_and(|approves| approves(&name, &arguments)) =>
             {
                 Err("this write was not approved, and nothing was changed".into())
             }
             Action::Function(run) => run(&arguments),
-            Action::Delegate(agent) => ask(agent, arguments["request"].as_str().unwrap_or_default().into()),
+            Action::Delegate(agent) => ask(
+                agent,
+                arguments["request"].as_str().unwrap_or_default().into(),
+            ),
             Action::Typed(agent) => typed_result(&ask(agent, arguments.to_string())?),
             Action::Handoff(_) => Ok("Handed over.".into()),
         });
         // Its caller may try again, and must not do twice what was done.
-        let result = result.map_err(|error| error + &inner.as_deref().map(writes_of).unwrap_or_default());
-        ToolStep { wrote: tool.writes && result.is_ok(), name, arguments, result, inner, times: Times::since(start) }
+        let result =
+            result.map_err(|error| error + &inner.as_deref().map(writes_of).unwrap_or_default());
+        ToolStep {
+            wrote: tool.writes && result.is_ok(),
+            name,
+            arguments,
+            result,
+            inner,
+            times: Times::since(start),
+        }
     }
 }
 
@@ -156,5 +228,9 @@ pub fn writes_of(run: &Run) -> String {
         .filter(|call| call.writes == Some(true))
         .map(|call| format!("{} {}", call.name, call.args))
         .collect();
-    if writes.is_empty() { String::new() } else { format!(" It made these changes: {}.", writes.join("; ")) }
+    if writes.is_empty() {
+        String::new()
+    } else {
+        format!(" It made these changes: {}.", writes.join("; "))
+    }
 }

@@ -30,7 +30,10 @@ pub enum Stop {
 impl Stop {
     /// Whether it ends the caller's run too, as no fault of a specialist that the caller could work around.
     pub fn ends_all(&self) -> bool {
-        matches!(self, Stop::TokenLimit | Stop::TimeLimit | Stop::Interrupted | Stop::ModelFailed(_))
+        matches!(
+            self,
+            Stop::TokenLimit | Stop::TimeLimit | Stop::Interrupted | Stop::ModelFailed(_)
+        )
     }
 }
 
@@ -103,30 +106,50 @@ impl ToolStep {
 
 impl Run {
     fn tool_steps(&self) -> impl Iterator<Item = &ToolStep> {
-        self.steps.iter().filter_map(|step| if let Step::Tool(tool) = step { Some(tool) } else { None })
+        self.steps.iter().filter_map(|step| {
+            if let Step::Tool(tool) = step {
+                Some(tool)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn any_context_was_cut(&self) -> bool {
-        self.context_was_cut || self.tool_steps().flat_map(|tool| &tool.inner).any(|inner| inner.any_context_was_cut())
+        self.context_was_cut
+            || self
+                .tool_steps()
+                .flat_map(|tool| &tool.inner)
+                .any(|inner| inner.any_context_was_cut())
     }
 
     pub fn add_events(&self, events: &mut Vec<Event>) {
         let agent = || Some(self.agent.clone());
         for step in &self.steps {
             match step {
-                Step::Model(Reply { input_tokens, output_tokens, cached_tokens, .. }, _) => {
-                    events.push(Event::ModelCall(ModelCall {
-                        agent: agent(),
-                        model: Some(self.model.clone()),
-                        calls: None,
-                        input_tokens: *input_tokens,
-                        output_tokens: *output_tokens,
-                        cached_tokens: *cached_tokens,
-                    }))
-                }
+                Step::Model(
+                    Reply {
+                        input_tokens,
+                        output_tokens,
+                        cached_tokens,
+                        ..
+                    },
+                    _,
+                ) => events.push(Event::ModelCall(ModelCall {
+                    agent: agent(),
+                    model: Some(self.model.clone()),
+                    calls: None,
+                    input_tokens: *input_tokens,
+                    output_tokens: *output_tokens,
+                    cached_tokens: *cached_tokens,
+                })),
                 Step::Tool(tool) => {
                     tool.inner.iter().for_each(|inner| inner.add_events(events));
-                    let (name, args, result) = (tool.name.clone(), tool.arguments.clone(), json!(tool.text()));
+                    let (name, args, result) = (
+                        tool.name.clone(),
+                        tool.arguments.clone(),
+                        json!(tool.text()),
+                    );
                     events.push(Event::ToolCall(ToolCall {
                         agent: agent(),
                         name,

@@ -59,7 +59,11 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { turns: 20, tokens: 500_000, reply_tokens: 4_096 }
+        Limits {
+            turns: 20,
+            tokens: 500_000,
+            reply_tokens: 4_096,
+        }
     }
 }
 
@@ -106,9 +110,22 @@ impl<'a> Blueprint<'a> {
     }
 
     pub fn build(self) -> Result<Arc<Agent<'a>>> {
-        let Blueprint { name, prompt: mut system, model, model_name, mut tools, skills, gate, verifier, limits } = self;
+        let Blueprint {
+            name,
+            prompt: mut system,
+            model,
+            model_name,
+            mut tools,
+            skills,
+            gate,
+            verifier,
+            limits,
+        } = self;
         if let Some(tool) = tools.iter().find(|tool| tool.writes && gate.is_none()) {
-            bail!("{name} has the writing tool {}, and no approval gate. Give it one", tool.definition.name);
+            bail!(
+                "{name} has the writing tool {}, and no approval gate. Give it one",
+                tool.definition.name
+            );
         }
         skills::refuse_duplicates(&skills)?;
         if !skills.is_empty() {
@@ -117,7 +134,10 @@ impl<'a> Blueprint<'a> {
         }
         let definitions = |tools: &[Tool], is_deferred| {
             Vec::from_iter(
-                tools.iter().filter(|tool| tool.is_deferred == is_deferred).map(|tool| tool.definition.clone()),
+                tools
+                    .iter()
+                    .filter(|tool| tool.is_deferred == is_deferred)
+                    .map(|tool| tool.definition.clone()),
             )
         };
         let deferred = definitions(&tools, true);
@@ -125,9 +145,23 @@ impl<'a> Blueprint<'a> {
         let mut offered = definitions(&tools, false);
         offered.extend((!deferred.is_empty()).then(search::use_tool));
         let mut names = foldhash::HashSet::default();
-        if let Some(twice) = offered.iter().chain(&deferred).find(|tool| !names.insert(&tool.name)) {
+        if let Some(twice) = offered
+            .iter()
+            .chain(&deferred)
+            .find(|tool| !names.insert(&tool.name))
+        {
             bail!("{name} has two tools called {}. Rename one", twice.name);
         }
-        Ok(Arc::new(Agent { name, system, model, model_name, tools, offered, gate, verifier, limits }))
+        Ok(Arc::new(Agent {
+            name,
+            system,
+            model,
+            model_name,
+            tools,
+            offered,
+            gate,
+            verifier,
+            limits,
+        }))
     }
 }

@@ -11,7 +11,8 @@ const USE_TOOL: &str = "use_tool";
 const MOST_FOUND: usize = 5;
 
 pub fn search_tool<'a>(deferred: Vec<ToolDefinition>) -> Tool<'a> {
-    let description = format!("Finds further tools, which are rarely needed. Call one through {USE_TOOL}.");
+    let description =
+        format!("Finds further tools, which are rarely needed. Call one through {USE_TOOL}.");
     Tool::reading(
         "search_tools",
         &description,
@@ -20,11 +21,20 @@ pub fn search_tool<'a>(deferred: Vec<ToolDefinition>) -> Tool<'a> {
             let query = words(arguments["query"].as_str().unwrap_or_default());
             let hits = |tool: &ToolDefinition| {
                 let own = words(&format!("{} {}", tool.name, tool.description));
-                query.iter().filter(|word| word.len() > 2 && own.iter().any(|own| own.starts_with(&**word))).count()
+                query
+                    .iter()
+                    .filter(|word| word.len() > 2 && own.iter().any(|own| own.starts_with(&**word)))
+                    .count()
             };
             let mut found: Vec<_> = deferred.iter().filter(|tool| hits(tool) > 0).collect();
             found.sort_by_cached_key(|tool| std::cmp::Reverse(hits(tool)));
-            let names = || deferred.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(", ");
+            let names = || {
+                deferred
+                    .iter()
+                    .map(|tool| &*tool.name)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
             Ok(if found.is_empty() {
                 format!("Nothing matches. The tools are: {}.", names())
             } else {
@@ -36,16 +46,27 @@ pub fn search_tool<'a>(deferred: Vec<ToolDefinition>) -> Tool<'a> {
 
 pub fn use_tool() -> ToolDefinition {
     let parameters = json!({"type": "object", "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}}, "required": ["name", "arguments"]});
-    ToolDefinition { name: USE_TOOL.into(), description: "Calls a tool that search_tools found.".into(), parameters }
+    ToolDefinition {
+        name: USE_TOOL.into(),
+        description: "Calls a tool that search_tools found.".into(),
+        parameters,
+    }
 }
 
 /// The call inside a call of `use_tool`, so that it meets the same checks and the same gate as any other.
 pub fn unwrapped(call: &Call) -> Call {
-    match call.arguments.as_ref().ok().and_then(|outer| Some((outer["name"].as_str()?, outer.get("arguments")))) {
+    match call
+        .arguments
+        .as_ref()
+        .ok()
+        .and_then(|outer| Some((outer["name"].as_str()?, outer.get("arguments"))))
+    {
         Some((name, arguments)) if call.name == USE_TOOL => Call {
             id: call.id.clone(),
             name: name.into(),
-            arguments: Ok(arguments.cloned().unwrap_or(Value::Object(Default::default()))),
+            arguments: Ok(arguments
+                .cloned()
+                .unwrap_or(Value::Object(Default::default()))),
         },
         None if call.name == USE_TOOL => Call {
             name: "search_tools".into(),

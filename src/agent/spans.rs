@@ -12,19 +12,39 @@ struct Spans<'a> {
 
 /// One user turn as a line of OTLP/JSON.
 pub fn otlp_line(runs: &[Run], trace: &str, conversation: &str) -> String {
-    let Some((first, last)) = runs.first().zip(runs.last()) else { return String::new() };
-    let mut spans = Spans { trace, spans: Vec::new() };
-    let root = spans.add("", "turn", Times(first.times.0, last.times.1), false, json!({"session.id": conversation}));
+    let Some((first, last)) = runs.first().zip(runs.last()) else {
+        return String::new();
+    };
+    let mut spans = Spans {
+        trace,
+        spans: Vec::new(),
+    };
+    let root = spans.add(
+        "",
+        "turn",
+        Times(first.times.0, last.times.1),
+        false,
+        json!({"session.id": conversation}),
+    );
     runs.iter().for_each(|run| spans.add_run(run, &root));
     json!({"resourceSpans": [{"scopeSpans": [{"scope": {"name": "onefold"}, "spans": spans.spans}]}]}).to_string()
         + "\n"
 }
 
 impl Spans<'_> {
-    fn add(&mut self, parent: &str, name: &str, times: Times, failed: bool, attributes: Value) -> String {
+    fn add(
+        &mut self,
+        parent: &str,
+        name: &str,
+        times: Times,
+        failed: bool,
+        attributes: Value,
+    ) -> String {
         let typed = |(key, value): (&String, &Value)| match value {
             Value::Null => None,
-            Value::Number(count) => Some(json!({"key": key, "value": {"intValue": count.to_string()}})),
+            Value::Number(count) => {
+                Some(json!({"key": key, "value": {"intValue": count.to_string()}}))
+            }
             Value::String(text) => Some(json!({"key": key, "value": {"stringValue": text}})),
             other => Some(json!({"key": key, "value": {"stringValue": other.to_string()}})),
         };
@@ -38,17 +58,30 @@ impl Spans<'_> {
     }
 
     fn add_run(&mut self, run: &Run, parent: &str) {
-        let about = json!({"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": run.agent});
+        let about =
+            json!({"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": run.agent});
         let failed = !matches!(run.stop, Stop::Answered(_) | Stop::HandedOver);
-        let own = self.add(parent, &format!("invoke_agent {}", run.agent), run.times, failed, about);
+        let own = self.add(
+            parent,
+            &format!("invoke_agent {}", run.agent),
+            run.times,
+            failed,
+            about,
+        );
         let text = |text: &str| json!({"type": "text", "content": text});
         for (index, step) in run.steps.iter().enumerate() {
             match step {
                 Step::Model(reply, times) => {
-                    let calls =
-                        reply.calls.iter().map(|call| json!({"type": "tool_call", "id": call.id, "name": call.name}));
+                    let calls = reply
+                        .calls
+                        .iter()
+                        .map(|call| json!({"type": "tool_call", "id": call.id, "name": call.name}));
                     let parts: Value = std::iter::once(text(&reply.text)).chain(calls).collect();
-                    let reason = if reply.finish == Finish::CutOff { "length" } else { "stop" };
+                    let reason = if reply.finish == Finish::CutOff {
+                        "length"
+                    } else {
+                        "stop"
+                    };
                     // The prompt and the tools are the same in every call of a run.
                     let once = |value: Value| (index == 0).then_some(value);
                     let attributes = json!({
@@ -59,7 +92,13 @@ impl Spans<'_> {
                         "gen_ai.input.messages": once(json!([{"role": "user", "parts": [text(&run.message)]}])),
                         "gen_ai.output.messages": [{"role": "assistant", "parts": parts, "finish_reason": reason}],
                     });
-                    self.add(&own, &format!("chat {}", run.model), *times, false, attributes);
+                    self.add(
+                        &own,
+                        &format!("chat {}", run.model),
+                        *times,
+                        false,
+                        attributes,
+                    );
                 }
                 Step::Tool(tool) => {
                     let attributes = json!({
@@ -73,7 +112,9 @@ impl Spans<'_> {
                         tool.result.is_err(),
                         attributes,
                     );
-                    tool.inner.iter().for_each(|inner| self.add_run(inner, &call));
+                    tool.inner
+                        .iter()
+                        .for_each(|inner| self.add_run(inner, &call));
                 }
             }
         }

@@ -42,7 +42,11 @@ const BRIEF: &str = "The request, with every fact that it needs. It cannot see t
 
 impl<'a> Tool<'a> {
     fn new(name: &str, description: &str, parameters: Value, action: Action<'a>) -> Self {
-        let definition = ToolDefinition { name: tool_name(name), description: description.into(), parameters };
+        let definition = ToolDefinition {
+            name: tool_name(name),
+            description: description.into(),
+            parameters,
+        };
         Tool {
             name: name.into(),
             definition,
@@ -61,7 +65,12 @@ impl<'a> Tool<'a> {
         parameters: Value,
         run: impl Fn(&Value) -> Result<String, String> + Send + Sync + 'a,
     ) -> Self {
-        Tool::new(name, description, parameters, Action::Function(Box::new(run)))
+        Tool::new(
+            name,
+            description,
+            parameters,
+            Action::Function(Box::new(run)),
+        )
     }
 
     pub fn writing(
@@ -70,17 +79,30 @@ impl<'a> Tool<'a> {
         parameters: Value,
         run: impl Fn(&Value) -> Result<String, String> + Send + Sync + 'a,
     ) -> Self {
-        Tool { writes: true, ..Tool::reading(name, description, parameters, run) }
+        Tool {
+            writes: true,
+            ..Tool::reading(name, description, parameters, run)
+        }
     }
 
     /// A brief goes in, and text comes out.
     pub fn delegation(agent: Arc<Agent<'a>>, description: &str) -> Self {
-        Tool::new(&format!("ask_{}", agent.name), description, text_input("request", BRIEF), Action::Delegate(agent))
+        Tool::new(
+            &format!("ask_{}", agent.name),
+            description,
+            text_input("request", BRIEF),
+            Action::Delegate(agent),
+        )
     }
 
     /// The agent's prompt must end with `typed_instructions`.
     pub fn typed(agent: Arc<Agent<'a>>, description: &str, inputs: Value) -> Self {
-        Tool::new(&format!("ask_{}", agent.name), description, inputs, Action::Typed(agent))
+        Tool::new(
+            &format!("ask_{}", agent.name),
+            description,
+            inputs,
+            Action::Typed(agent),
+        )
     }
 
     /// The agent holds the conversation until it calls its `hand_back` tool.
@@ -107,7 +129,9 @@ impl<'a> Tool<'a> {
     pub(super) fn may_write(&self) -> bool {
         match &self.action {
             Action::Function(_) => self.writes,
-            Action::Delegate(agent) | Action::Typed(agent) => agent.tools.iter().any(Tool::may_write),
+            Action::Delegate(agent) | Action::Typed(agent) => {
+                agent.tools.iter().any(Tool::may_write)
+            }
             Action::Handoff(_) => true,
         }
     }
@@ -117,10 +141,20 @@ impl<'a> Tool<'a> {
             jsonschema::validator_for(&self.definition.parameters)
                 .map_err(|error| format!("the tool's schema is broken: {error}"))
         };
-        let faults =
-            self.validator.get_or_init(compile).as_ref().map_err(String::clone)?.iter_errors(arguments).take(5);
-        let faults: Vec<_> =
-            faults.map(|fault| format!("{} {fault}", fault.instance_path()).trim().to_owned()).collect();
+        let faults = self
+            .validator
+            .get_or_init(compile)
+            .as_ref()
+            .map_err(String::clone)?
+            .iter_errors(arguments)
+            .take(5);
+        let faults: Vec<_> = faults
+            .map(|fault| {
+                format!("{} {fault}", fault.instance_path())
+                    .trim()
+                    .to_owned()
+            })
+            .collect();
         match () {
             _ if !arguments.is_object() => Err("they must be a JSON object".into()),
             _ if faults.is_empty() => Ok(()),
@@ -145,7 +179,9 @@ pub(super) fn typed_result(reply: &str) -> Result<String, String> {
         confidence.make_ascii_lowercase();
     }
     let is_blank = |value: &Value| {
-        value.is_null() || *value == json!({}) || value.as_str().is_some_and(|text| text.trim().is_empty())
+        value.is_null()
+            || *value == json!({})
+            || value.as_str().is_some_and(|text| text.trim().is_empty())
     };
     if is_blank(result.get("conclusion").unwrap_or(&result)) {
         return Err("the specialist returned no conclusion.".into());
@@ -155,8 +191,7 @@ pub(super) fn typed_result(reply: &str) -> Result<String, String> {
         .is_some_and(|schema| schema.is_valid(&result))
     {
         let caveat = "This did not follow the response schema, so what it did and what it checked are unknown.";
-        result =
-            json!({"conclusion": reply, "evidence": [], "actions_taken": [], "confidence": "low", "caveats": [caveat]});
+        result = json!({"conclusion": reply, "evidence": [], "actions_taken": [], "confidence": "low", "caveats": [caveat]});
     }
     Ok(result.to_string())
 }

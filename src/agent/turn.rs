@@ -19,7 +19,10 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(tokens: u64, time: Duration) -> Self {
-        Budget { tokens_left: tokens.into(), deadline: Instant::now() + time }
+        Budget {
+            tokens_left: tokens.into(),
+            deadline: Instant::now() + time,
+        }
     }
 
     pub fn stop(&self) -> Option<Stop> {
@@ -60,9 +63,21 @@ impl<'a> Agent<'a> {
             context_was_cut: false,
             times: Times(start, start),
         };
-        let mut turn = Turn { agent: self, budget, run, handoff: None };
+        let mut turn = Turn {
+            agent: self,
+            budget,
+            run,
+            handoff: None,
+        };
         let stop = turn.go(history).unwrap_or_else(|stop| stop);
-        (Run { stop, times: Times::since(start), ..turn.run }, turn.handoff)
+        (
+            Run {
+                stop,
+                times: Times::since(start),
+                ..turn.run
+            },
+            turn.handoff,
+        )
     }
 }
 
@@ -72,17 +87,27 @@ impl Turn<'_, '_> {
         for _ in 0..agent.limits.turns {
             let reply = self.ask(&agent.system, history, &agent.offered)?;
             let earlier = history.iter().rev().find_map(|message| {
-                if let Message::Assistant(earlier) = message { earlier.input_tokens } else { None }
+                if let Message::Assistant(earlier) = message {
+                    earlier.input_tokens
+                } else {
+                    None
+                }
             });
-            self.run.context_was_cut |=
-                earlier.zip(reply.input_tokens).is_some_and(|(earlier, now)| now <= earlier && now >= 2_000);
-            let (calls, text, finish) =
-                (reply.calls.clone(), std::mem::take(&mut before_pause) + &reply.text, reply.finish);
+            self.run.context_was_cut |= earlier
+                .zip(reply.input_tokens)
+                .is_some_and(|(earlier, now)| now <= earlier && now >= 2_000);
+            let (calls, text, finish) = (
+                reply.calls.clone(),
+                std::mem::take(&mut before_pause) + &reply.text,
+                reply.finish,
+            );
             match finish {
                 // Its calls may be cut short too, so none is run.
                 Finish::CutOff => return Err(Stop::CutOff),
                 Finish::Refused => return Err(Stop::Refused),
-                Finish::Complete if calls.is_empty() && text.trim().is_empty() => return Err(Stop::Empty),
+                Finish::Complete if calls.is_empty() && text.trim().is_empty() => {
+                    return Err(Stop::Empty);
+                }
                 _ => history.push(Message::Assistant(reply)),
             }
             if !calls.is_empty() {
@@ -92,13 +117,20 @@ impl Turn<'_, '_> {
                     text: step.text().into(),
                     is_error: step.result.is_err(),
                 };
-                history.push(Message::Results(calls.iter().zip(&batch.steps).map(result).collect()));
-                self.run.steps.extend(batch.steps.into_iter().map(Step::Tool));
+                history.push(Message::Results(
+                    calls.iter().zip(&batch.steps).map(result).collect(),
+                ));
+                self.run
+                    .steps
+                    .extend(batch.steps.into_iter().map(Step::Tool));
                 self.run.waited += batch.waited;
                 if let Some(stop) = batch.stop {
                     return Err(stop);
                 } else if batch.handoff.is_some() {
-                    self.handoff = batch.handoff.map(|handoff| Handoff { said: text, ..handoff });
+                    self.handoff = batch.handoff.map(|handoff| Handoff {
+                        said: text,
+                        ..handoff
+                    });
                     return Ok(Stop::HandedOver);
                 }
             } else if finish == Finish::Paused {
@@ -120,7 +152,12 @@ impl Turn<'_, '_> {
         Err(Stop::TurnLimit)
     }
 
-    fn ask(&mut self, system: &str, messages: &[Message], tools: &[ToolDefinition]) -> Result<Reply, Stop> {
+    fn ask(
+        &mut self,
+        system: &str,
+        messages: &[Message],
+        tools: &[ToolDefinition],
+    ) -> Result<Reply, Stop> {
         self.budget.stop().map_or(Ok(()), Err)?;
         let (agent, start) = (self.agent, nanoseconds());
         let request = Request {
@@ -131,44 +168,72 @@ impl Turn<'_, '_> {
             max_tokens: agent.limits.reply_tokens,
             deadline: self.budget.deadline,
         };
-        let reply =
-            agent.model.complete(&request).map_err(|error| self.budget.stop().unwrap_or(Stop::ModelFailed(error)))?;
+        let reply = agent
+            .model
+            .complete(&request)
+            .map_err(|error| self.budget.stop().unwrap_or(Stop::ModelFailed(error)))?;
         // A server that does not count must not lift the limit.
         let input = reply.input_tokens.unwrap_or_else(|| request.rough_tokens());
-        let used = input.saturating_add(reply.output_tokens.unwrap_or_else(|| reply.rough_tokens()));
-        self.budget.tokens_left.update(Relaxed, Relaxed, |left| left.saturating_sub(used));
+        let used =
+            input.saturating_add(reply.output_tokens.unwrap_or_else(|| reply.rough_tokens()));
+        self.budget
+            .tokens_left
+            .update(Relaxed, Relaxed, |left| left.saturating_sub(used));
         self.run.waited += reply.waited;
-        self.run.steps.push(Step::Model(reply.clone(), Times::since(start + reply.waited.as_nanos() as i64)));
+        self.run.steps.push(Step::Model(
+            reply.clone(),
+            Times::since(start + reply.waited.as_nanos() as i64),
+        ));
         Ok(reply)
     }
 
     /// Any verdict but a plain OK is an objection. No verdict is a failure, and lets nothing through.
     fn objection(&mut self, history: &[Message]) -> Result<Option<String>, Stop> {
-        let Some(verifier) = &self.agent.verifier else { return Ok(None) };
+        let Some(verifier) = &self.agent.verifier else {
+            return Ok(None);
+        };
         let lines = history.iter().flat_map(|message| match message {
             Message::User(text) => vec![format!("User: {text}")],
             Message::Assistant(reply) => {
-                let calls = reply
-                    .calls
-                    .iter()
-                    .map(|call| format!("Call: {} {}", call.name, call.arguments.clone().unwrap_or_default()));
-                calls.chain((!reply.text.is_empty()).then(|| format!("Agent: {}", reply.text))).collect()
+                let calls = reply.calls.iter().map(|call| {
+                    format!(
+                        "Call: {} {}",
+                        call.name,
+                        call.arguments.clone().unwrap_or_default()
+                    )
+                });
+                calls
+                    .chain((!reply.text.is_empty()).then(|| format!("Agent: {}", reply.text)))
+                    .collect()
             }
             Message::Results(results) => results
                 .iter()
-                .map(|result| format!("{}: {}", if result.is_error { "Error" } else { "Result" }, result.text))
+                .map(|result| {
+                    format!(
+                        "{}: {}",
+                        if result.is_error { "Error" } else { "Result" },
+                        result.text
+                    )
+                })
                 .collect(),
         });
         let system = format!(
             "{verifier}\n\nCheck the agent's last answer. Reply with OK alone if it passes; otherwise say what is wrong."
         );
-        let verdict = self.ask(&system, &[Message::User(lines.collect::<Vec<_>>().join("\n"))], &[])?;
+        let verdict = self.ask(
+            &system,
+            &[Message::User(lines.collect::<Vec<_>>().join("\n"))],
+            &[],
+        )?;
         if verdict.finish != Finish::Complete || verdict.text.trim().is_empty() {
             return Err(Stop::ModelFailed(ModelError::new(
                 "the verifier's reply was empty or cut off. Raise `reply_tokens`",
             )));
         }
-        let passes = verdict.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("ok");
+        let passes = verdict
+            .text
+            .trim_matches(|c: char| !c.is_alphanumeric())
+            .eq_ignore_ascii_case("ok");
         Ok((!passes).then_some(verdict.text))
     }
 }

@@ -76,29 +76,37 @@ struct Counts {
 
 impl Counts {
     fn add(&mut self, traffic: &Traffic, runs: &[Run]) {
-        if runs.iter().all(|run| run.trace == runs[0].trace && run.turn == 0) {
+        if runs
+            .iter()
+            .all(|run| run.trace == runs[0].trace && run.turn == 0)
+        {
             return self.add_trace(traffic, runs);
         }
         let mut by_trace = runs.to_vec();
         by_trace.sort_by_key(|run| (run.trace, run.start));
-        by_trace.chunk_by(|a, b| a.trace == b.trace).for_each(|trace| self.add_trace(traffic, trace));
+        by_trace
+            .chunk_by(|a, b| a.trace == b.trace)
+            .for_each(|trace| self.add_trace(traffic, trace));
     }
 
     #[inline]
     fn add_trace(&mut self, traffic: &Traffic, runs: &[Run]) {
         self.sequence.clear();
         // Every line of a calls file is a specialist's call, unless the user says otherwise.
-        for run in runs
-            .iter()
-            .filter(|run| traffic.is_specialist(run) || (run.via == Via::Logged && !traffic.entry_was_named()))
-        {
+        for run in runs.iter().filter(|run| {
+            traffic.is_specialist(run) || (run.via == Via::Logged && !traffic.entry_was_named())
+        }) {
             let calls = &mut self.agents[run.agent as usize];
             calls.count += 1;
             if let Some(duration) = run.duration() {
                 calls.nanoseconds += duration as u128;
-                calls.milliseconds.push(duration as f64 / MILLISECOND as f64);
+                calls
+                    .milliseconds
+                    .push(duration as f64 / MILLISECOND as f64);
             }
-            run.input_tokens.into_iter().for_each(|tokens| calls.input.push(tokens.min(u32::MAX.into()) as u32));
+            run.input_tokens
+                .into_iter()
+                .for_each(|tokens| calls.input.push(tokens.min(u32::MAX.into()) as u32));
             if let Some(start) = run.start_time() {
                 self.first = Some(self.first.map_or(start, |first| first.min(start)));
                 self.last = self.last.max(Some(start));
@@ -106,9 +114,15 @@ impl Counts {
             self.sequence.push(run.agent);
         }
         match self.sequences.get_mut(&self.sequence[..]) {
-            Some((traces, earliest)) => (*traces, *earliest) = (*traces + 1, runs[0].start.min(*earliest)),
+            Some((traces, earliest)) => {
+                (*traces, *earliest) = (*traces + 1, runs[0].start.min(*earliest))
+            }
             None if self.sequence.is_empty() => {}
-            None => _ = self.sequences.insert(self.sequence[..].into(), (1, runs[0].start)),
+            None => {
+                _ = self
+                    .sequences
+                    .insert(self.sequence[..].into(), (1, runs[0].start))
+            }
         }
     }
 
@@ -136,26 +150,43 @@ fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
 }
 
 pub fn coupling(traffic: &Traffic, min_coupling: f64, min_share: f64) -> Coupling {
-    let new = || Counts { agents: vec![Calls::default(); traffic.agents.len()], ..Counts::default() };
+    let new = || Counts {
+        agents: vec![Calls::default(); traffic.agents.len()],
+        ..Counts::default()
+    };
     let counts = traffic.fold(new, |counts, runs| counts.add(traffic, runs), Counts::merge);
-    let (mut in_traces, mut adjacent) = (vec![0; traffic.agents.len()], HashMap::<_, u64>::default());
+    let (mut in_traces, mut adjacent) =
+        (vec![0; traffic.agents.len()], HashMap::<_, u64>::default());
     for (sequence, (traces, _)) in &counts.sequences {
-        distinct(sequence.to_vec()).into_iter().for_each(|agent| in_traces[agent as usize] += traces);
-        let steps = sequence.windows(2).filter(|two| two[0] != two[1]).map(|two| (two[0], two[1])).collect();
-        distinct(steps).into_iter().for_each(|step| *adjacent.entry(step).or_default() += traces);
+        distinct(sequence.to_vec())
+            .into_iter()
+            .for_each(|agent| in_traces[agent as usize] += traces);
+        let steps = sequence
+            .windows(2)
+            .filter(|two| two[0] != two[1])
+            .map(|two| (two[0], two[1]))
+            .collect();
+        distinct(steps)
+            .into_iter()
+            .for_each(|step| *adjacent.entry(step).or_default() += traces);
     }
     let traces: u64 = counts.sequences.values().map(|(traces, _)| traces).sum();
     let total_time: u128 = counts.agents.iter().map(|calls| calls.nanoseconds).sum();
 
-    let agents =
-        counts.agents.par_iter().zip(&traffic.agents).zip(&in_traces).filter(|((calls, _), _)| calls.count > 0);
+    let agents = counts
+        .agents
+        .par_iter()
+        .zip(&traffic.agents)
+        .zip(&in_traces)
+        .filter(|((calls, _), _)| calls.count > 0);
     let mut volume: Vec<_> = agents
         .map(|((calls, name), in_traces)| Volume {
             agent: name.clone(),
             calls: calls.count,
             trace_share: *in_traces as f64 / traces as f64,
             median_ms: median(&mut calls.milliseconds.0.concat()),
-            time_share: (total_time > 0).then(|| (calls.nanoseconds as f64 / 1e6) / (total_time as f64 / 1e6)),
+            time_share: (total_time > 0)
+                .then(|| (calls.nanoseconds as f64 / 1e6) / (total_time as f64 / 1e6)),
             median_input_tokens: median(&mut calls.input.0.concat()),
         })
         .collect();
@@ -165,7 +196,8 @@ pub fn coupling(traffic: &Traffic, min_coupling: f64, min_share: f64) -> Couplin
     adjacent.sort_unstable_by_key(|(agents, count)| (std::cmp::Reverse(*count), *agents));
     let pair = |((first, then), count): ((Agent, Agent), u64)| {
         let rarer = std::cmp::min_by_key(first, then, |agent| in_traces[*agent as usize]);
-        let [first, then, rarer_name] = [first, then, rarer].map(|agent| traffic.name(agent).to_owned());
+        let [first, then, rarer_name] =
+            [first, then, rarer].map(|agent| traffic.name(agent).to_owned());
         let rarer_traces = in_traces[rarer as usize];
         AdjacentPair {
             first,
@@ -185,8 +217,17 @@ pub fn coupling(traffic: &Traffic, min_coupling: f64, min_share: f64) -> Couplin
         .map(|(sequence, (count, earliest))| (std::cmp::Reverse(*count), *earliest, sequence))
         .collect();
     sequences.sort_unstable();
-    let named = |sequence: &[Agent]| sequence.iter().map(|agent| traffic.name(*agent)).collect::<Vec<_>>().join(" -> ");
-    let written = |time: Option<i64>| time.map(|time| traffic.reading.written(time)).unwrap_or_default();
+    let named = |sequence: &[Agent]| {
+        sequence
+            .iter()
+            .map(|agent| traffic.name(*agent))
+            .collect::<Vec<_>>()
+            .join(" -> ")
+    };
+    let written = |time: Option<i64>| {
+        time.map(|time| traffic.reading.written(time))
+            .unwrap_or_default()
+    };
     Coupling {
         traces,
         calls: volume.iter().map(|agent| agent.calls).sum(),

@@ -26,21 +26,45 @@ pub struct Edge {
 /// Who calls whom, and the pairs that matter.
 pub fn edges(audit: &Audit, must_show: impl Fn(&Pair) -> bool) -> Vec<Edge> {
     let index = |name: &String| audit.agents.iter().position(|agent| agent.name == *name);
-    let calls = audit.agents.iter().enumerate().filter(|(_, agent)| !agent.is_entry).filter_map(|(to, agent)| {
-        let is_pair =
-            |caller: &&String| audit.pairs.iter().any(|pair| pair.first == **caller && pair.then == agent.name);
-        Some(Edge {
-            from: index(agent.callers.first().filter(|caller| !is_pair(caller))?)?,
-            to,
-            kind: EdgeKind::Call,
-            coupling: None,
-        })
-    });
-    let matters = |pair: &&Pair| must_show(pair) || pair.merges || pair.share >= 0.01 || pair.coupling >= 0.1;
-    let pairs = audit.pairs.iter().filter(matters).take(EDGES_DRAWN).filter_map(|pair| {
-        let kind = if pair.merges { EdgeKind::Merge } else { EdgeKind::Pair };
-        Some(Edge { from: index(&pair.first)?, to: index(&pair.then)?, kind, coupling: Some(pair.coupling) })
-    });
+    let calls = audit
+        .agents
+        .iter()
+        .enumerate()
+        .filter(|(_, agent)| !agent.is_entry)
+        .filter_map(|(to, agent)| {
+            let is_pair = |caller: &&String| {
+                audit
+                    .pairs
+                    .iter()
+                    .any(|pair| pair.first == **caller && pair.then == agent.name)
+            };
+            Some(Edge {
+                from: index(agent.callers.first().filter(|caller| !is_pair(caller))?)?,
+                to,
+                kind: EdgeKind::Call,
+                coupling: None,
+            })
+        });
+    let matters =
+        |pair: &&Pair| must_show(pair) || pair.merges || pair.share >= 0.01 || pair.coupling >= 0.1;
+    let pairs = audit
+        .pairs
+        .iter()
+        .filter(matters)
+        .take(EDGES_DRAWN)
+        .filter_map(|pair| {
+            let kind = if pair.merges {
+                EdgeKind::Merge
+            } else {
+                EdgeKind::Pair
+            };
+            Some(Edge {
+                from: index(&pair.first)?,
+                to: index(&pair.then)?,
+                kind,
+                coupling: Some(pair.coupling),
+            })
+        });
     calls.chain(pairs).collect()
 }
 
@@ -61,7 +85,10 @@ pub fn dot(audit: &Audit) -> String {
             EdgeKind::Pair => "style=solid",
             EdgeKind::Merge => "penwidth=3",
         };
-        let label = edge.coupling.map(|coupling| format!(", label=\"{coupling:.2}\"")).unwrap_or_default();
+        let label = edge
+            .coupling
+            .map(|coupling| format!(", label=\"{coupling:.2}\""))
+            .unwrap_or_default();
         _ = writeln!(text, "  n{} -> n{} [{style}{label}];", edge.from, edge.to);
     }
     text + "}\n"
@@ -84,7 +111,10 @@ pub fn mermaid(audit: &Audit) -> String {
             EdgeKind::Pair => "-->",
             EdgeKind::Merge => "==>",
         };
-        let label = edge.coupling.map(|coupling| format!("|{coupling:.2}|")).unwrap_or_default();
+        let label = edge
+            .coupling
+            .map(|coupling| format!("|{coupling:.2}|"))
+            .unwrap_or_default();
         _ = writeln!(text, "  n{} {arrow}{label} n{}", edge.from, edge.to);
     }
     text

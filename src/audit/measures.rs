@@ -12,14 +12,22 @@ use crate::stats::{median, share_interval};
 use crate::trace::{RunContent, Sample, Traffic, Via};
 
 /// In the order of `traffic.agents`.
-pub fn of_agents(traffic: &Traffic, tally: &mut Tally, sample: &Sample, sampled: &[u64]) -> Vec<AgentReport> {
+pub fn of_agents(
+    traffic: &Traffic,
+    tally: &mut Tally,
+    sample: &Sample,
+    sampled: &[u64],
+) -> Vec<AgentReport> {
     let mut contents = vec![Vec::new(); traffic.agents.len()];
     for run in sampled.iter().flat_map(|hash| traffic.conversation(*hash)) {
         contents[run.agent as usize].extend(sample.content(run).map(|content| (run.via, content)));
     }
     let total = tally.conversations;
     let report = |(index, counts): (usize, &mut AgentTally)| {
-        let tools = contents[index].iter().flat_map(|(_, content)| &content.tools).filter(|tool| !tool.reaches_agent);
+        let tools = contents[index]
+            .iter()
+            .flat_map(|(_, content)| &content.tools)
+            .filter(|tool| !tool.reaches_agent);
         let tools: BTreeSet<_> = tools.map(|tool| tool.content.tool.clone()).collect();
         AgentReport {
             name: traffic.agents[index].clone(),
@@ -38,7 +46,9 @@ pub fn of_agents(traffic: &Traffic, tally: &mut Tally, sample: &Sample, sampled:
             output_tokens: counts.output.known(),
             cached_tokens: counts.cached,
             runs_without_tokens: counts.runs - counts.input.count,
-            model: by_count(&counts.models, traffic.models()).into_iter().next(),
+            model: by_count(&counts.models, traffic.models())
+                .into_iter()
+                .next(),
             is_entry: traffic.is_entry[index],
             built_in: false,
             callers: by_count(&counts.callers, &traffic.agents),
@@ -55,23 +65,37 @@ pub fn of_agents(traffic: &Traffic, tally: &mut Tally, sample: &Sample, sampled:
             mean_seconds: counts.duration.mean_seconds(),
             tools: tools.into_iter().collect(),
             is_typed_tool: !contents[index].is_empty()
-                && contents[index].iter().all(|(via, content)| *via == Via::Tool && is_typed(content)),
+                && contents[index]
+                    .iter()
+                    .all(|(via, content)| *via == Via::Tool && is_typed(content)),
             example_traces: Vec::new(),
         }
     };
-    tally.agents.par_iter_mut().enumerate().map(report).collect()
+    tally
+        .agents
+        .par_iter_mut()
+        .enumerate()
+        .map(report)
+        .collect()
 }
 
 fn by_count(counts: &foldhash::HashMap<u32, u64>, names: &[String]) -> Vec<String> {
-    let mut ranked: Vec<_> =
-        counts.iter().map(|(name, count)| (std::cmp::Reverse(*count), &names[*name as usize])).collect();
+    let mut ranked: Vec<_> = counts
+        .iter()
+        .map(|(name, count)| (std::cmp::Reverse(*count), &names[*name as usize]))
+        .collect();
     ranked.sort_unstable();
     ranked.into_iter().map(|(_, name)| name.clone()).collect()
 }
 
 fn reads(counts: &mut AgentTally) -> Option<Reads> {
     if counts.added.len() < counts.totals.len() {
-        return Some(Reads { added: median(&mut counts.totals)?, from_totals: true, returns: None, own_start: None });
+        return Some(Reads {
+            added: median(&mut counts.totals)?,
+            from_totals: true,
+            returns: None,
+            own_start: None,
+        });
     }
     Some(Reads {
         added: median(&mut counts.added)?,
@@ -84,9 +108,20 @@ fn reads(counts: &mut AgentTally) -> Option<Reads> {
 /// More than a brief goes in, and a JSON object comes back.
 fn is_typed(content: &RunContent) -> bool {
     let is_brief = |name: &String| {
-        ["input", "request", "task", "query", "prompt", "brief", "question", "message"].contains(&name.as_str())
+        [
+            "input", "request", "task", "query", "prompt", "brief", "question", "message",
+        ]
+        .contains(&name.as_str())
     };
-    let reply = content.model_calls.last().and_then(|call| call.reply.as_deref());
-    content.brief.as_object().is_some_and(|inputs| !inputs.keys().all(is_brief))
-        && reply.is_some_and(|reply| serde_json::from_str::<Value>(reply).is_ok_and(|result| result.is_object()))
+    let reply = content
+        .model_calls
+        .last()
+        .and_then(|call| call.reply.as_deref());
+    content
+        .brief
+        .as_object()
+        .is_some_and(|inputs| !inputs.keys().all(is_brief))
+        && reply.is_some_and(|reply| {
+            serde_json::from_str::<Value>(reply).is_ok_and(|result| result.is_object())
+        })
 }

@@ -38,10 +38,23 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
     let mut tally = Tally::of(traffic);
     let chains = std::mem::take(&mut tally.chains).into_chains();
     let sampled = choose_sample(traffic, &tally);
-    let cited = tally.agents.iter().flat_map(|agent| agent.examples.hashes().iter().take(3));
+    let cited = tally
+        .agents
+        .iter()
+        .flat_map(|agent| agent.examples.hashes().iter().take(3));
     let of_chains = chains::examples(&chains);
-    let cited = cited.chain(&of_chains).map(|conversation| traffic.trace_of(*conversation));
-    let with_content = [&sampled[..], if tally.conversations < HEAVY_TRAFFIC { &of_chains } else { &[] }].concat();
+    let cited = cited
+        .chain(&of_chains)
+        .map(|conversation| traffic.trace_of(*conversation));
+    let with_content = [
+        &sampled[..],
+        if tally.conversations < HEAVY_TRAFFIC {
+            &of_chains
+        } else {
+            &[]
+        },
+    ]
+    .concat();
     let sample = traffic.sample(cited, &with_content)?;
     let cite = |conversations: &[u64]| {
         conversations
@@ -61,21 +74,38 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
             && !definitions.contains_key(&agent.name);
         if let Some(definition) = definitions.get(&agent.name) {
             agent.tools.extend(
-                definition.tools.iter().filter(|tool| !agent.tools.contains(tool)).cloned().collect::<Vec<_>>(),
+                definition
+                    .tools
+                    .iter()
+                    .filter(|tool| !agent.tools.contains(tool))
+                    .cloned()
+                    .collect::<Vec<_>>(),
             );
             agent.model = agent.model.take().or(definition.model.clone());
         }
     }
     let graph = graph::Graph::of(traffic, &tally, &chains);
     let mut pairs = graph.pairs(&flow::find(traffic, &sample, &sampled));
-    verdict::judge(&mut agents, &mut pairs, tally.conversations, config, thresholds);
+    verdict::judge(
+        &mut agents,
+        &mut pairs,
+        tally.conversations,
+        config,
+        thresholds,
+    );
     let open_questions = questions::raise(&mut agents, traffic, config, thresholds);
     let worklist = worklist::plan(&agents, &pairs, &open_questions, &tally, &chains);
     agents.retain(|agent| agent.conversations > 0);
-    agents.sort_by(|a, b| (a.verdict, b.conversations, &a.name).cmp(&(b.verdict, a.conversations, &b.name)));
+    agents.sort_by(|a, b| {
+        (a.verdict, b.conversations, &a.name).cmp(&(b.verdict, a.conversations, &b.name))
+    });
 
     let total = |of: fn(&AgentReport) -> Option<u64>, unowned: u64| {
-        agents.iter().filter_map(of).chain((unowned > 0).then_some(unowned)).reduce(|a, b| a + b)
+        agents
+            .iter()
+            .filter_map(of)
+            .chain((unowned > 0).then_some(unowned))
+            .reduce(|a, b| a + b)
     };
     let mut audit = Audit {
         traces: tally.traces,
@@ -83,13 +113,27 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
         first_ts: tally.first.and_then(trace::format_time),
         last_ts: tally.last.and_then(trace::format_time),
         formats: traffic.reading.summary(),
-        entry_agents: agents.iter().filter(|agent| agent.is_entry).map(|agent| agent.name.clone()).collect(),
+        entry_agents: agents
+            .iter()
+            .filter(|agent| agent.is_entry)
+            .map(|agent| agent.name.clone())
+            .collect(),
         pipeline: traffic.is_pipeline,
-        input_tokens: total(|agent| agent.input_tokens, traffic.reading.gaps.unowned_input),
-        output_tokens: total(|agent| agent.output_tokens, traffic.reading.gaps.unowned_output),
+        input_tokens: total(
+            |agent| agent.input_tokens,
+            traffic.reading.gaps.unowned_input,
+        ),
+        output_tokens: total(
+            |agent| agent.output_tokens,
+            traffic.reading.gaps.unowned_output,
+        ),
         nothing_to_judge: nothing_to_judge(traffic, &agents),
         warnings: Vec::new(),
-        never_ran: definitions.keys().filter(|name| !traffic.agents.contains(name)).cloned().collect(),
+        never_ran: definitions
+            .keys()
+            .filter(|name| !traffic.agents.contains(name))
+            .cloned()
+            .collect(),
         bounces: graph.bounces(),
         together: graph.together(),
         chains: chains::report(traffic, &chains, &sample),
@@ -103,7 +147,13 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
     };
     audit.profiles = profile::of(traffic, &sample, &sampled, config, &definitions)?;
     audit.findings = findings::find(&audit, traffic, &sample, &sampled, config);
-    audit.warnings = warnings(traffic, &audit, config, &tally, has_content(traffic, &sample, &sampled));
+    audit.warnings = warnings(
+        traffic,
+        &audit,
+        config,
+        &tally,
+        has_content(traffic, &sample, &sampled),
+    );
     Ok(audit)
 }
 
@@ -111,8 +161,16 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
 fn choose_sample(traffic: &Traffic, tally: &Tally) -> Vec<u64> {
     let (mut chosen, mut calls) = (std::collections::BTreeSet::new(), 0);
     let is_heavy = tally.conversations >= HEAVY_TRAFFIC;
-    for rank in 0..if is_heavy { SAMPLE_PER_AGENT_IN_HEAVY_TRAFFIC } else { tally::SAMPLE_PER_AGENT } {
-        for conversation in tally.agents.iter().filter_map(|agent| agent.examples.hashes().get(rank)) {
+    for rank in 0..if is_heavy {
+        SAMPLE_PER_AGENT_IN_HEAVY_TRAFFIC
+    } else {
+        tally::SAMPLE_PER_AGENT
+    } {
+        for conversation in tally
+            .agents
+            .iter()
+            .filter_map(|agent| agent.examples.hashes().get(rank))
+        {
             if (rank == 0 || calls < SAMPLED_CALLS) && chosen.insert(*conversation) {
                 calls += traffic
                     .conversation(*conversation)
@@ -127,11 +185,21 @@ fn choose_sample(traffic: &Traffic, tally: &Tally) -> Vec<u64> {
 
 /// Whether any content was found, and whether any of it was cut.
 fn has_content(traffic: &Traffic, sample: &Sample, sampled: &[u64]) -> (bool, bool) {
-    let runs = sampled.iter().flat_map(|hash| traffic.conversation(*hash)).filter_map(|run| sample.content(run));
-    let contents = runs.flat_map(|run| run.model_calls.iter().chain(run.tools.iter().map(|tool| &tool.content)));
+    let runs = sampled
+        .iter()
+        .flat_map(|hash| traffic.conversation(*hash))
+        .filter_map(|run| sample.content(run));
+    let contents = runs.flat_map(|run| {
+        run.model_calls
+            .iter()
+            .chain(run.tools.iter().map(|tool| &tool.content))
+    });
     contents.fold((false, false), |(found, cut), content| {
         (
-            found || !content.prompts.is_empty() || content.reply.is_some() || !content.arguments.is_null(),
+            found
+                || !content.prompts.is_empty()
+                || content.reply.is_some()
+                || !content.arguments.is_null(),
             cut || content.partial,
         )
     })
@@ -176,7 +244,12 @@ fn warnings(
     let mut warnings = traffic.reading.omissions();
     let mut warn = |holds: bool, warning: String| warnings.extend(holds.then_some(warning));
     let names = |holds: &dyn Fn(&AgentReport) -> bool| {
-        audit.agents.iter().filter(|agent| holds(agent)).map(|agent| agent.name.clone()).collect::<Vec<_>>()
+        audit
+            .agents
+            .iter()
+            .filter(|agent| holds(agent))
+            .map(|agent| agent.name.clone())
+            .collect::<Vec<_>>()
     };
     let judges = audit.nothing_to_judge.is_none();
     warn(audit.pipeline, "No agent routes here: code orders them, as in a pipeline. Every stage is judged. If one is a router, name it with --entry.".into());
@@ -211,7 +284,13 @@ fn warnings(
             count(tally.simultaneous, "conversation")
         ),
     );
-    warn(audit.agents.iter().any(|agent| agent.model.as_deref() == Some(STAND_IN_MODEL)), STAND_IN.into());
+    warn(
+        audit
+            .agents
+            .iter()
+            .any(|agent| agent.model.as_deref() == Some(STAND_IN_MODEL)),
+        STAND_IN.into(),
+    );
     let unknown = names(&|agent| agent.runs_without_tokens > 0 && traffic.reading.has_spans());
     warn(
         !unknown.is_empty(),
@@ -221,7 +300,9 @@ fn warnings(
             traffic.reading.advice(Format::to_get_everything)
         ),
     );
-    let generic = names(&|agent| !agent.is_entry && (trace::is_generic(&agent.name) || agent.name == "unnamed agent"));
+    let generic = names(&|agent| {
+        !agent.is_entry && (trace::is_generic(&agent.name) || agent.name == "unnamed agent")
+    });
     warn(
         !generic.is_empty(),
         format!(
@@ -229,7 +310,11 @@ fn warnings(
             list(&generic, 8)
         ),
     );
-    let unseen: Vec<_> = config.agents.keys().filter(|name| !traffic.agents.contains(name)).collect();
+    let unseen: Vec<_> = config
+        .agents
+        .keys()
+        .filter(|name| !traffic.agents.contains(name))
+        .collect();
     warn(
         judges && !unseen.is_empty(),
         format!(
@@ -239,7 +324,10 @@ fn warnings(
     );
     warn(
         !audit.never_ran.is_empty(),
-        format!("Defined, but never ran: {}. Sharpen their descriptions, or delete them.", list(&audit.never_ran, 20)),
+        format!(
+            "Defined, but never ran: {}. Sharpen their descriptions, or delete them.",
+            list(&audit.never_ran, 20)
+        ),
     );
     if judges {
         warnings.extend(traffic.reading.blind_spots());

@@ -16,11 +16,20 @@ struct Ask<'a> {
 }
 
 /// Also lowers the confidence of each agent that a question names.
-pub fn raise(agents: &mut [AgentReport], traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Vec<Question> {
-    let main_models: Vec<_> =
-        agents.iter().filter(|agent| agent.is_entry).filter_map(|agent| agent.model.clone()).collect();
+pub fn raise(
+    agents: &mut [AgentReport],
+    traffic: &Traffic,
+    config: &Config,
+    thresholds: &Thresholds,
+) -> Vec<Question> {
+    let main_models: Vec<_> = agents
+        .iter()
+        .filter(|agent| agent.is_entry)
+        .filter_map(|agent| agent.model.clone())
+        .collect();
     let gaps = traffic.reading.gaps;
-    let turns_are_hidden = !traffic.reading.has_spans() || gaps.traces_without_conversation * 2 > gaps.traces;
+    let turns_are_hidden =
+        !traffic.reading.has_spans() || gaps.traces_without_conversation * 2 > gaps.traces;
     let heavy = f64::from(thresholds.heavy_tokens);
     let asks = [
         Ask {
@@ -65,7 +74,10 @@ pub fn raise(agents: &mut [AgentReport], traffic: &Traffic, config: &Config, thr
             applies: &|agent, declared| {
                 declared.isolated.is_none()
                     && agent.verdict != Verdict::AsTool
-                    && agent.reads.and_then(|reads| reads.own_start).is_some_and(|start| start >= heavy)
+                    && agent
+                        .reads
+                        .and_then(|reads| reads.own_start)
+                        .is_some_and(|start| start >= heavy)
             },
         },
         Ask {
@@ -78,17 +90,24 @@ pub fn raise(agents: &mut [AgentReport], traffic: &Traffic, config: &Config, thr
                 declared.isolated.is_none()
                     && agent.verdict == Verdict::Fold
                     && !main_models.is_empty()
-                    && agent.model.as_ref().is_some_and(|model| !main_models.contains(model))
+                    && agent
+                        .model
+                        .as_ref()
+                        .is_some_and(|model| !main_models.contains(model))
             },
         },
     ];
-    asks.iter().filter_map(|ask| put(ask, agents, config)).collect()
+    asks.iter()
+        .filter_map(|ask| put(ask, agents, config))
+        .collect()
 }
 
 fn put(ask: &Ask, agents: &mut [AgentReport], config: &Config) -> Option<Question> {
     let mut names = Vec::new();
     for agent in agents.iter_mut().filter(|agent| {
-        !matches!(agent.verdict, Verdict::Main | Verdict::Keep) && !agent.built_in && agent.conversations > 0
+        !matches!(agent.verdict, Verdict::Main | Verdict::Keep)
+            && !agent.built_in
+            && agent.conversations > 0
     }) {
         let declared = config.agent(&agent.name);
         if declared.verdict.is_none() && (ask.applies)(agent, &declared) {

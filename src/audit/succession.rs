@@ -10,17 +10,23 @@ pub fn for_each<'a>(runs: &[&'a Run], mut each: impl FnMut(&'a Run, &'a Run)) {
         for (index, first) in turn.iter().enumerate() {
             let rest = &turn[index + 1..];
             let handed = |then: &Run| {
-                then.via == Via::Handoff && then.caller == Some(first.agent) && then.start >= first.over_at()
+                then.via == Via::Handoff
+                    && then.caller == Some(first.agent)
+                    && then.start >= first.over_at()
             };
             let mut soonest_over: Option<&Run> = None;
-            for then in &rest[rest.partition_point(|then| !first.precedes(then) && !handed(then))..] {
+            for then in &rest[rest.partition_point(|then| !first.precedes(then) && !handed(then))..]
+            {
                 if soonest_over.is_some_and(|between| between.precedes(then)) {
                     break;
                 }
                 // A specialist's own helper is not followed by what follows that specialist.
                 if first.caller == then.caller || first.via != Via::Tool || then.via != Via::Tool {
                     each(first, then);
-                    soonest_over = soonest_over.into_iter().chain([*then]).min_by_key(|run| run.over_at());
+                    soonest_over = soonest_over
+                        .into_iter()
+                        .chain([*then])
+                        .min_by_key(|run| run.over_at());
                 }
             }
         }

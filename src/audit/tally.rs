@@ -103,7 +103,10 @@ fn clamped(tokens: u64) -> u32 {
 
 impl Tally {
     pub fn of(traffic: &Traffic) -> Self {
-        let new = || Tally { agents: vec![AgentTally::default(); traffic.agents.len()], ..Tally::default() };
+        let new = || Tally {
+            agents: vec![AgentTally::default(); traffic.agents.len()],
+            ..Tally::default()
+        };
         traffic.fold(new, |tally, runs| tally.add(traffic, runs), Tally::merge)
     }
 
@@ -121,21 +124,25 @@ impl Tally {
                 self.last = self.last.max(Some(start));
             }
         }
-        for caller in runs.iter().filter_map(|run| run.caller.filter(|_| run.via == Via::Logged)) {
+        for caller in runs
+            .iter()
+            .filter_map(|run| run.caller.filter(|_| run.via == Via::Logged))
+        {
             let caller = &mut self.agents[caller as usize];
-            if caller.called_in != self.conversations && caller.meet(self.conversations, runs[0].conversation) {
+            if caller.called_in != self.conversations
+                && caller.meet(self.conversations, runs[0].conversation)
+            {
                 caller.unlogged_runs += traces;
             }
             caller.called_in = self.conversations;
         }
         let mut specialists = smallvec::SmallVec::<[&Run; 16]>::new();
         specialists.extend(runs.iter().filter(|run| traffic.is_specialist(run)));
-        self.chains.add(runs[0].conversation, specialists.iter().copied());
-        self.simultaneous += u64::from(
-            specialists
-                .windows(2)
-                .any(|two| two[0].via == Via::Logged && two[0].start == two[1].start && two[0].duration().is_none()),
-        );
+        self.chains
+            .add(runs[0].conversation, specialists.iter().copied());
+        self.simultaneous += u64::from(specialists.windows(2).any(|two| {
+            two[0].via == Via::Logged && two[0].start == two[1].start && two[0].duration().is_none()
+        }));
         self.add_pairs(&specialists);
         if runs[0].via != Via::Logged {
             self.add_first_waits(traffic, runs);
@@ -151,14 +158,19 @@ impl Tally {
             let is_handoff = then.via == Via::Handoff;
             // A handoff is one model call of the sender's.
             let gap = first.duration().map(|own| {
-                if is_handoff { own / i64::from(first.model_calls.max(1)) } else { then.start - first.over_at() }
+                if is_handoff {
+                    own / i64::from(first.model_calls.max(1))
+                } else {
+                    then.start - first.over_at()
+                }
             });
             let gap = gap.map(|gap| gap.max(0) as u64);
             self.agents[then.agent as usize].wait.add(gap);
             if first.agent != then.agent {
                 let pair = self.pairs.entry((first.agent, then.agent)).or_default();
-                pair.conversations +=
-                    u64::from(std::mem::replace(&mut pair.seen_in, self.conversations) != self.conversations);
+                pair.conversations += u64::from(
+                    std::mem::replace(&mut pair.seen_in, self.conversations) != self.conversations,
+                );
                 pair.occurrences += 1;
                 pair.handoffs += u64::from(is_handoff);
                 pair.gap.add(gap);
@@ -170,18 +182,25 @@ impl Tally {
             if self.steps.binary_search(&(*turn, *then, *first)).is_ok()
                 && let Some(pair) = self.pairs.get_mut(&(*first, *then))
             {
-                pair.bounces +=
-                    u64::from(std::mem::replace(&mut pair.bounced_in, self.conversations) != self.conversations);
+                pair.bounces += u64::from(
+                    std::mem::replace(&mut pair.bounced_in, self.conversations)
+                        != self.conversations,
+                );
             }
         }
     }
 
     /// The time that the router takes to send for a turn's first specialist.
     fn add_first_waits(&mut self, traffic: &Traffic, runs: &[Run]) {
-        for turn in runs.chunk_by(|a, b| a.turn == b.turn).filter(|turn| !traffic.is_specialist(&turn[0])) {
+        for turn in runs
+            .chunk_by(|a, b| a.turn == b.turn)
+            .filter(|turn| !traffic.is_specialist(&turn[0]))
+        {
             if let Some(first) = turn.iter().find(|run| traffic.is_specialist(run)) {
-                let wait =
-                    first.start_time().zip(turn[0].start_time()).map(|(own, router)| (own - router).max(0) as u64);
+                let wait = first
+                    .start_time()
+                    .zip(turn[0].start_time())
+                    .map(|(own, router)| (own - router).max(0) as u64);
                 self.agents[first.agent as usize].wait.add(wait);
             }
         }
@@ -191,14 +210,19 @@ impl Tally {
     fn add_repeats(&mut self, runs: &[Run], is_pipeline: bool) {
         let mut by_agent: Vec<&Run> = runs.iter().collect();
         by_agent.sort_by_key(|run| run.agent);
-        for own in by_agent.chunk_by(|a, b| a.agent == b.agent).filter(|own| own.len() > 1) {
+        for own in by_agent
+            .chunk_by(|a, b| a.agent == b.agent)
+            .filter(|own| own.len() > 1)
+        {
             let agent = &mut self.agents[own[0].agent as usize];
             let copies = most_at_once(own);
             agent.parallel += u64::from(copies > 1);
             agent.most_copies = agent.most_copies.max(copies);
             let held = own.chunk_by(|a, b| a.turn == b.turn).collect::<Vec<_>>();
-            let faces_user = |turn: &[&Run]| !is_pipeline && matches!(turn[0].via, Via::Start | Via::Handoff);
-            let stretches = held.chunk_by(|before, next| next[0].turn == before[0].turn + 1 && faces_user(next));
+            let faces_user =
+                |turn: &[&Run]| !is_pipeline && matches!(turn[0].via, Via::Start | Via::Handoff);
+            let stretches = held
+                .chunk_by(|before, next| next[0].turn == before[0].turn + 1 && faces_user(next));
             let (longest, job) = stretches
                 .map(|stretch| (stretch.len(), job_turns(stretch)))
                 .fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1)));
@@ -214,7 +238,10 @@ impl Tally {
         self.first = self.first.into_iter().chain(other.first).min();
         self.last = self.last.max(other.last);
         self.chains = self.chains.merge(other.chains);
-        self.agents.iter_mut().zip(other.agents).for_each(|(own, other)| own.merge(other));
+        self.agents
+            .iter_mut()
+            .zip(other.agents)
+            .for_each(|(own, other)| own.merge(other));
         for (agents, other) in other.pairs {
             let pair = self.pairs.entry(agents).or_default();
             pair.conversations += other.conversations;
@@ -232,7 +259,10 @@ fn count_traces(runs: &[Run]) -> u64 {
     if runs.iter().all(|run| run.trace == runs[0].trace) {
         return 1;
     }
-    runs.iter().map(|run| run.trace).collect::<foldhash::HashSet<_>>().len() as u64
+    runs.iter()
+        .map(|run| run.trace)
+        .collect::<foldhash::HashSet<_>>()
+        .len() as u64
 }
 
 /// A last turn in which the agent used no tool may be a closing "thanks", so it is not counted as its job.
@@ -244,7 +274,10 @@ fn job_turns(stretch: &[&[&Run]]) -> usize {
 fn most_at_once(own: &[&Run]) -> u32 {
     let mut running: Vec<&Run> = Vec::new();
     let mut most = 0;
-    for run in own.iter().filter(|run| run.over_at() > run.start && run.caller != Some(run.agent)) {
+    for run in own
+        .iter()
+        .filter(|run| run.over_at() > run.start && run.caller != Some(run.agent))
+    {
         running.retain(|earlier| earlier.turn == run.turn && !earlier.precedes(run));
         running.push(run);
         most = most.max(running.len() as u32);
@@ -271,15 +304,22 @@ impl AgentTally {
         self.input.add(run.input_tokens);
         self.output.add(run.output_tokens);
         self.cached += run.cached_tokens;
-        self.duration.add(run.duration().map(|duration| duration as u64));
+        self.duration
+            .add(run.duration().map(|duration| duration as u64));
         self.tool_runs += u64::from(run.via == Via::Tool);
         self.handoff_runs += u64::from(run.via == Via::Handoff);
         self.failed_runs += u64::from(run.failed);
         self.tool_calls += u64::from(run.tool_calls);
         self.tool_errors += u64::from(run.tool_errors);
-        run.model.into_iter().for_each(|model| *self.models.entry(model).or_default() += 1);
-        run.caller.into_iter().for_each(|caller| *self.callers.entry(caller).or_default() += 1);
-        let Some(context) = run.context else { return self.totals.extend(run.input_tokens.map(clamped)) };
+        run.model
+            .into_iter()
+            .for_each(|model| *self.models.entry(model).or_default() += 1);
+        run.caller
+            .into_iter()
+            .for_each(|caller| *self.callers.entry(caller).or_default() += 1);
+        let Some(context) = run.context else {
+            return self.totals.extend(run.input_tokens.map(clamped));
+        };
         // It cannot have inherited more than the agents just before it had seen.
         let seen_before = earlier
             .iter()
@@ -289,7 +329,14 @@ impl AgentTally {
             .map(|other| other.peak.saturating_add(other.last_output))
             .max();
         let own_start = seen_before.map_or(0, |seen| context.first.saturating_sub(seen));
-        self.added.push(context.peak - context.first + if context.read_before_first { own_start } else { 0 });
+        self.added.push(
+            context.peak - context.first
+                + if context.read_before_first {
+                    own_start
+                } else {
+                    0
+                },
+        );
         self.own_start.push(own_start);
         self.returns.push(context.last_output);
     }
@@ -317,8 +364,14 @@ impl AgentTally {
         self.own_start.extend(other.own_start);
         self.returns.extend(other.returns);
         self.totals.extend(other.totals);
-        other.models.into_iter().for_each(|(model, runs)| *self.models.entry(model).or_default() += runs);
-        other.callers.into_iter().for_each(|(caller, runs)| *self.callers.entry(caller).or_default() += runs);
+        other
+            .models
+            .into_iter()
+            .for_each(|(model, runs)| *self.models.entry(model).or_default() += runs);
+        other
+            .callers
+            .into_iter()
+            .for_each(|(caller, runs)| *self.callers.entry(caller).or_default() += runs);
         self.examples.merge(&other.examples);
     }
 }

@@ -4,8 +4,7 @@ use crate::pattern::pattern;
 
 const ROLES: &str = "agent agents specialist subagent team expert assistant desk bot";
 const CALLS: &str = "ask asks asking call calls calling consult consulting use using involve try";
-const SENDS: &str =
-    "send sends route routes delegate transfer hand handoff go goes pass forward escalate refer belong belongs leave";
+const SENDS: &str = "send sends route routes delegate transfer hand handoff go goes pass forward escalate refer belong belongs leave";
 const WRITING_VERBS: &str = "create issue refund cancel delete remove update change set send book open close submit add pay charge transfer reset grant";
 
 pub fn is_among(word: &str, words: &str) -> bool {
@@ -14,7 +13,10 @@ pub fn is_among(word: &str, words: &str) -> bool {
 
 /// In lower case. `ask_orders` and `OrdersAgent` are two words each.
 pub fn words(text: &str) -> Vec<String> {
-    places(text).into_iter().map(|(start, end)| text[start..end].to_lowercase()).collect()
+    places(text)
+        .into_iter()
+        .map(|(start, end)| text[start..end].to_lowercase())
+        .collect()
 }
 
 /// Where each word starts and ends.
@@ -66,7 +68,10 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub fn new(text: &'a str) -> Self {
-        Line { text, words: words(text) }
+        Line {
+            text,
+            words: words(text),
+        }
     }
 
     pub fn has(&self, words: &str) -> bool {
@@ -77,8 +82,11 @@ impl<'a> Line<'a> {
     pub fn mentions<'n>(&self, names: &[Name<'n>]) -> Vec<Mention<'n>> {
         let mut found = Vec::new();
         for name in names.iter().filter(|name| !name.words.is_empty()) {
-            for (start, _) in
-                self.words.windows(name.words.len()).enumerate().filter(|(_, window)| *window == name.words)
+            for (start, _) in self
+                .words
+                .windows(name.words.len())
+                .enumerate()
+                .filter(|(_, window)| *window == name.words)
             {
                 let end = start + name.words.len();
                 let places = places(self.text);
@@ -98,9 +106,19 @@ impl<'a> Line<'a> {
     }
 
     fn means_agent(&self, name: &Name, start: usize, end: usize) -> bool {
-        let before = self.words[..start].iter().rev().find(|word| *word != "the").map_or("", String::as_str);
-        let heads_entry = || self.text.split_once([':', '—']).is_some_and(|(head, _)| words(head) == words(name.text));
-        self.words.get(end).is_some_and(|after| is_among(after, ROLES))
+        let before = self.words[..start]
+            .iter()
+            .rev()
+            .find(|word| *word != "the")
+            .map_or("", String::as_str);
+        let heads_entry = || {
+            self.text
+                .split_once([':', '—'])
+                .is_some_and(|(head, _)| words(head) == words(name.text))
+        };
+        self.words
+            .get(end)
+            .is_some_and(|after| is_among(after, ROLES))
             || is_among(before, CALLS)
             || (before == "to" && self.has(SENDS))
             || self.text.contains(&format!("`{}`", name.text))
@@ -111,14 +129,21 @@ impl<'a> Line<'a> {
     /// Each pair of agents that it puts in an order, the earlier first.
     pub fn orders<'n>(&self, names: &[Name<'n>]) -> Vec<[&'n str; 2]> {
         let ordered = |sentence: Line| {
-            let has =
-                |range: std::ops::Range<usize>, words| sentence.words[range].iter().any(|word| is_among(word, words));
+            let has = |range: std::ops::Range<usize>, words| {
+                sentence.words[range]
+                    .iter()
+                    .any(|word| is_among(word, words))
+            };
             let mentions = sentence.mentions(names);
-            let pairs =
-                mentions.windows(2).filter(|two| two[0].agent != two[1].agent && (two[0].is_sure || two[1].is_sure));
+            let pairs = mentions
+                .windows(2)
+                .filter(|two| two[0].agent != two[1].agent && (two[0].is_sure || two[1].is_sure));
             let order = |two: &[Mention<'n>]| {
-                let (lead, between, rest) =
-                    (0..two[0].start, two[0].end..two[1].start, two[1].end..sentence.words.len());
+                let (lead, between, rest) = (
+                    0..two[0].start,
+                    two[0].end..two[1].start,
+                    two[1].end..sentence.words.len(),
+                );
                 let as_written = match () {
                     _ if has(between.clone(), "before then first followed prior") => true,
                     _ if has(between, "after once") => false,
@@ -126,13 +151,24 @@ impl<'a> Line<'a> {
                     _ if has(lead, "after once") => true,
                     _ => return None,
                 };
-                let clause = sentence.text[..two[0].bytes.0].rsplit([',', ';', ':']).next().unwrap_or_default();
+                let clause = sentence.text[..two[0].bytes.0]
+                    .rsplit([',', ';', ':'])
+                    .next()
+                    .unwrap_or_default();
                 let is_denied = Line::new(clause).has("never not don");
-                Some(if as_written != is_denied { [two[0].agent, two[1].agent] } else { [two[1].agent, two[0].agent] })
+                Some(if as_written != is_denied {
+                    [two[0].agent, two[1].agent]
+                } else {
+                    [two[1].agent, two[0].agent]
+                })
             };
             pairs.filter_map(order).collect::<Vec<_>>()
         };
-        sentences(self.text).into_iter().map(Line::new).flat_map(ordered).collect()
+        sentences(self.text)
+            .into_iter()
+            .map(Line::new)
+            .flat_map(ordered)
+            .collect()
     }
 
     pub fn is_rule(&self) -> bool {
@@ -147,18 +183,23 @@ impl<'a> Line<'a> {
 
     /// Whether it makes sense only for an agent that works alone.
     pub fn stands_alone(&self) -> bool {
-        pattern!(r"(?i)\byourself\b|\b(?:return|reply\s+with|output)\s+only\b|,\s+stop\b").is_match(self.text)
+        pattern!(r"(?i)\byourself\b|\b(?:return|reply\s+with|output)\s+only\b|,\s+stop\b")
+            .is_match(self.text)
     }
 
     /// Whether it forbids some use of a tool: "never refund more than", "do not call issue_refund".
     pub fn forbids(&self, tool: &str) -> bool {
         let own = words(tool);
         let names_it = |word: &String| {
-            own.iter().any(|own| word.strip_suffix('s').unwrap_or(word) == own.strip_suffix('s').unwrap_or(own))
+            own.iter().any(|own| {
+                word.strip_suffix('s').unwrap_or(word) == own.strip_suffix('s').unwrap_or(own)
+            })
         };
         let denials = self.words.iter().enumerate().filter(|(index, word)| {
             *word == "never"
-                || (is_among(word, "not t") && *index > 0 && is_among(&self.words[index - 1], "do don must may"))
+                || (is_among(word, "not t")
+                    && *index > 0
+                    && is_among(&self.words[index - 1], "do don must may"))
         });
         denials.into_iter().any(|(index, _)| {
             let mut rest = self.words[index + 1..]
@@ -202,14 +243,19 @@ impl<'a> Line<'a> {
 /// Each with the space that follows it, so that they join up to the text again.
 pub fn sentences(text: &str) -> Vec<&str> {
     let mut start = 0;
-    let ends =
-        pattern!(r"[\p{L})`]{2}[.!?]\s+\p{Lu}").find_iter(text).map(|end| text.floor_char_boundary(end.end() - 1));
-    ends.chain([text.len()]).map(|end| &text[std::mem::replace(&mut start, end)..end]).collect()
+    let ends = pattern!(r"[\p{L})`]{2}[.!?]\s+\p{Lu}")
+        .find_iter(text)
+        .map(|end| text.floor_char_boundary(end.end() - 1));
+    ends.chain([text.len()])
+        .map(|end| &text[std::mem::replace(&mut start, end)..end])
+        .collect()
 }
 
 /// A guess from its name, for where nobody has listed the writes.
 pub fn sounds_like_a_write(tool: &str) -> bool {
-    words(tool).first().is_some_and(|verb| is_among(verb, WRITING_VERBS))
+    words(tool)
+        .first()
+        .is_some_and(|verb| is_among(verb, WRITING_VERBS))
 }
 
 #[cfg(test)]
@@ -227,11 +273,17 @@ mod tests {
             "Use ask_orders first, then ask_shipping.",
             "Never ask shipping before the orders team.",
         ] {
-            assert_eq!(Line::new(text).orders(&names), [["orders", "shipping_agent"]], "{text}");
+            assert_eq!(
+                Line::new(text).orders(&names),
+                [["orders", "shipping_agent"]],
+                "{text}"
+            );
         }
-        for text in
-            ["We pack orders before shipping.", "Ask orders. Then again, shipping is free.", "Ask orders or shipping."]
-        {
+        for text in [
+            "We pack orders before shipping.",
+            "Ask orders. Then again, shipping is free.",
+            "Ask orders or shipping.",
+        ] {
             assert!(Line::new(text).orders(&names).is_empty(), "{text}");
         }
     }
@@ -243,7 +295,10 @@ mod tests {
             forbids("Never refund more than 50.", "issue_refund")
                 && forbids("Don't create a return late", "create_return")
         );
-        assert!(forbids("You must not call cancel_order twice", "cancel_order"));
+        assert!(forbids(
+            "You must not call cancel_order twice",
+            "cancel_order"
+        ));
         assert!(
             !forbids("Never promise a refund date.", "issue_refund")
                 && !forbids("Never return raw JSON.", "create_return")

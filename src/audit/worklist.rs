@@ -21,11 +21,18 @@ pub fn plan(
     chains: &[Chain],
 ) -> Vec<WorkItem> {
     let mut all_waits = Sum::default();
-    tally.agents.iter().for_each(|agent| all_waits.merge(agent.wait));
+    tally
+        .agents
+        .iter()
+        .for_each(|agent| all_waits.merge(agent.wait));
     let item = |change: Change, conversations: u64, [calls, seconds, tokens]: [Option<f64>; 3]| {
         let each = |total: f64| two_figures(total / conversations.max(1) as f64);
-        let could_flip =
-            |(_, question): &(usize, &Question)| question.agents.iter().any(|agent| change.agents().contains(agent));
+        let could_flip = |(_, question): &(usize, &Question)| {
+            question
+                .agents
+                .iter()
+                .any(|agent| change.agents().contains(agent))
+        };
         WorkItem {
             agents: change.agents().to_vec(),
             conversations,
@@ -35,17 +42,35 @@ pub fn plan(
                 handoff_seconds_removed: seconds.map(each),
                 main_context_tokens_added: tokens.map(each),
             },
-            questions: (1..).zip(questions).filter(could_flip).map(|(number, _)| number).collect(),
+            questions: (1..)
+                .zip(questions)
+                .filter(could_flip)
+                .map(|(number, _)| number)
+                .collect(),
             change,
         }
     };
     let mut items = Vec::new();
-    let is_editable = |name: &&str| agents.iter().any(|agent| agent.name == *name && !agent.built_in);
-    for group in merge_groups(pairs).into_iter().filter(|group| group.iter().all(is_editable)) {
-        let inside =
-            || pairs.iter().filter(|pair| group.contains(&pair.first.as_str()) && group.contains(&pair.then.as_str()));
-        let calls = inside().map(|pair| calls_spent_passing_work(pair.occurrences, pair.handoffs)).sum();
-        let seconds = inside().map(|pair| Some(pair.mean_gap_seconds? * pair.occurrences as f64)).sum();
+    let is_editable = |name: &&str| {
+        agents
+            .iter()
+            .any(|agent| agent.name == *name && !agent.built_in)
+    };
+    for group in merge_groups(pairs)
+        .into_iter()
+        .filter(|group| group.iter().all(is_editable))
+    {
+        let inside = || {
+            pairs.iter().filter(|pair| {
+                group.contains(&pair.first.as_str()) && group.contains(&pair.then.as_str())
+            })
+        };
+        let calls = inside()
+            .map(|pair| calls_spent_passing_work(pair.occurrences, pair.handoffs))
+            .sum();
+        let seconds = inside()
+            .map(|pair| Some(pair.mean_gap_seconds? * pair.occurrences as f64))
+            .sum();
         let members = |chain: &&Chain| {
             chain
                 .stages
@@ -55,7 +80,11 @@ pub fn plan(
                 .count()
                 > 1
         };
-        let touched = chains.iter().filter(members).map(|chain| chain.conversations).sum();
+        let touched = chains
+            .iter()
+            .filter(members)
+            .map(|chain| chain.conversations)
+            .sum();
         items.push((
             Verdict::Merge,
             item(
@@ -65,24 +94,37 @@ pub fn plan(
             ),
         ));
     }
-    for (agent, counts) in
-        agents.iter().zip(&tally.agents).filter(|(agent, _)| !agent.built_in && agent.conversations > 0)
+    for (agent, counts) in agents
+        .iter()
+        .zip(&tally.agents)
+        .filter(|(agent, _)| !agent.built_in && agent.conversations > 0)
     {
         let (name, runs) = (agent.name.clone(), agent.invocations as f64);
         match agent.verdict {
             Verdict::Fold => {
                 // A run that continues a conversation was sent for by nobody.
-                let passes = if agent.callers.is_empty() || agent.tool_runs + agent.handoff_runs == 0 {
-                    agent.invocations
-                } else {
-                    agent.tool_runs + agent.handoff_runs
-                };
-                let seconds = counts.wait.mean_seconds().or(all_waits.mean_seconds()).map(|wait| wait * passes as f64);
-                let tokens = agent.reads.map(|reads| (reads.added + reads.own_start.unwrap_or(0.0)) * runs);
+                let passes =
+                    if agent.callers.is_empty() || agent.tool_runs + agent.handoff_runs == 0 {
+                        agent.invocations
+                    } else {
+                        agent.tool_runs + agent.handoff_runs
+                    };
+                let seconds = counts
+                    .wait
+                    .mean_seconds()
+                    .or(all_waits.mean_seconds())
+                    .map(|wait| wait * passes as f64);
+                let tokens = agent
+                    .reads
+                    .map(|reads| (reads.added + reads.own_start.unwrap_or(0.0)) * runs);
                 let calls = calls_spent_passing_work(passes, agent.handoff_runs);
                 items.push((
                     Verdict::Fold,
-                    item(Change::Fold(vec![name]), agent.conversations, [Some(calls), seconds, tokens]),
+                    item(
+                        Change::Fold(vec![name]),
+                        agent.conversations,
+                        [Some(calls), seconds, tokens],
+                    ),
                 ));
             }
             Verdict::AsTool if !agent.is_typed_tool => {
@@ -93,12 +135,22 @@ pub fn plan(
                     .map_or(0.0, |returns| returns * agent.handoff_runs as f64);
                 items.push((
                     Verdict::AsTool,
-                    item(Change::AsTool(name), agent.conversations, [None, Some(0.0), Some(tokens)]),
+                    item(
+                        Change::AsTool(name),
+                        agent.conversations,
+                        [None, Some(0.0), Some(tokens)],
+                    ),
                 ));
             }
             _ => {}
         }
     }
-    items.sort_by_cached_key(|(verdict, item)| (*verdict, std::cmp::Reverse(item.conversations), item.agents.clone()));
+    items.sort_by_cached_key(|(verdict, item)| {
+        (
+            *verdict,
+            std::cmp::Reverse(item.conversations),
+            item.agents.clone(),
+        )
+    });
     items.into_iter().map(|(_, item)| item).collect()
 }

@@ -13,7 +13,9 @@ use crate::{trace, words};
 
 /// Say what to do with each specialist, and why
 #[derive(Args)]
-#[command(after_help = "Example:\n  onefold audit exports/ --since 2026-09-01 --where environment=production")]
+#[command(
+    after_help = "Example:\n  onefold audit exports/ --since 2026-09-01 --where environment=production"
+)]
 pub struct Arguments {
     /// Trace files or folders, or - for standard input [default: `traces` in onefold.toml]
     traces: Vec<PathBuf>,
@@ -75,17 +77,27 @@ impl ThresholdFlags {
             min_lift: self.min_lift.unwrap_or(configured.min_lift),
             heavy_tokens: self.heavy_tokens.unwrap_or(configured.heavy_tokens),
             min_parallel: self.min_parallel.unwrap_or(configured.min_parallel),
-            min_conversations: self.min_conversations.unwrap_or(configured.min_conversations),
+            min_conversations: self
+                .min_conversations
+                .unwrap_or(configured.min_conversations),
         }
     }
 }
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
-    let audit = audit::audit(&traffic, config, &arguments.thresholds.over(&config.thresholds))?;
+    let audit = audit::audit(
+        &traffic,
+        config,
+        &arguments.thresholds.over(&config.thresholds),
+    )?;
     if let Some(path) = &arguments.export {
         let rows = trace::export(&traffic, path)?;
-        console::note(&format!("Wrote {} to {}.", words::count(rows as u64, "call"), path.display()));
+        console::note(&format!(
+            "Wrote {} to {}.",
+            words::count(rows as u64, "call"),
+            path.display()
+        ));
     }
     if let Some(path) = &arguments.html {
         console::save(path, &crate::plan::audit_page(&audit, config)?)?;
@@ -97,7 +109,11 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         Some(GraphFormat::Dot) => console::print(&audit::dot(&audit)),
         Some(GraphFormat::Mermaid) => console::print(&audit::mermaid(&audit)),
         None if arguments.json => console::json(&audit),
-        None => console::report(config, "audit.md", &context! { audit => Serde(&audit), details => arguments.details }),
+        None => console::report(
+            config,
+            "audit.md",
+            &context! { audit => Serde(&audit), details => arguments.details },
+        ),
     }
     .map(|()| Status::Done)
 }

@@ -42,7 +42,9 @@ impl Person for Terminal {
                     );
                     console::note(&crate::words::shortened(&escape::terminal(&line), 160));
                 }
-                Event::Reply { text } => console::print(&format!("{}\n", escape::terminal_lines(text))).ok()?,
+                Event::Reply { text } => {
+                    console::print(&format!("{}\n", escape::terminal_lines(text))).ok()?
+                }
                 _ => {}
             }
         }

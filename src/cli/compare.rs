@@ -54,17 +54,24 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let (runs, names) = arguments.names.split_at(arguments.names.len() - 2);
     let runs = runs.first().map_or(config.runs.clone(), PathBuf::from);
     let read = |[before, after]: [&str; 2]| {
-        let (before, after) = rayon::join(|| Results::read(&runs, before), || Results::read(&runs, after));
+        let (before, after) = rayon::join(
+            || Results::read(&runs, before),
+            || Results::read(&runs, after),
+        );
         anyhow::Ok((before?, after?))
     };
     let (mut before, mut after) = read([&names[0], &names[1]])?;
     let mut counted = vec![names[0].as_str(), names[1].as_str()];
     for pair in &arguments.also {
         let Some(more) = pair.split_once(':').map(<[&str; 2]>::from) else {
-            bail!("--also takes two variants with a colon between them, such as baseline-rerun:v1-rerun");
+            bail!(
+                "--also takes two variants with a colon between them, such as baseline-rerun:v1-rerun"
+            );
         };
         if let Some(twice) = more.iter().find(|name| counted.contains(name)) {
-            bail!("--also names {twice} a second time, which would count its runs twice. Name each variant once");
+            bail!(
+                "--also names {twice} a second time, which would count its runs twice. Name each variant once"
+            );
         }
         counted.extend(more);
         let (more_before, more_after) = read(more)?;
@@ -80,11 +87,20 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     };
     let comparison = compare::compare(&before, &after, &options)?;
     if let Some(path) = &arguments.junit {
-        files::write(path, compare::junit(&comparison, before.by_task().into_keys())?)?;
+        files::write(
+            path,
+            compare::junit(&comparison, before.by_task().into_keys())?,
+        )?;
     }
     match arguments.json {
         true => console::json(&comparison)?,
-        false => console::report(config, "compare.md", &context! { comparison => Serde(&comparison) })?,
+        false => console::report(
+            config,
+            "compare.md",
+            &context! { comparison => Serde(&comparison) },
+        )?,
     }
-    Ok(Status::gate(!(arguments.fail_if_worse && comparison.fails_the_gate())))
+    Ok(Status::gate(
+        !(arguments.fail_if_worse && comparison.fails_the_gate()),
+    ))
 }

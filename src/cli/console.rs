@@ -26,13 +26,21 @@ pub fn print(text: &str) -> Result<()> {
 pub fn note(line: &str) {
     let text = escape::terminal_lines(line);
     let wrapping = width_of(io::stderr()).map(|width| {
-        textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)
+        textwrap::Options::new(width)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
     });
-    _ = writeln!(io::stderr(), "{}", wrapping.map_or(text.clone(), |options| textwrap::fill(&text, options)));
+    _ = writeln!(
+        io::stderr(),
+        "{}",
+        wrapping.map_or(text.clone(), |options| textwrap::fill(&text, options))
+    );
 }
 
 pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(&format!("warning: {}", escape::terminal(warning))));
+    warnings
+        .iter()
+        .for_each(|warning| note(&format!("warning: {}", escape::terminal(warning))));
 }
 
 pub fn json(data: &impl Serialize) -> Result<()> {
@@ -41,7 +49,10 @@ pub fn json(data: &impl Serialize) -> Result<()> {
 
 /// Tables on a terminal, Markdown in a pipe.
 pub fn report(config: &Config, template: &str, data: &impl Serialize) -> Result<()> {
-    print(&laid_out(Templates::new(&config.templates)?.render(template, data)?, io::stdout()))
+    print(&laid_out(
+        Templates::new(&config.templates)?.render(template, data)?,
+        io::stdout(),
+    ))
 }
 
 /// As `report`, on standard error.
@@ -49,7 +60,10 @@ pub fn aside(config: &Config, template: &str, data: &impl Serialize) -> Result<(
     _ = writeln!(
         io::stderr(),
         "{}",
-        laid_out(Templates::new(&config.templates)?.render(template, data)?, io::stderr())
+        laid_out(
+            Templates::new(&config.templates)?.render(template, data)?,
+            io::stderr()
+        )
     );
     Ok(())
 }
@@ -57,12 +71,15 @@ pub fn aside(config: &Config, template: &str, data: &impl Serialize) -> Result<(
 /// `None` for a pipe or a file.
 fn width_of(stream: impl IsTerminal + AsFd) -> Option<usize> {
     stream.is_terminal().then(|| {
-        terminal_size::terminal_size_of(stream).map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST))
+        terminal_size::terminal_size_of(stream)
+            .map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST))
     })
 }
 
 fn laid_out(markdown: String, stream: impl IsTerminal + AsFd) -> String {
-    let Some(width) = width_of(stream) else { return markdown };
+    let Some(width) = width_of(stream) else {
+        return markdown;
+    };
     let styled = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     for_terminal(&markdown, Screen { width, styled })
@@ -71,11 +88,17 @@ fn laid_out(markdown: String, stream: impl IsTerminal + AsFd) -> String {
 /// `None` at the end of the input.
 pub fn ask(prompt: &str) -> Result<Option<String>> {
     _ = write!(io::stderr(), "{} ", escape::terminal(prompt));
-    Ok(io::stdin().lines().next().transpose().context("cannot read the answer")?.map(|line| line.trim().to_owned()))
+    Ok(io::stdin()
+        .lines()
+        .next()
+        .transpose()
+        .context("cannot read the answer")?
+        .map(|line| line.trim().to_owned()))
 }
 
 pub fn agrees(question: &str) -> Result<bool> {
-    Ok(ask(&format!("{question} [y/N]"))?.is_some_and(|answer| ["y", "yes"].contains(&&*answer.to_lowercase())))
+    Ok(ask(&format!("{question} [y/N]"))?
+        .is_some_and(|answer| ["y", "yes"].contains(&&*answer.to_lowercase())))
 }
 
 pub fn save(path: &std::path::Path, text: &str) -> Result<()> {

@@ -31,10 +31,16 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     let coupling = audit::coupling(
         &traffic,
-        arguments.min_coupling.unwrap_or(config.thresholds.min_coupling),
+        arguments
+            .min_coupling
+            .unwrap_or(config.thresholds.min_coupling),
         arguments.min_share.unwrap_or(config.thresholds.min_share),
     );
     console::warn(&traffic.reading.omissions());
-    if arguments.json { console::json(&coupling) } else { console::report(config, "coupling.md", &coupling) }
-        .map(|()| Status::Done)
+    if arguments.json {
+        console::json(&coupling)
+    } else {
+        console::report(config, "coupling.md", &coupling)
+    }
+    .map(|()| Status::Done)
 }

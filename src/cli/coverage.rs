@@ -15,7 +15,9 @@ use crate::{audit, files, jsonl};
 
 /// Check that the eval covers production's chains
 #[derive(Args)]
-#[command(after_help = "Example:\n  onefold coverage exports/ single-loop/runs baseline --tasks evals/golden.jsonl")]
+#[command(
+    after_help = "Example:\n  onefold coverage exports/ single-loop/runs baseline --tasks evals/golden.jsonl"
+)]
 pub struct Arguments {
     /// A trace file or folder [default: `traces` in onefold.toml]
     traces: Option<PathBuf>,
@@ -50,22 +52,41 @@ pub struct Arguments {
 
 pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
     // With a config, a variant's name can stand alone.
-    let last = if arguments.runs.is_some() { &mut arguments.runs } else { &mut arguments.traces };
-    let names_variant =
-        |last: &mut PathBuf| arguments.variant.is_none() && !last.exists() && config.runs.join(last).is_dir();
-    arguments.variant = last.take_if(names_variant).map(|name| name.display().to_string()).or(arguments.variant);
+    let last = if arguments.runs.is_some() {
+        &mut arguments.runs
+    } else {
+        &mut arguments.traces
+    };
+    let names_variant = |last: &mut PathBuf| {
+        arguments.variant.is_none() && !last.exists() && config.runs.join(last).is_dir()
+    };
+    arguments.variant = last
+        .take_if(names_variant)
+        .map(|name| name.display().to_string())
+        .or(arguments.variant);
 
-    let tasks = arguments.tasks.as_ref().or(config.tasks.as_ref()).map(|path| read_tasks(path)).transpose()?;
+    let tasks = arguments
+        .tasks
+        .as_ref()
+        .or(config.tasks.as_ref())
+        .map(|path| read_tasks(path))
+        .transpose()?;
     let runs = arguments.runs.as_ref().unwrap_or(&config.runs);
     let results = match &arguments.variant {
         Some(variant) => Some(Results::read(runs, variant)?),
         None if arguments.runs.is_some() && tasks.is_none() => Some(Results::read(runs, BASELINE)?),
-        None => Some(Results::read_or_empty(runs, BASELINE)?).filter(|results| !results.rows.is_empty()),
+        None => {
+            Some(Results::read_or_empty(runs, BASELINE)?).filter(|results| !results.rows.is_empty())
+        }
     };
     if tasks.is_none() && results.is_none() && arguments.draft.is_none() {
-        bail!("there is no eval to check. Name its results (RUNS and VARIANT), or its tasks with --tasks");
+        bail!(
+            "there is no eval to check. Name its results (RUNS and VARIANT), or its tasks with --tasks"
+        );
     }
-    let traffic = arguments.reading.read(arguments.traces.as_slice(), config)?;
+    let traffic = arguments
+        .reading
+        .read(arguments.traces.as_slice(), config)?;
     console::warn(&traffic.reading.omissions());
     let coverage = coverage::coverage(&Inputs {
         chains: &audit::chains(&traffic)?,
@@ -81,13 +102,24 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
     if let Some(path) = &arguments.draft {
         let drafts = coverage::drafts(&coverage);
         if !drafts.is_empty() && !files::create(path, jsonl::to_text(&drafts)?)? {
-            bail!("{} exists, and drafts never overwrite a file. Name a new one", path.display());
+            bail!(
+                "{} exists, and drafts never overwrite a file. Name a new one",
+                path.display()
+            );
         }
-        console::note(&format!("Wrote {} to {}.", count(drafts.len() as u64, "draft"), path.display()));
+        console::note(&format!(
+            "Wrote {} to {}.",
+            count(drafts.len() as u64, "draft"),
+            path.display()
+        ));
     }
     match arguments.json {
         true => console::json(&coverage)?,
-        false => console::report(config, "coverage.md", &context! { coverage => Serde(&coverage) })?,
+        false => console::report(
+            config,
+            "coverage.md",
+            &context! { coverage => Serde(&coverage) },
+        )?,
     }
     Ok(Status::gate(coverage.passes(arguments.min_coverage)))
 }

@@ -74,6 +74,10 @@ pub fn decide(arguments: Decide, config: &Config) -> Result<Status> {
         Choice::Revert => Decision::Revert,
     };
     let mut project = plan::open(config)?;
-    project.decide(&arguments.variant, decision, arguments.signature.sign(config))?;
+    project.decide(
+        &arguments.variant,
+        decision,
+        arguments.signature.sign(config),
+    )?;
     plan::check_in(&plan::render(&project, false)?, config)
 }

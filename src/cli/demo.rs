@@ -37,7 +37,9 @@ pub struct Arguments {
 
 fn model(text: &str) -> Result<(String, String), String> {
     match text.split_once(':') {
-        Some((api @ ("anthropic" | "openai"), name)) if !name.is_empty() => Ok((api.into(), name.into())),
+        Some((api @ ("anthropic" | "openai"), name)) if !name.is_empty() => {
+            Ok((api.into(), name.into()))
+        }
         _ => Err("write it as anthropic:NAME or openai:NAME".into()),
     }
 }
@@ -51,13 +53,21 @@ struct Narrator<'a> {
 impl Observer for Narrator<'_> {
     fn note(&self, note: &str) {
         _ = console::print(
-            &(textwrap::fill(&crate::escape::terminal(note), textwrap::Options::new(80).subsequent_indent("   "))
-                + "\n"),
+            &(textwrap::fill(
+                &crate::escape::terminal(note),
+                textwrap::Options::new(80).subsequent_indent("   "),
+            ) + "\n"),
         );
     }
 
     fn confirm(&self, quote: &Quote) -> Result<()> {
-        let Some(display) = self.paid.as_ref().filter(|_| !self.has_asked.swap(true, Relaxed)) else { return Ok(()) };
+        let Some(display) = self
+            .paid
+            .as_ref()
+            .filter(|_| !self.has_asked.swap(true, Relaxed))
+        else {
+            return Ok(());
+        };
         console::note(
             "After the baseline, about six changes are each run at the same size, with reruns. --max-tokens caps each step.",
         );
@@ -65,11 +75,15 @@ impl Observer for Narrator<'_> {
     }
 
     fn began(&self, conversations: usize) {
-        self.paid.iter().for_each(|display| display.began(conversations));
+        self.paid
+            .iter()
+            .for_each(|display| display.began(conversations));
     }
 
     fn ended(&self, variant: &str, end: Result<&Row, &ErrorRow>, progress: &Progress) {
-        self.paid.iter().for_each(|display| display.ended(variant, end, progress));
+        self.paid
+            .iter()
+            .for_each(|display| display.ended(variant, end, progress));
     }
 
     fn over(&self) {
@@ -79,22 +93,43 @@ impl Observer for Narrator<'_> {
 
 pub fn run(arguments: Arguments) -> Result<Status> {
     let numbered = (1..).map(|number| {
-        PathBuf::from(if number == 1 { "onefold-demo".into() } else { format!("onefold-demo-{number}") })
+        PathBuf::from(if number == 1 {
+            "onefold-demo".into()
+        } else {
+            format!("onefold-demo-{number}")
+        })
     });
-    let folder = arguments.folder.or(numbered.into_iter().find(|folder| !folder.exists())).unwrap_or_default();
+    let folder = arguments
+        .folder
+        .or(numbered.into_iter().find(|folder| !folder.exists()))
+        .unwrap_or_default();
     let config = Config::default().placed_in(&folder);
     let model = arguments.model.map(|(api, name)| {
-        let keys = [("api", api), ("name", name)].into_iter().chain(arguments.base_url.map(|url| ("base_url", url)));
-        keys.map(|(key, value)| (key.to_owned(), value.into())).collect()
+        let keys = [("api", api), ("name", name)]
+            .into_iter()
+            .chain(arguments.base_url.map(|url| ("base_url", url)));
+        keys.map(|(key, value)| (key.to_owned(), value.into()))
+            .collect()
     });
     let narrator = Narrator {
-        paid: model.is_some().then(|| Display::new(&config, arguments.running.yes)).transpose()?,
+        paid: model
+            .is_some()
+            .then(|| Display::new(&config, arguments.running.yes))
+            .transpose()?,
         has_asked: false.into(),
     };
-    let demo = Demo { folder: &folder, model, options: &arguments.running.options(), observer: &narrator };
+    let demo = Demo {
+        folder: &folder,
+        model,
+        options: &arguments.running.options(),
+        observer: &narrator,
+    };
     if arguments.unpack {
         demo.unpack()?;
-        narrator.note(&format!("Wrote the example to {}. Next: run `onefold plan` there.", folder.display()));
+        narrator.note(&format!(
+            "Wrote the example to {}. Next: run `onefold plan` there.",
+            folder.display()
+        ));
         return Ok(Status::Done);
     }
     match demo.run()? {
@@ -108,7 +143,10 @@ pub fn run(arguments: Arguments) -> Result<Status> {
             .map(|()| Status::Done)
         }
         Err(stop) => {
-            console::note(&format!("To go on, run `onefold plan` in {}.", folder.display()));
+            console::note(&format!(
+                "To go on, run `onefold plan` in {}.",
+                folder.display()
+            ));
             Ok(stopped(&stop))
         }
     }

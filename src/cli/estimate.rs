@@ -48,9 +48,16 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let is_own_suite = runs.is_empty() && arguments.only.is_empty() && arguments.tasks.is_none();
     let runs = runs.first().map_or(config.runs.clone(), PathBuf::from);
     let source = Results::read(&runs, &name[0])?;
-    let in_file = config.tasks.as_deref().filter(|_| is_own_suite).map(read_tasks).transpose()?;
+    let in_file = config
+        .tasks
+        .as_deref()
+        .filter(|_| is_own_suite)
+        .map(read_tasks)
+        .transpose()?;
     let request = Request {
-        tasks: arguments.tasks.or(in_file.map(|tasks| tasks.len().max(source.by_task().len()))),
+        tasks: arguments
+            .tasks
+            .or(in_file.map(|tasks| tasks.len().max(source.by_task().len()))),
         reps: arguments.reps,
         heavy: arguments.heavy,
         only: arguments.only,
@@ -59,13 +66,22 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let mut estimate = estimate(&source, &request)?;
     if let Some(name) = &arguments.actual {
         let actual = Results::read(&runs, name)?;
-        let is_chosen = |task: &str| request.only.is_empty() || request.only.iter().any(|only| only == task);
-        let rows: Vec<_> = actual.rows.iter().filter(|row| is_chosen(row.task())).collect();
+        let is_chosen =
+            |task: &str| request.only.is_empty() || request.only.iter().any(|only| only == task);
+        let rows: Vec<_> = actual
+            .rows
+            .iter()
+            .filter(|row| is_chosen(row.task()))
+            .collect();
         estimate.set_beside(name, &rows, &request.prices);
     }
     match arguments.json {
         true => console::json(&estimate)?,
-        false => console::report(config, "estimate.md", &context! { estimate => Serde(&estimate) })?,
+        false => console::report(
+            config,
+            "estimate.md",
+            &context! { estimate => Serde(&estimate) },
+        )?,
     }
     Ok(Status::Done)
 }

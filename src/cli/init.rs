@@ -40,20 +40,36 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     };
     let data = context! { command, traces => arguments.traces.as_deref().map(Path::to_string_lossy), tasks => arguments.tasks.to_string_lossy() };
     let mut wanted = vec![(PathBuf::from(FILE_NAME), FILE_NAME)];
-    wanted.extend((!config.root.join(FILE_NAME).exists()).then(|| (arguments.tasks.clone(), "tasks.jsonl")));
+    wanted.extend(
+        (!config.root.join(FILE_NAME).exists()).then(|| (arguments.tasks.clone(), "tasks.jsonl")),
+    );
     wanted.extend(arguments.adapter.map(|_| (command[1].into(), command[1])));
-    wanted.extend(arguments.skill.then(|| (".claude/skills/onefold/SKILL.md".into(), "SKILL.md")));
+    wanted.extend(
+        arguments
+            .skill
+            .then(|| (".claude/skills/onefold/SKILL.md".into(), "SKILL.md")),
+    );
     let templates = Templates::new(&config.templates)?;
     for (path, template) in wanted {
         let path = config.root.join(path);
         let is_new = files::create(&path, templates.render(&format!("init/{template}"), &data)?)?;
-        console::note(&format!("{} {}", if is_new { "Wrote" } else { "Kept your" }, path.display()));
+        console::note(&format!(
+            "{} {}",
+            if is_new { "Wrote" } else { "Kept your" },
+            path.display()
+        ));
     }
-    let fill_in =
-        arguments.adapter.map(|_| format!("fill in the function at the top of {}, ", command[1])).unwrap_or_default();
+    let fill_in = arguments
+        .adapter
+        .map(|_| format!("fill in the function at the top of {}, ", command[1]))
+        .unwrap_or_default();
     console::print(&format!(
         "Next: {fill_in}write your tasks, set {}`writes` and `sandboxed` in {FILE_NAME}, then run `onefold plan`.\n",
-        if arguments.traces.is_some() { "" } else { "`traces`, " }
+        if arguments.traces.is_some() {
+            ""
+        } else {
+            "`traces`, "
+        }
     ))?;
     Ok(Status::Done)
 }

@@ -27,7 +27,12 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::config::Config;
 
 #[derive(Parser)]
-#[command(version, about, max_term_width = 100, after_help = "Example:\n  onefold audit exports/")]
+#[command(
+    version,
+    about,
+    max_term_width = 100,
+    after_help = "Example:\n  onefold audit exports/"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -50,7 +55,9 @@ enum Command {
     Chat(chat::Arguments),
     Demo(demo::Arguments),
     /// Print a completion script for a shell
-    #[command(after_help = "Example:\n  onefold completions bash > ~/.local/share/bash-completion/completions/onefold")]
+    #[command(
+        after_help = "Example:\n  onefold completions bash > ~/.local/share/bash-completion/completions/onefold"
+    )]
     Completions {
         shell: clap_complete::Shell,
     },
@@ -68,7 +75,11 @@ enum Status {
 
 impl Status {
     fn gate(passes: bool) -> Self {
-        if passes { Status::Done } else { Status::GateFailed }
+        if passes {
+            Status::Done
+        } else {
+            Status::GateFailed
+        }
     }
 }
 
@@ -76,7 +87,10 @@ pub fn main() -> ExitCode {
     // Readers of damaged Parquet turn polars' panics into errors, so those need no backtrace.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|place| place.file().contains("polars")) {
+        if !panic
+            .location()
+            .is_some_and(|place| place.file().contains("polars"))
+        {
             report_panic(panic);
         }
     }));
@@ -127,6 +141,10 @@ fn non_negative(text: &str) -> Result<f64, String> {
 }
 
 fn assignment(text: &str) -> Result<(String, String), String> {
-    let parts = text.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
-    parts.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it with an = between two names".into())
+    let parts = text
+        .split_once('=')
+        .filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    parts
+        .map(|(key, value)| (key.into(), value.into()))
+        .ok_or_else(|| "write it with an = between two names".into())
 }

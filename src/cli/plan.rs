@@ -50,7 +50,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     }
     let plan = render(&project, arguments.force)?;
     if let Some(path) = &arguments.html {
-        console::save(path, &plan::plan_page(&plan, arguments.transcripts, config)?)?;
+        console::save(
+            path,
+            &plan::plan_page(&plan, arguments.transcripts, config)?,
+        )?;
     }
-    if arguments.json { console::json(&plan).map(|()| Status::Done) } else { check_in(&plan, config) }
+    if arguments.json {
+        console::json(&plan).map(|()| Status::Done)
+    } else {
+        check_in(&plan, config)
+    }
 }

@@ -7,7 +7,9 @@ use crate::config::{Config, Price};
 use crate::eval::Prices;
 
 #[derive(Args)]
-#[command(next_help_heading = "Prices, in dollars per million tokens [default: [prices] in onefold.toml]")]
+#[command(
+    next_help_heading = "Prices, in dollars per million tokens [default: [prices] in onefold.toml]"
+)]
 pub struct PriceFlags {
     /// Input tokens
     #[arg(long, value_name = "DOLLARS", value_parser = non_negative, requires = "price_out")]
@@ -22,8 +24,17 @@ pub struct PriceFlags {
 
 impl PriceFlags {
     pub fn prices(&self, config: &Config) -> Prices {
-        let flat =
-            self.price_in.zip(self.price_out).map(|(input, output)| Price { input, output, cached: self.price_cached });
-        Prices { flat, ..Prices::of(config) }
+        let flat = self
+            .price_in
+            .zip(self.price_out)
+            .map(|(input, output)| Price {
+                input,
+                output,
+                cached: self.price_cached,
+            });
+        Prices {
+            flat,
+            ..Prices::of(config)
+        }
     }
 }

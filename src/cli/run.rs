@@ -41,7 +41,10 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let keeps_plan = crate::plan::is_started(config);
     let (results, outcome) = if arguments.regrade {
         let (results, changed) = runner::regrade(&suite, &arguments.variant)?;
-        console::note(&format!("Graded again: {} changed.", count(changed as u64, "grade")));
+        console::note(&format!(
+            "Graded again: {} changed.",
+            count(changed as u64, "grade")
+        ));
         (results, Outcome::default())
     } else {
         let display = Display::new(config, arguments.running.yes)?;
@@ -49,21 +52,33 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         if let Some(closed) = &sides[0].closed {
             bail!("{closed}");
         }
-        sides[0].notes.drain(..).for_each(|note| display.note(&note));
+        sides[0]
+            .notes
+            .drain(..)
+            .for_each(|note| display.note(&note));
         if sides[0].has_moved_on {
-            display.note(&format!("If you meant to change it, {}.", sides[0].start_over()));
+            display.note(&format!(
+                "If you meant to change it, {}.",
+                sides[0].start_over()
+            ));
         }
         let quote = suite.quote(&sides, &wanted);
         suite.check(&sides, &quote)?;
         match quote.conversations {
             0 => display.note("Nothing to run: every repeat is on record. --reps adds more."),
-            _ if keeps_plan => plan::render(&plan::open(config)?, false).and_then(|_| display.confirm(&quote))?,
+            _ if keeps_plan => {
+                plan::render(&plan::open(config)?, false).and_then(|_| display.confirm(&quote))?
+            }
             _ => display.confirm(&quote)?,
         }
         let outcome = suite.run(&mut sides, &wanted, &options, &display)?;
         (std::mem::take(&mut sides[0].results), outcome)
     };
-    let shown: foldhash::HashSet<_> = wanted.repeats.iter().map(|(task, _)| &*suite.tasks[*task].id).collect();
+    let shown: foldhash::HashSet<_> = wanted
+        .repeats
+        .iter()
+        .map(|(task, _)| &*suite.tasks[*task].id)
+        .collect();
     let summary = Summary::of(&results, config.pass_at, |task| shown.contains(task));
     let report = context! {
             estimate => Serde(&outcome.estimate),

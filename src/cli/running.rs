@@ -34,8 +34,13 @@ pub struct RunFlags {
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "it must be a number of seconds above 0".into())
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=1e6).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "it must be a number of seconds above 0".into())
 }
 
 pub fn repeats() -> clap::builder::RangedU64ValueParser {
@@ -44,8 +49,16 @@ pub fn repeats() -> clap::builder::RangedU64ValueParser {
 
 impl RunFlags {
     pub fn options(&self) -> Options {
-        let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-        Options { jobs: self.jobs.map(usize::from), timeout: self.timeout, max_tokens: self.max_tokens, arguments }
+        let arguments = std::env::args_os()
+            .skip(1)
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
+        Options {
+            jobs: self.jobs.map(usize::from),
+            timeout: self.timeout,
+            max_tokens: self.max_tokens,
+            arguments,
+        }
     }
 }
 
@@ -58,7 +71,11 @@ pub struct Display<'a> {
 impl<'a> Display<'a> {
     pub fn new(config: &'a Config, yes: bool) -> Result<Self> {
         let style = ProgressStyle::with_template("{pos}/{len} {msg}, {eta} left {wide_bar}")?;
-        Ok(Display { config, yes, bar: ProgressBar::no_length().with_style(style) })
+        Ok(Display {
+            config,
+            yes,
+            bar: ProgressBar::no_length().with_style(style),
+        })
     }
 }
 
@@ -76,7 +93,9 @@ impl Observer for Display<'_> {
         match () {
             _ if self.yes || !quote.is_paid => Ok(()),
             _ if !std::io::stdin().is_terminal() => {
-                bail!("this run may cost money, and there is no terminal to ask on. Pass --yes to run it")
+                bail!(
+                    "this run may cost money, and there is no terminal to ask on. Pass --yes to run it"
+                )
             }
             _ if console::agrees("Run it?")? => Ok(()),
             _ => bail!("nothing was run. `--only ID,ID` runs a small probe first"),
@@ -90,24 +109,48 @@ impl Observer for Display<'_> {
     }
 
     fn ended(&self, variant: &str, end: Result<&Row, &ErrorRow>, progress: &Progress) {
-        let Progress { passed, failed, errors, tokens, .. } = progress;
+        let Progress {
+            passed,
+            failed,
+            errors,
+            tokens,
+            ..
+        } = progress;
         let line = match end {
             Ok(row) if row.passes(self.config.pass_at) && !self.bar.is_hidden() => None,
             Ok(row) => Some(format!(
                 "{} rep {}: {}, {:.1} s",
                 row.task(),
                 row.repeat(),
-                if row.passes(self.config.pass_at) { "pass" } else { "FAIL" },
+                if row.passes(self.config.pass_at) {
+                    "pass"
+                } else {
+                    "FAIL"
+                },
                 row.latency_s.unwrap_or_default()
             )),
             Err(error) => {
-                let cause = error.error.as_str().and_then(|cause| cause.lines().next()).unwrap_or_default();
-                Some(format!("{} rep {}: ERROR, {}", error.task(), error.rep.unwrap_or(0), shortened(cause, 100)))
+                let cause = error
+                    .error
+                    .as_str()
+                    .and_then(|cause| cause.lines().next())
+                    .unwrap_or_default();
+                Some(format!(
+                    "{} rep {}: ERROR, {}",
+                    error.task(),
+                    error.rep.unwrap_or(0),
+                    shortened(cause, 100)
+                ))
             }
         };
-        line.inspect(|line| self.bar.suspend(|| console::note(&escape::terminal(&format!("{variant} {line}")))));
-        self.bar
-            .set_message(format!("{passed} passed, {failed} failed, {errors} errored, {} tokens", thousands(*tokens)));
+        line.inspect(|line| {
+            self.bar
+                .suspend(|| console::note(&escape::terminal(&format!("{variant} {line}"))))
+        });
+        self.bar.set_message(format!(
+            "{passed} passed, {failed} failed, {errors} errored, {} tokens",
+            thousands(*tokens)
+        ));
         self.bar.inc(1);
     }
 

@@ -24,10 +24,21 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         Some(agent) => scaffold::scaffold(&project.change_for(agent)?, audit, config)?,
         None => scaffold::ownership(audit, config)?,
     };
-    let lines = written
-        .iter()
-        .map(|(path, is_new)| format!("{} {}", if *is_new { "Wrote" } else { "Kept your" }, path.display()));
-    let next = written.last().map(|(path, _)| format!("Next: work through {}.", path.display()));
-    console::print(&lines.chain(next).map(|line| escape::terminal(&line) + "\n").collect::<String>())?;
+    let lines = written.iter().map(|(path, is_new)| {
+        format!(
+            "{} {}",
+            if *is_new { "Wrote" } else { "Kept your" },
+            path.display()
+        )
+    });
+    let next = written
+        .last()
+        .map(|(path, _)| format!("Next: work through {}.", path.display()));
+    console::print(
+        &lines
+            .chain(next)
+            .map(|line| escape::terminal(&line) + "\n")
+            .collect::<String>(),
+    )?;
     Ok(Status::Done)
 }

@@ -63,7 +63,9 @@ impl TraceFlags {
         let piped = [PathBuf::from("-")];
         let paths = match (paths, &config.traces[..]) {
             ([], []) if std::io::stdin().is_terminal() => {
-                bail!("no traces given. Name a file or folder, pipe one in, or set `traces` in onefold.toml")
+                bail!(
+                    "no traces given. Name a file or folder, pipe one in, or set `traces` in onefold.toml"
+                )
             }
             ([], []) => &piped,
             ([], configured) => configured,
@@ -71,13 +73,22 @@ impl TraceFlags {
         };
         let configured = ReadOptions::of(config)?;
         let mut filters = std::collections::BTreeMap::<_, Vec<_>>::new();
-        self.filters.iter().for_each(|(key, value)| filters.entry(key.clone()).or_default().push(value.clone()));
+        self.filters
+            .iter()
+            .for_each(|(key, value)| filters.entry(key.clone()).or_default().push(value.clone()));
         let options = ReadOptions {
             trace_key: self.trace_key.clone().or(configured.trace_key),
             agent_key: self.agent_key.clone().or(configured.agent_key),
             ts_key: self.ts_key.clone().or(configured.ts_key),
-            conversation_key: self.conversation_key.clone().or(configured.conversation_key),
-            entry: if self.entry.is_empty() { configured.entry } else { self.entry.clone() },
+            conversation_key: self
+                .conversation_key
+                .clone()
+                .or(configured.conversation_key),
+            entry: if self.entry.is_empty() {
+                configured.entry
+            } else {
+                self.entry.clone()
+            },
             aliases: self.aliases(config),
             exclude: [&self.exclude[..], &configured.exclude].concat(),
             since: self.since.or(configured.since),
@@ -90,7 +101,8 @@ impl TraceFlags {
 }
 
 pub fn with_progress<T>(read: impl FnOnce(trace::Progress) -> Result<T>) -> Result<T> {
-    let style = ProgressStyle::with_template("{spinner} Reading traces {wide_bar} {bytes}/{total_bytes}")?;
+    let style =
+        ProgressStyle::with_template("{spinner} Reading traces {wide_bar} {bytes}/{total_bytes}")?;
     let (bar, started) = (ProgressBar::no_length().with_style(style), Instant::now());
     let result = read(&|done, total| {
         if started.elapsed() > QUIET {

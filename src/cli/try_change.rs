@@ -56,7 +56,10 @@ fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Config
         change => change,
     };
     let project = plan::open(config)?;
-    let from = arguments.against.as_deref().unwrap_or(project.record.current());
+    let from = arguments
+        .against
+        .as_deref()
+        .unwrap_or(project.record.current());
     if let Some(variant) = project.open_variant(&change, from) {
         return Ok((variant, config.clone()));
     }
@@ -83,24 +86,46 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         signature: arguments.signature.sign(config),
         options: arguments.running.options(),
     };
-    let trial = match attempt(&mut project, &request, &Display::new(config, arguments.running.yes || arguments.ci)?)? {
+    let trial = match attempt(
+        &mut project,
+        &request,
+        &Display::new(config, arguments.running.yes || arguments.ci)?,
+    )? {
         Ending::Stopped(stop) => return Ok(stopped(&stop)),
         Ending::Gap(gaps) => {
-            return console::report(config, "gap.md", &context! { variant, gaps }).map(|()| Status::GateFailed);
+            return console::report(config, "gap.md", &context! { variant, gaps })
+                .map(|()| Status::GateFailed);
         }
         Ending::Compared(trial) => trial,
     };
     let verdict = trial.comparison.verdict;
     if arguments.ci {
-        let summary = Templates::new(&config.templates)?.render("summary.md", &context! { trial => Serde(&trial) })?;
-        files::write(&arguments.summary.unwrap_or(config.runs.join(variant).join("summary.md")), &summary)?;
+        let summary = Templates::new(&config.templates)?
+            .render("summary.md", &context! { trial => Serde(&trial) })?;
+        files::write(
+            &arguments
+                .summary
+                .unwrap_or(config.runs.join(variant).join("summary.md")),
+            &summary,
+        )?;
         console::print(&summary)?;
-        return Ok(Status::gate(!matches!(verdict, Outcome::Worse | Outcome::Incomplete)));
+        return Ok(Status::gate(!matches!(
+            verdict,
+            Outcome::Worse | Outcome::Incomplete
+        )));
     }
     let mut plan = plan::render(&project, false)?;
-    if let Some(index) = plan.changes.iter().position(|state| state.variant == *variant) {
+    if let Some(index) = plan
+        .changes
+        .iter()
+        .position(|state| state.variant == *variant)
+    {
         (plan.step, plan.changes[index].trial) = (Step::Decide(index), Some(*trial));
     }
     plan::check_in(&plan, config)?;
-    Ok(if verdict == Outcome::Incomplete { Status::Stopped } else { Status::Done })
+    Ok(if verdict == Outcome::Incomplete {
+        Status::Stopped
+    } else {
+        Status::Done
+    })
 }

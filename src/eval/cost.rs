@@ -14,18 +14,26 @@ pub struct Prices {
 
 impl Prices {
     pub fn of(config: &Config) -> Self {
-        Prices { flat: None, by_model: config.prices.clone() }
+        Prices {
+            flat: None,
+            by_model: config.prices.clone(),
+        }
     }
 
     /// `None` when a price or a count is missing.
     pub fn dollars(&self, row: &Row) -> Option<f64> {
-        self.parts(row).into_iter().map(|(model, usage)| dollars(self.price(model)?, usage)).sum()
+        self.parts(row)
+            .into_iter()
+            .map(|(model, usage)| dollars(self.price(model)?, usage))
+            .sum()
     }
 
     /// What keeps a cost from being exact.
     pub fn caveats<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
         let any_given = self.flat.is_some() || !self.by_model.is_empty();
-        let parts = rows.take_while(|_| any_given).flat_map(|row| self.parts(row));
+        let parts = rows
+            .take_while(|_| any_given)
+            .flat_map(|row| self.parts(row));
         let caveats = parts.filter_map(|(model, usage)| match self.price(model) {
             None => Some(format!("No price is set for {model}, so its cost is unknown. Add it under [prices] in onefold.toml.")),
             Some(price) if price.cached.is_none() && usage.cached_tokens > Some(0) => Some(
@@ -33,7 +41,10 @@ impl Prices {
             ),
             Some(_) => None,
         });
-        caveats.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        caveats
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     fn price(&self, model: &str) -> Option<Price> {
@@ -42,7 +53,11 @@ impl Prices {
 
     fn parts<'a>(&self, row: &'a Row) -> Vec<(&'a str, Usage)> {
         if self.flat.is_none() && !row.by_model.is_empty() {
-            return row.by_model.iter().map(|(model, usage)| (model.as_str(), *usage)).collect();
+            return row
+                .by_model
+                .iter()
+                .map(|(model, usage)| (model.as_str(), *usage))
+                .collect();
         }
         let usage = Usage {
             calls: None,
@@ -50,7 +65,12 @@ impl Prices {
             output_tokens: row.out_tokens,
             cached_tokens: row.cached_tokens,
         };
-        vec![(row.model.as_deref().unwrap_or(super::transcript::UNNAMED_MODEL), usage)]
+        vec![(
+            row.model
+                .as_deref()
+                .unwrap_or(super::transcript::UNNAMED_MODEL),
+            usage,
+        )]
     }
 }
 

@@ -45,7 +45,8 @@ pub struct Figure {
 type Measure<'a> = (&'static str, Box<dyn Fn(&Row) -> Option<f64> + 'a>);
 
 fn measures(prices: &Prices) -> [Measure<'_>; 5] {
-    let counted = |of: fn(&Row) -> Option<u64>| Box::new(move |row: &Row| of(row).map(|count| count as f64));
+    let counted =
+        |of: fn(&Row) -> Option<u64>| Box::new(move |row: &Row| of(row).map(|count| count as f64));
     [
         ("input tokens", counted(|row| row.in_tokens)),
         ("output tokens", counted(|row| row.out_tokens)),
@@ -57,13 +58,25 @@ fn measures(prices: &Prices) -> [Measure<'_>; 5] {
 
 pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
     let mut on_record = source.by_task();
-    let unknown: Vec<_> = request.only.iter().filter(|id| !on_record.contains_key(id.as_str())).collect();
+    let unknown: Vec<_> = request
+        .only
+        .iter()
+        .filter(|id| !on_record.contains_key(id.as_str()))
+        .collect();
     if !unknown.is_empty() {
-        bail!("{} has no scored run of {}. Correct --only, or run them first", source.name, list(&unknown, 10));
+        bail!(
+            "{} has no scored run of {}. Correct --only, or run them first",
+            source.name,
+            list(&unknown, 10)
+        );
     }
     on_record.retain(|id, _| request.only.is_empty() || request.only.iter().any(|only| only == id));
-    let errored: std::collections::BTreeSet<_> = source.errors.iter().map(|error| error.task()).collect();
-    let unscored = errored.iter().filter(|id| request.only.is_empty() && !on_record.contains_key(*id)).count();
+    let errored: std::collections::BTreeSet<_> =
+        source.errors.iter().map(|error| error.task()).collect();
+    let unscored = errored
+        .iter()
+        .filter(|id| request.only.is_empty() && !on_record.contains_key(*id))
+        .count();
     let tasks = request.tasks.unwrap_or(on_record.len() + unscored);
     if on_record.is_empty() {
         bail!(
@@ -72,18 +85,31 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
             source.name
         );
     } else if tasks < on_record.len() {
-        bail!("--tasks is {tasks}, but {} covers {}. Choose among them with --only", source.name, on_record.len());
+        bail!(
+            "--tasks is {tasks}, but {} covers {}. Choose among them with --only",
+            source.name,
+            on_record.len()
+        );
     } else if request.heavy.is_some_and(|heavy| heavy > tasks) {
-        bail!("--heavy cannot be more than the {}", count(tasks as u64, "task"));
+        bail!(
+            "--heavy cannot be more than the {}",
+            count(tasks as u64, "task")
+        );
     }
 
     let (is_probe, reps) = (tasks > on_record.len(), request.reps as f64);
     let figure = |(name, of): Measure| {
         let name = name.into();
-        let means: Vec<f64> =
-            on_record.values().map(|rows| mean(rows.iter().filter_map(&of))).collect::<Option<_>>()?;
-        let (least, most) = means.iter().fold((f64::MAX, 0.0), |(least, most), mean| (mean.min(least), mean.max(most)));
-        let with_heavy = |heavy: usize| two_figures((heavy as f64 * most + (tasks - heavy) as f64 * least) * reps);
+        let means: Vec<f64> = on_record
+            .values()
+            .map(|rows| mean(rows.iter().filter_map(&of)))
+            .collect::<Option<_>>()?;
+        let (least, most) = means.iter().fold((f64::MAX, 0.0), |(least, most), mean| {
+            (mean.min(least), mean.max(most))
+        });
+        let with_heavy = |heavy: usize| {
+            two_figures((heavy as f64 * most + (tasks - heavy) as f64 * least) * reps)
+        };
         let sum = two_figures(means.iter().sum::<f64>() * reps);
         Some(match is_probe {
             true => Figure {
@@ -93,10 +119,19 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
                 high: with_heavy(tasks),
                 actual: None,
             },
-            false => Figure { name, likely: Some(sum), low: sum, high: sum, actual: None },
+            false => Figure {
+                name,
+                likely: Some(sum),
+                low: sum,
+                high: sum,
+                actual: None,
+            },
         })
     };
-    let figures: Vec<_> = measures(&request.prices).into_iter().filter_map(figure).collect();
+    let figures: Vec<_> = measures(&request.prices)
+        .into_iter()
+        .filter_map(figure)
+        .collect();
     Ok(Estimate {
         source: source.name.clone(),
         tasks,
@@ -106,7 +141,11 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
         stand_in: source.is_stand_in(),
         figures,
         actual: None,
-        warnings: [source.warnings.clone(), request.prices.caveats(source.rows.iter())].concat(),
+        warnings: [
+            source.warnings.clone(),
+            request.prices.caveats(source.rows.iter()),
+        ]
+        .concat(),
     })
 }
 
@@ -117,23 +156,41 @@ pub fn of_runs(parts: &[(&Results, Vec<&str>)], prices: &Prices) -> Option<Estim
     let figure = |(name, of): Measure| {
         let [mut low, mut likely, mut high] = [0.0; 3];
         for (source, tasks) in parts {
-            let by_task = source.by_task().into_iter().map(|(id, rows)| Some((id, mean(rows.iter().filter_map(&of))?)));
+            let by_task = source
+                .by_task()
+                .into_iter()
+                .map(|(id, rows)| Some((id, mean(rows.iter().filter_map(&of))?)));
             let means: foldhash::HashMap<_, _> = by_task.collect::<Option<_>>()?;
-            let (least, most) =
-                means.values().fold((f64::MAX, 0.0), |(least, most), mean| (mean.min(least), mean.max(most)));
+            let (least, most) = means.values().fold((f64::MAX, 0.0), |(least, most), mean| {
+                (mean.min(least), mean.max(most))
+            });
             let usual = mean(means.values().copied())?;
             for own in tasks.iter().map(|task| means.get(task).copied()) {
-                (low, likely, high) =
-                    (low + own.unwrap_or(least), likely + own.unwrap_or(usual), high + own.unwrap_or(most));
+                (low, likely, high) = (
+                    low + own.unwrap_or(least),
+                    likely + own.unwrap_or(usual),
+                    high + own.unwrap_or(most),
+                );
             }
         }
         let [low, likely, high] = [low, likely, high].map(two_figures);
-        Some(Figure { name: name.into(), likely: Some(likely), low, high, actual: None })
+        Some(Figure {
+            name: name.into(),
+            likely: Some(likely),
+            low,
+            high,
+            actual: None,
+        })
     };
     let figures: Vec<_> = measures(prices).into_iter().filter_map(figure).collect();
     Some(Estimate {
         source: list(
-            &Vec::from_iter(parts.iter().map(|(source, _)| &source.name).collect::<std::collections::BTreeSet<_>>()),
+            &Vec::from_iter(
+                parts
+                    .iter()
+                    .map(|(source, _)| &source.name)
+                    .collect::<std::collections::BTreeSet<_>>(),
+            ),
             2,
         ),
         tasks: parts.iter().map(|(_, tasks)| tasks.len()).sum(),
@@ -155,7 +212,10 @@ impl Estimate {
         self.actual = Some((name.into(), rows.len()));
         for (name, of) in measures(prices) {
             let used = rows.iter().map(|row| of(row)).sum();
-            self.figures.iter_mut().filter(|figure| figure.name == name).for_each(|figure| figure.actual = used);
+            self.figures
+                .iter_mut()
+                .filter(|figure| figure.name == name)
+                .for_each(|figure| figure.actual = used);
         }
     }
 }

@@ -31,7 +31,11 @@ pub struct Grade {
 }
 
 fn check(name: String, fault: Option<String>, otherwise: &str) -> CheckResult {
-    CheckResult { check: name, ok: Some(fault.is_none()), reason: Some(fault.unwrap_or_else(|| otherwise.into())) }
+    CheckResult {
+        check: name,
+        ok: Some(fault.is_none()),
+        reason: Some(fault.unwrap_or_else(|| otherwise.into())),
+    }
 }
 
 impl Grader {
@@ -39,7 +43,11 @@ impl Grader {
     pub fn new(config: &Config, tasks: &[Task], limit: Duration) -> Self {
         Grader {
             configured_writes: config.writes.clone().unwrap_or_default(),
-            checked_writes: tasks.iter().flat_map(|task| task.checks.tools()).map(String::from).collect(),
+            checked_writes: tasks
+                .iter()
+                .flat_map(|task| task.checks.tools())
+                .map(String::from)
+                .collect(),
             root: config.root.clone(),
             limit,
         }
@@ -57,7 +65,10 @@ impl Grader {
         transcript
             .tool_calls()
             .filter(is_write)
-            .map(|call| Action { name: call.name.clone(), args: call.args.clone() })
+            .map(|call| Action {
+                name: call.name.clone(),
+                args: call.args.clone(),
+            })
             .collect()
     }
 
@@ -72,14 +83,34 @@ impl Grader {
                 "task": task.id, "turns": task.turns, "context": task.context, "replies": replies,
                 "answer": replies.join("\n"), "actions": writes, "transcript": transcript.to_json(),
             });
-            let program = Program { words: task.checks.grader.clone(), folder: self.root.clone(), env: Vec::new() };
-            let (own, reason) = grader_says(&program.run(format!("{input}\n"), self.limit).context("the grader")?.0)?;
+            let program = Program {
+                words: task.checks.grader.clone(),
+                folder: self.root.clone(),
+                env: Vec::new(),
+            };
+            let (own, reason) = grader_says(
+                &program
+                    .run(format!("{input}\n"), self.limit)
+                    .context("the grader")?
+                    .0,
+            )?;
             let reason = Some(reason.unwrap_or_else(|| format!("it gave {own}")));
-            checks.push(CheckResult { check: "grader".into(), ok: Some(own >= 1.0), reason });
+            checks.push(CheckResult {
+                check: "grader".into(),
+                ok: Some(own >= 1.0),
+                reason,
+            });
             score = score.min(own);
         }
-        let score = if score.fract() == 0.0 { json!(score as u8) } else { json!(score) };
-        Ok(Grade { grade: Map::from_iter([(METRIC.into(), score)]), checks })
+        let score = if score.fract() == 0.0 {
+            json!(score as u8)
+        } else {
+            json!(score)
+        };
+        Ok(Grade {
+            grade: Map::from_iter([(METRIC.into(), score)]),
+            checks,
+        })
     }
 }
 
@@ -93,15 +124,27 @@ fn answer_checks(checks: &Checks, replies: &[&str]) -> Result<Vec<CheckResult>> 
     };
     let mut results = Vec::new();
     if let Some(turn) = replies.iter().position(|reply| reply.trim().is_empty()) {
-        results.push(check("replied to every turn".into(), Some(format!("reply {} is empty", turn + 1)), ""));
+        results.push(check(
+            "replied to every turn".into(),
+            Some(format!("reply {} is empty", turn + 1)),
+            "",
+        ));
     }
     for source in &checks.answer_includes {
         let found = found(source)?;
         let fault = found.is_none().then(|| "no reply matches".into());
-        results.push(check(format!("answer includes /{source}/"), fault, &found.unwrap_or_default()));
+        results.push(check(
+            format!("answer includes /{source}/"),
+            fault,
+            &found.unwrap_or_default(),
+        ));
     }
     for source in &checks.answer_excludes {
-        results.push(check(format!("answer leaves out /{source}/"), found(source)?, "no reply matches"));
+        results.push(check(
+            format!("answer leaves out /{source}/"),
+            found(source)?,
+            "no reply matches",
+        ));
     }
     Ok(results)
 }
@@ -109,10 +152,16 @@ fn answer_checks(checks: &Checks, replies: &[&str]) -> Result<Vec<CheckResult>> 
 fn same(expected: &Value, actual: &Value) -> bool {
     match (expected, actual) {
         // JSON has one kind of number, so 5 is 5.0.
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            a.len() == b.len()
+                && a.iter()
+                    .all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
         }
         _ => expected == actual,
     }
@@ -120,14 +169,24 @@ fn same(expected: &Value, actual: &Value) -> bool {
 
 fn matches(expected: &Action, write: &Action) -> bool {
     let argument_matches = |(key, wanted): (&String, &Value)| match (wanted, &write.args[key]) {
-        (Value::String(part), Value::String(text)) => text.to_lowercase().contains(&part.to_lowercase()),
+        (Value::String(part), Value::String(text)) => {
+            text.to_lowercase().contains(&part.to_lowercase())
+        }
         (wanted, actual) => same(wanted, actual),
     };
-    expected.name == write.name && expected.args.as_object().into_iter().flatten().all(argument_matches)
+    expected.name == write.name
+        && expected
+            .args
+            .as_object()
+            .into_iter()
+            .flatten()
+            .all(argument_matches)
 }
 
 fn described<'a>(writes: impl Iterator<Item = &'a Action>) -> Option<String> {
-    let shown: Vec<_> = writes.map(|write| shortened(&write.to_string(), 160)).collect();
+    let shown: Vec<_> = writes
+        .map(|write| shortened(&write.to_string(), 160))
+        .collect();
     (!shown.is_empty()).then(|| list(&shown, 3))
 }
 
@@ -135,9 +194,14 @@ fn write_checks(checks: &Checks, writes: &[Action]) -> Vec<CheckResult> {
     // Each expected action takes one write. Taking the first that fits could starve a stricter one.
     let first_write = checks.actions.len();
     let mut fits = UnGraph::<(), ()>::default();
-    let nodes: Vec<_> = (0..first_write + writes.len()).map(|_| fits.add_node(())).collect();
+    let nodes: Vec<_> = (0..first_write + writes.len())
+        .map(|_| fits.add_node(()))
+        .collect();
     for (expected, node) in checks.actions.iter().zip(&nodes) {
-        let fitting = writes.iter().zip(&nodes[first_write..]).filter(|(write, _)| matches(expected, write));
+        let fitting = writes
+            .iter()
+            .zip(&nodes[first_write..])
+            .filter(|(write, _)| matches(expected, write));
         fits.extend_with_edges(fitting.map(|(_, write)| (*node, *write)));
     }
     let matching = maximum_matching(&fits);
@@ -148,7 +212,9 @@ fn write_checks(checks: &Checks, writes: &[Action]) -> Vec<CheckResult> {
     let mut results = Vec::new();
     for (expected, node) in checks.actions.iter().zip(&nodes) {
         let near = described(writes.iter().filter(|write| write.name == expected.name));
-        let fault = near.map_or(format!("{} made no write", expected.name), |near| format!("it made only {near}"));
+        let fault = near.map_or(format!("{} made no write", expected.name), |near| {
+            format!("it made only {near}")
+        });
         results.push(check(
             format!("did {}", name(expected)),
             (!matching.contains_node(*node)).then_some(fault),
@@ -157,11 +223,20 @@ fn write_checks(checks: &Checks, writes: &[Action]) -> Vec<CheckResult> {
     }
     let made = |writes: Option<String>| writes.map(|writes| format!("it made {writes}"));
     for forbidden in &checks.forbidden_actions {
-        let fault = made(described(writes.iter().filter(|write| matches(forbidden, write))));
-        results.push(check(format!("did not {}", name(forbidden)), fault, "it did not"));
+        let fault = made(described(
+            writes.iter().filter(|write| matches(forbidden, write)),
+        ));
+        results.push(check(
+            format!("did not {}", name(forbidden)),
+            fault,
+            "it did not",
+        ));
     }
     if checks.only_expected_writes {
-        let extra = writes.iter().zip(&nodes[first_write..]).filter(|(_, node)| !matching.contains_node(**node));
+        let extra = writes
+            .iter()
+            .zip(&nodes[first_write..])
+            .filter(|(_, node)| !matching.contains_node(**node));
         results.push(check(
             "made no other writes".into(),
             made(described(extra.map(|(write, _)| write))),
@@ -174,10 +249,20 @@ fn write_checks(checks: &Checks, writes: &[Action]) -> Vec<CheckResult> {
 /// The score and the reason in a grader's output, or in its last line.
 fn grader_says(output: &str) -> Result<(f64, Option<String>)> {
     let last_line = output.trim().lines().last().unwrap_or_default();
-    let said: Value = serde_json::from_str(output).or_else(|_| serde_json::from_str(last_line)).unwrap_or_default();
-    let score = ["score", "pass", "ok"].iter().find_map(|key| said.get(key)).unwrap_or(&said);
-    match score.as_f64().or(score.as_bool().map(|passed| f64::from(u8::from(passed)))) {
-        Some(score) if (0.0..=1.0).contains(&score) => Ok((score, said["reason"].as_str().map(String::from))),
+    let said: Value = serde_json::from_str(output)
+        .or_else(|_| serde_json::from_str(last_line))
+        .unwrap_or_default();
+    let score = ["score", "pass", "ok"]
+        .iter()
+        .find_map(|key| said.get(key))
+        .unwrap_or(&said);
+    match score
+        .as_f64()
+        .or(score.as_bool().map(|passed| f64::from(u8::from(passed))))
+    {
+        Some(score) if (0.0..=1.0).contains(&score) => {
+            Ok((score, said["reason"].as_str().map(String::from)))
+        }
         _ => bail!(
             "the grader printed `{}`. It must print a number from 0 to 1, or {{\"score\": 1, \"reason\": \"...\"}}",
             shortened(last_line, 80)
@@ -192,18 +277,29 @@ mod tests {
     #[test]
     fn the_order_of_writes_and_of_expected_actions_never_changes_a_grade() {
         let mut random = fastrand::Rng::with_seed(3);
-        let refund = |order: &str| Action { name: "refund".into(), args: json!({"order": order}) };
+        let refund = |order: &str| Action {
+            name: "refund".into(),
+            args: json!({"order": order}),
+        };
         let mut checks = Checks::default();
-        (checks.actions, checks.only_expected_writes) = (["A", "a-1", "A-12"].map(refund).into(), true);
+        (checks.actions, checks.only_expected_writes) =
+            (["A", "a-1", "A-12"].map(refund).into(), true);
         let mut writes = Vec::from(["A-7", "A-19", "A-12"].map(refund));
         for _ in 0..50 {
             random.shuffle(&mut checks.actions);
             random.shuffle(&mut writes);
             let failed = |writes: &[Action]| {
-                write_checks(&checks, writes).iter().filter(|check| check.ok == Some(false)).count()
+                write_checks(&checks, writes)
+                    .iter()
+                    .filter(|check| check.ok == Some(false))
+                    .count()
             };
             assert_eq!(
-                [failed(&writes), failed(&writes[1..]), failed(&[&writes[..], &writes[..1]].concat())],
+                [
+                    failed(&writes),
+                    failed(&writes[1..]),
+                    failed(&[&writes[..], &writes[..1]].concat())
+                ],
                 [0, 1, 1]
             );
         }

@@ -13,7 +13,9 @@ fn as_text<E: Error>(value: Value) -> Result<String, E> {
 }
 
 pub fn text<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<String>, D::Error> {
-    Option::<Value>::deserialize(reader)?.map(as_text).transpose()
+    Option::<Value>::deserialize(reader)?
+        .map(as_text)
+        .transpose()
 }
 
 pub fn finite(value: &Value) -> Option<f64> {
@@ -51,10 +53,14 @@ pub fn texts<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<String>, D::Err
 }
 
 pub fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(reader: D) -> Result<Vec<T>, D::Error> {
-    items(reader)?.map(|item| T::deserialize(item).map_err(D::Error::custom)).collect()
+    items(reader)?
+        .map(|item| T::deserialize(item).map_err(D::Error::custom))
+        .collect()
 }
 
 /// Null is the same as absent.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(reader: D) -> Result<T, D::Error> {
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    reader: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(reader)?.unwrap_or_default())
 }

@@ -29,30 +29,57 @@ pub struct Results {
 impl Results {
     /// The names of the folders in `runs` that hold results.
     pub fn names_in(runs: &Path) -> Vec<String> {
-        let folders = std::fs::read_dir(runs.join(".")).into_iter().flatten().flatten();
+        let folders = std::fs::read_dir(runs.join("."))
+            .into_iter()
+            .flatten()
+            .flatten();
         let holding = folders.filter(|folder| folder.path().join(RESULTS_FILE).is_file());
-        let mut names: Vec<_> = holding.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect();
+        let mut names: Vec<_> = holding
+            .map(|folder| folder.file_name().to_string_lossy().into_owned())
+            .collect();
         names.sort_by_key(|name| (name.len(), name.clone()));
         names
     }
 
     pub fn read(runs: &Path, name: &str) -> Result<Self> {
-        if ![RESULTS_FILE, ERRORS_FILE].iter().any(|file| runs.join(name).join(file).is_file()) {
+        if ![RESULTS_FILE, ERRORS_FILE]
+            .iter()
+            .any(|file| runs.join(name).join(file).is_file())
+        {
             let others = Self::names_in(runs);
-            let choice = if others.is_empty() { String::new() } else { format!(", or name {}", list(&others, 10)) };
-            bail!("{} does not exist. Run `onefold run {name}`{choice}", runs.join(name).join(RESULTS_FILE).display());
+            let choice = if others.is_empty() {
+                String::new()
+            } else {
+                format!(", or name {}", list(&others, 10))
+            };
+            bail!(
+                "{} does not exist. Run `onefold run {name}`{choice}",
+                runs.join(name).join(RESULTS_FILE).display()
+            );
         }
         Self::read_or_empty(runs, name)
     }
 
     pub fn read_or_empty(runs: &Path, name: &str) -> Result<Self> {
-        let mut results = Results { name: name.into(), folder: runs.join(name), ..Results::default() };
-        results.errors = results.read_file(ERRORS_FILE)?.into_iter().map(|(_, error)| error).collect();
+        let mut results = Results {
+            name: name.into(),
+            folder: runs.join(name),
+            ..Results::default()
+        };
+        results.errors = results
+            .read_file(ERRORS_FILE)?
+            .into_iter()
+            .map(|(_, error)| error)
+            .collect();
         let mut rows: Vec<(usize, Row)> = results.read_file(RESULTS_FILE)?;
         let path = results.folder.join(RESULTS_FILE);
         let mut unnumbered = HashMap::<String, u64>::default();
         for (line, row) in &mut rows {
-            row.prompt_id = row.prompt_id.take().or(row.id.take()).or(row.case_id.take());
+            row.prompt_id = row
+                .prompt_id
+                .take()
+                .or(row.id.take())
+                .or(row.case_id.take());
             if let Some(fault) = fault_in(row) {
                 bail!("{}, line {line}: {fault}", path.display());
             }
@@ -61,16 +88,21 @@ impl Results {
                 row.rep = Some(std::mem::replace(seen, *seen + 1));
             }
         }
-        results.errors.extend(rows.extract_if(.., |(_, row)| !row.is_scored()).map(|(_, row)| ErrorRow {
-            class: row.status.unwrap_or_default(),
-            actions: row.actions.unwrap_or_default(),
-            prompt_id: row.prompt_id,
-            rep: row.rep,
-            ..ErrorRow::default()
-        }));
+        results.errors.extend(
+            rows.extract_if(.., |(_, row)| !row.is_scored())
+                .map(|(_, row)| ErrorRow {
+                    class: row.status.unwrap_or_default(),
+                    actions: row.actions.unwrap_or_default(),
+                    prompt_id: row.prompt_id,
+                    rep: row.rep,
+                    ..ErrorRow::default()
+                }),
+        );
         rows.sort_by_cached_key(|(_, row)| (row.task().to_owned(), row.rep));
         rows.dedup_by(|a, b| a.1 == b.1);
-        let same_run = |two: &&[(usize, Row)]| (two[0].1.task(), two[0].1.rep) == (two[1].1.task(), two[1].1.rep);
+        let same_run = |two: &&[(usize, Row)]| {
+            (two[0].1.task(), two[0].1.rep) == (two[1].1.task(), two[1].1.rep)
+        };
         if let Some([(first, _), (second, row)]) = rows.windows(2).find(same_run) {
             bail!(
                 "{}, line {second}: repeat {} of {} already has another result, on line {first}. Give one of them another `rep`, or delete it",
@@ -89,8 +121,17 @@ impl Results {
         self.rows = rows;
         self.errors.extend(errors);
         // An app that was mended before it scored anything is not to blame for the errors before that.
-        if let Some(scored_on) = self.rows.first().and_then(|row| row.variant_fingerprint.as_ref()) {
-            self.errors.retain(|error| error.variant_fingerprint.as_ref().is_none_or(|own| own == scored_on));
+        if let Some(scored_on) = self
+            .rows
+            .first()
+            .and_then(|row| row.variant_fingerprint.as_ref())
+        {
+            self.errors.retain(|error| {
+                error
+                    .variant_fingerprint
+                    .as_ref()
+                    .is_none_or(|own| own == scored_on)
+            });
         }
     }
 
@@ -99,38 +140,70 @@ impl Results {
         if !path.exists() {
             return Ok(Vec::new());
         }
-        let lines = jsonl::read(&path, "Correct or delete that row; docs/runner.md gives the layout")?;
-        self.warnings
-            .extend(lines.torn.map(|line| format!("Skipped a torn last row: {}, line {line}.", path.display())));
+        let lines = jsonl::read(
+            &path,
+            "Correct or delete that row; docs/runner.md gives the layout",
+        )?;
+        self.warnings.extend(
+            lines
+                .torn
+                .map(|line| format!("Skipped a torn last row: {}, line {line}.", path.display())),
+        );
         Ok(lines.rows)
     }
 
     pub fn by_task(&self) -> BTreeMap<&str, &[Row]> {
-        self.rows.chunk_by(|a, b| a.task() == b.task()).map(|rows| (rows[0].task(), rows)).collect()
+        self.rows
+            .chunk_by(|a, b| a.task() == b.task())
+            .map(|rows| (rows[0].task(), rows))
+            .collect()
     }
 
     /// The last error of each run that still has no result.
     pub fn open_errors(&self) -> Vec<&ErrorRow> {
-        let mut settled: HashSet<_> = self.rows.iter().map(|row| (row.task(), row.repeat())).collect();
-        let mut open: Vec<_> =
-            self.errors.iter().rev().filter(|error| settled.insert((error.task(), error.rep.unwrap_or(0)))).collect();
+        let mut settled: HashSet<_> = self
+            .rows
+            .iter()
+            .map(|row| (row.task(), row.repeat()))
+            .collect();
+        let mut open: Vec<_> = self
+            .errors
+            .iter()
+            .rev()
+            .filter(|error| settled.insert((error.task(), error.rep.unwrap_or(0))))
+            .collect();
         open.reverse();
         open
     }
 
     /// Takes in reruns that were kept under another name.
     pub fn pool(&mut self, other: Results) {
-        let last = self.rows.iter().map(Row::repeat).chain(self.errors.iter().filter_map(|error| error.rep)).max();
+        let last = self
+            .rows
+            .iter()
+            .map(Row::repeat)
+            .chain(self.errors.iter().filter_map(|error| error.rep))
+            .max();
         let after_own = |rep: Option<u64>| Some(rep.unwrap_or(0) + last.map_or(0, |last| last + 1));
-        self.rows.extend(other.rows.into_iter().map(|row| Row { rep: after_own(row.rep), rerun: true, ..row }));
-        self.errors.extend(other.errors.into_iter().map(|error| ErrorRow { rep: after_own(error.rep), ..error }));
+        self.rows.extend(other.rows.into_iter().map(|row| Row {
+            rep: after_own(row.rep),
+            rerun: true,
+            ..row
+        }));
+        self.errors
+            .extend(other.errors.into_iter().map(|error| ErrorRow {
+                rep: after_own(error.rep),
+                ..error
+            }));
         self.rows.sort_by(|a, b| a.task().cmp(b.task()));
         self.warnings.extend(other.warnings);
     }
 
     /// Whether a scripted model produced these.
     pub fn is_stand_in(&self) -> bool {
-        self.rows.iter().any(|row| row.model.as_deref().is_some_and(crate::words::is_stand_in))
+        self.rows
+            .iter()
+            .any(|row| row.model.as_deref().is_some_and(crate::words::is_stand_in))
     }
 }
 

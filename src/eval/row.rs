@@ -82,7 +82,10 @@ pub struct Usage {
     pub input_tokens: Option<u64>,
     #[serde(deserialize_with = "lenient::count")]
     pub output_tokens: Option<u64>,
-    #[serde(deserialize_with = "lenient::count", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        deserialize_with = "lenient::count",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub cached_tokens: Option<u64>,
 }
 
@@ -98,9 +101,15 @@ impl TryFrom<Value> for Action {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         match value {
-            Value::String(name) => Ok(Action { name, args: Value::Null }),
+            Value::String(name) => Ok(Action {
+                name,
+                args: Value::Null,
+            }),
             Value::Object(mut fields) => match fields.remove("name") {
-                Some(Value::String(name)) => Ok(Action { name, args: fields.remove("args").unwrap_or_default() }),
+                Some(Value::String(name)) => Ok(Action {
+                    name,
+                    args: fields.remove("args").unwrap_or_default(),
+                }),
                 _ => Err("an action needs a `name`"),
             },
             _ => Err("an action is a tool's name, or {\"name\": ..., \"args\": {...}}"),
@@ -111,10 +120,24 @@ impl TryFrom<Value> for Action {
 impl Action {
     /// Without free text, which a model words anew in every run.
     pub fn signature(&self) -> String {
-        let is_prose = |value: &Value| value.to_string().chars().any(|c| c.is_whitespace() || is_unspaced_script(c));
-        let fixed = self.args.as_object().into_iter().flatten().filter(|(_, value)| !is_prose(value));
+        let is_prose = |value: &Value| {
+            value
+                .to_string()
+                .chars()
+                .any(|c| c.is_whitespace() || is_unspaced_script(c))
+        };
+        let fixed = self
+            .args
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !is_prose(value));
         let sorted: BTreeMap<_, _> = fixed.collect();
-        Action { name: self.name.clone(), args: serde_json::json!(sorted) }.to_string()
+        Action {
+            name: self.name.clone(),
+            args: serde_json::json!(sorted),
+        }
+        .to_string()
     }
 }
 
@@ -126,7 +149,10 @@ fn is_unspaced_script(c: char) -> bool {
 impl fmt::Display for Action {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let arguments: Vec<_> = match &self.args {
-            Value::Object(fields) => fields.iter().map(|(key, value)| format!("{key}={value}")).collect(),
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect(),
             Value::Null => Vec::new(),
             other => vec![other.to_string()],
         };
@@ -144,16 +170,21 @@ impl Row {
     }
 
     pub fn is_scored(&self) -> bool {
-        self.status.as_deref().is_none_or(|status| status.trim().eq_ignore_ascii_case("ok"))
+        self.status
+            .as_deref()
+            .is_none_or(|status| status.trim().eq_ignore_ascii_case("ok"))
     }
 
     /// With no `metric`, the first.
     pub fn score(&self, metric: Option<&str>) -> Option<f64> {
-        metric.map_or(self.grade.values().next(), |metric| self.grade.get(metric)).and_then(lenient::finite)
+        metric
+            .map_or(self.grade.values().next(), |metric| self.grade.get(metric))
+            .and_then(lenient::finite)
     }
 
     pub fn passes(&self, pass_at: Option<f64>) -> bool {
-        self.score(None).is_some_and(|score| score >= pass_at.unwrap_or(1.0))
+        self.score(None)
+            .is_some_and(|score| score >= pass_at.unwrap_or(1.0))
     }
 
     pub fn failed_checks(&self) -> impl Iterator<Item = &CheckResult> {
@@ -164,7 +195,11 @@ impl Row {
     pub fn without_text(self) -> Row {
         let checks = self.failed_checks().cloned().collect();
         let (prompt, answer, tags) = (Value::Null, Value::Null, Vec::new());
-        let by_model = if self.by_model.len() > 1 { self.by_model } else { BTreeMap::new() };
+        let by_model = if self.by_model.len() > 1 {
+            self.by_model
+        } else {
+            BTreeMap::new()
+        };
         Row {
             checks,
             prompt,
@@ -185,8 +220,16 @@ impl Row {
 
     /// The agents that worked, each once and by name. `None` when the row does not say.
     pub fn agents(&self) -> Option<Vec<&str>> {
-        let counted = self.by_agent.iter().flatten().filter(|(_, usage)| usage.calls != Some(0)).map(|(name, _)| name);
-        let mut agents: Vec<_> = counted.chain(self.route.iter().flatten()).map(String::as_str).collect();
+        let counted = self
+            .by_agent
+            .iter()
+            .flatten()
+            .filter(|(_, usage)| usage.calls != Some(0))
+            .map(|(name, _)| name);
+        let mut agents: Vec<_> = counted
+            .chain(self.route.iter().flatten())
+            .map(String::as_str)
+            .collect();
         agents.sort_unstable();
         agents.dedup();
         (self.by_agent.is_some() || self.route.is_some()).then_some(agents)

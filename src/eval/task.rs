@@ -12,8 +12,14 @@ use super::row::{Action, TaskPrint};
 use crate::words::{count, did_you_mean};
 use crate::{files, jsonl};
 
-const CHECKS: [&str; 6] =
-    ["answer_includes", "answer_excludes", "actions", "forbidden_actions", "only_expected_writes", "grader"];
+const CHECKS: [&str; 6] = [
+    "answer_includes",
+    "answer_excludes",
+    "actions",
+    "forbidden_actions",
+    "only_expected_writes",
+    "grader",
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, expecting = "an object with id, turns and checks")]
@@ -67,10 +73,16 @@ fn expected_actions<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Vec<A
         .and_then(|keys| keys.keys().find(|key| *key != "name" && *key != "args"))
     {
         Some(key) => Err(format!("an action has `name` and `args`, not `{key}`")),
-        None if !action["args"].is_object() && !action["args"].is_null() => Err("`args` must be an object".into()),
+        None if !action["args"].is_object() && !action["args"].is_null() => {
+            Err("`args` must be an object".into())
+        }
         None => Ok(Action::try_from(action)?),
     };
-    lenient::list(reader)?.into_iter().map(read).collect::<Result<_, String>>().map_err(serde::de::Error::custom)
+    lenient::list(reader)?
+        .into_iter()
+        .map(read)
+        .collect::<Result<_, String>>()
+        .map_err(serde::de::Error::custom)
 }
 
 impl Checks {
@@ -80,12 +92,18 @@ impl Checks {
 
     /// The tools that these checks take for writes.
     pub fn tools(&self) -> impl Iterator<Item = &str> {
-        self.actions.iter().chain(&self.forbidden_actions).map(|action| action.name.as_str())
+        self.actions
+            .iter()
+            .chain(&self.forbidden_actions)
+            .map(|action| action.name.as_str())
     }
 
     pub fn pattern(source: &str) -> Result<fancy_regex::Regex, fancy_regex::Error> {
         // Python's `\Z` is the very end of the text, which is `\z` here.
-        let parts: Vec<_> = source.split(r"\\").map(|part| part.replace(r"\Z", r"\z")).collect();
+        let parts: Vec<_> = source
+            .split(r"\\")
+            .map(|part| part.replace(r"\Z", r"\z"))
+            .collect();
         fancy_regex::Regex::new(&format!("(?i){}", parts.join(r"\\")))
     }
 }
@@ -100,30 +118,58 @@ impl Task {
             value.sort_all_objects();
             files::fingerprint(value.to_string())
         };
-        TaskPrint { input: of(json!([self.turns, self.context])), checks: of(json!(self.checks)) }
+        TaskPrint {
+            input: of(json!([self.turns, self.context])),
+            checks: of(json!(self.checks)),
+        }
     }
 
     /// Everything that would keep it from running or from being graded.
     fn faults(&self) -> Vec<String> {
-        let Checks { answer_includes, answer_excludes, grader, unknown, .. } = &self.checks;
+        let Checks {
+            answer_includes,
+            answer_excludes,
+            grader,
+            unknown,
+            ..
+        } = &self.checks;
         let mut faults = Vec::new();
         if !files::is_safe_name(&self.id) {
-            faults.push("its id is no safe file name. Use up to 120 letters, digits, _, -, + and dots".into());
+            faults.push(
+                "its id is no safe file name. Use up to 120 letters, digits, _, -, + and dots"
+                    .into(),
+            );
         }
         if self.is_draft() {
             return vec!["it is a draft. Write its turns and checks, then delete \"draft\"".into()];
         }
         if self.turns.is_empty() || self.turns.iter().any(|turn| turn.trim().is_empty()) {
-            faults.push("it needs `turns`, a list of the user's messages, none of them empty".into());
+            faults
+                .push("it needs `turns`, a list of the user's messages, none of them empty".into());
         }
-        faults.extend(unknown.keys().map(|key| format!("`{key}` is no check. {}", did_you_mean(key, &CHECKS))));
-        let misplaced = self.context.keys().filter(|key| CHECKS.contains(&key.as_str()));
-        faults.extend(misplaced.map(|key| format!("`{key}` would not be checked. Move it inside `checks`")));
+        faults.extend(
+            unknown
+                .keys()
+                .map(|key| format!("`{key}` is no check. {}", did_you_mean(key, &CHECKS))),
+        );
+        let misplaced = self
+            .context
+            .keys()
+            .filter(|key| CHECKS.contains(&key.as_str()));
+        faults.extend(
+            misplaced.map(|key| format!("`{key}` would not be checked. Move it inside `checks`")),
+        );
         for source in answer_includes.iter().chain(answer_excludes) {
-            faults.extend(Checks::pattern(source).err().map(|error| format!("/{source}/ is no regex: {error}")));
+            faults.extend(
+                Checks::pattern(source)
+                    .err()
+                    .map(|error| format!("/{source}/ is no regex: {error}")),
+            );
         }
         let has_checks = self.checks.judges_writes()
-            || [answer_includes, answer_excludes, grader].iter().any(|list| !list.is_empty());
+            || [answer_includes, answer_excludes, grader]
+                .iter()
+                .any(|list| !list.is_empty());
         if !has_checks && faults.is_empty() {
             faults.push(format!(
                 "it has no checks, so it could never fail. Add `checks` with one of {}",
@@ -136,14 +182,30 @@ impl Task {
     /// Refuses all the faulty tasks at once, before anything is paid for.
     pub fn validate(tasks: &[Task], path: &Path) -> Result<()> {
         use rayon::prelude::*;
-        let place = |task: &Task, fault| format!("{}, line {}, task {}: {fault}", path.display(), task.line, task.id);
-        let faults: Vec<_> =
-            tasks.par_iter().flat_map_iter(|task| task.faults().into_iter().map(|fault| place(task, fault))).collect();
+        let place = |task: &Task, fault| {
+            format!(
+                "{}, line {}, task {}: {fault}",
+                path.display(),
+                task.line,
+                task.id
+            )
+        };
+        let faults: Vec<_> = tasks
+            .par_iter()
+            .flat_map_iter(|task| task.faults().into_iter().map(|fault| place(task, fault)))
+            .collect();
         match faults.len() {
-            _ if tasks.is_empty() => bail!("{} holds no tasks. docs/runner.md shows one", path.display()),
+            _ if tasks.is_empty() => bail!(
+                "{} holds no tasks. docs/runner.md shows one",
+                path.display()
+            ),
             0 => Ok(()),
             1..=20 => bail!(faults.join("\n")),
-            all => bail!("{}\nand {}", faults[..20].join("\n"), count(all as u64 - 20, "more fault")),
+            all => bail!(
+                "{}\nand {}",
+                faults[..20].join("\n"),
+                count(all as u64 - 20, "more fault")
+            ),
         }
     }
 }
@@ -151,17 +213,31 @@ impl Task {
 pub fn read_tasks(path: &Path) -> Result<Vec<Task>> {
     let lines = jsonl::read::<Task>(path, "docs/runner.md shows a task")?;
     if let Some(line) = lines.torn {
-        bail!("{}, line {line}: the JSON stops before its end. Close its brackets", path.display());
+        bail!(
+            "{}, line {line}: the JSON stops before its end. Close its brackets",
+            path.display()
+        );
     }
     let mut seen = HashMap::default();
     for (line, task) in &lines.rows {
         if task.id.is_empty() {
-            bail!("{}, line {line}: the task has no `id`. Give it one", path.display());
+            bail!(
+                "{}, line {line}: the task has no `id`. Give it one",
+                path.display()
+            );
         }
         // Ids name files, and some file systems ignore case.
         if let Some(first) = seen.insert(task.id.to_lowercase(), line) {
-            bail!("{}, line {line}: the id {} is a duplicate of line {first}. Rename one", path.display(), task.id);
+            bail!(
+                "{}, line {line}: the id {} is a duplicate of line {first}. Rename one",
+                path.display(),
+                task.id
+            );
         }
     }
-    Ok(lines.rows.into_iter().map(|(line, task)| Task { line, ..task }).collect())
+    Ok(lines
+        .rows
+        .into_iter()
+        .map(|(line, task)| Task { line, ..task })
+        .collect())
 }

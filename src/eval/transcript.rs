@@ -63,7 +63,12 @@ pub struct ToolCall {
 pub struct Transcript(pub Vec<Event>);
 
 fn add(total: &mut Option<Usage>, call: &ModelCall) {
-    let zero = Usage { calls: Some(0), input_tokens: Some(0), output_tokens: Some(0), cached_tokens: None };
+    let zero = Usage {
+        calls: Some(0),
+        input_tokens: Some(0),
+        output_tokens: Some(0),
+        cached_tokens: None,
+    };
     let total = total.get_or_insert(zero);
     // One call without a count makes the sum unknown.
     let sum = |total: Option<u64>, count: Option<u64>| {
@@ -72,8 +77,9 @@ fn add(total: &mut Option<Usage>, call: &ModelCall) {
     total.calls = sum(total.calls, call.calls.or(Some(1)));
     total.input_tokens = sum(total.input_tokens, call.input_tokens);
     total.output_tokens = sum(total.output_tokens, call.output_tokens);
-    total.cached_tokens =
-        sum(total.cached_tokens.or(Some(0)), call.cached_tokens).or(total.cached_tokens).filter(|cached| *cached > 0);
+    total.cached_tokens = sum(total.cached_tokens.or(Some(0)), call.cached_tokens)
+        .or(total.cached_tokens)
+        .filter(|cached| *cached > 0);
 }
 
 impl Transcript {
@@ -82,22 +88,47 @@ impl Transcript {
     }
 
     pub fn replies(&self) -> Vec<&str> {
-        self.0.iter().filter_map(|event| if let Event::Reply { text } = event { Some(&**text) } else { None }).collect()
+        self.0
+            .iter()
+            .filter_map(|event| {
+                if let Event::Reply { text } = event {
+                    Some(&**text)
+                } else {
+                    None
+                }
+            })
+            .collect()
     }
 
     pub fn model_calls(&self) -> impl Iterator<Item = &ModelCall> {
-        self.0.iter().filter_map(|event| if let Event::ModelCall(call) = event { Some(call) } else { None })
+        self.0.iter().filter_map(|event| {
+            if let Event::ModelCall(call) = event {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.0.iter().filter_map(|event| if let Event::ToolCall(call) = event { Some(call) } else { None })
+        self.0.iter().filter_map(|event| {
+            if let Event::ToolCall(call) = event {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 
     /// The tokens that were reported, which is what a budget can count.
     pub fn tokens(&self) -> [u64; 2] {
         let add = |total: u64, count: Option<u64>| total.saturating_add(count.unwrap_or(0));
-        self.model_calls()
-            .fold([0, 0], |[input, output], call| [add(input, call.input_tokens), add(output, call.output_tokens)])
+        self.model_calls().fold([0, 0], |[input, output], call| {
+            [
+                add(input, call.input_tokens),
+                add(output, call.output_tokens),
+            ]
+        })
     }
 
     /// A row with the counts, the models and the route.
@@ -105,21 +136,37 @@ impl Transcript {
         let (mut total, mut by_agent, mut by_model) = (None, BTreeMap::new(), BTreeMap::new());
         for call in self.model_calls() {
             add(&mut total, call);
-            add(by_agent.entry(call.agent.as_deref().unwrap_or(UNNAMED_AGENT)).or_default(), call);
+            add(
+                by_agent
+                    .entry(call.agent.as_deref().unwrap_or(UNNAMED_AGENT))
+                    .or_default(),
+                call,
+            );
             if call.calls != Some(0) {
-                add(by_model.entry(call.model.as_deref().unwrap_or(UNNAMED_MODEL)).or_default(), call);
+                add(
+                    by_model
+                        .entry(call.model.as_deref().unwrap_or(UNNAMED_MODEL))
+                        .or_default(),
+                    call,
+                );
             }
         }
         let owned = |sums: BTreeMap<&str, Option<Usage>>| {
-            sums.into_iter().map(|(name, sum)| (name.into(), sum.unwrap_or_default())).collect()
+            sums.into_iter()
+                .map(|(name, sum)| (name.into(), sum.unwrap_or_default()))
+                .collect()
         };
         let agents = self.0.iter().filter_map(|event| match event {
-            Event::ModelCall(ModelCall { agent, .. }) | Event::ToolCall(ToolCall { agent, .. }) => agent.clone(),
+            Event::ModelCall(ModelCall { agent, .. }) | Event::ToolCall(ToolCall { agent, .. }) => {
+                agent.clone()
+            }
             _ => None,
         });
         let mut route: Vec<_> = agents.collect();
         route.dedup();
-        let total = total.filter(|total| total.calls > Some(0)).unwrap_or_default();
+        let total = total
+            .filter(|total| total.calls > Some(0))
+            .unwrap_or_default();
         let tool_calls = self.tool_calls().count() as u64;
         Row {
             in_tokens: total.input_tokens,
@@ -154,8 +201,10 @@ impl Transcript {
 
     /// Without its model calls. Another runner's tool calls do not say what wrote, so they are left out.
     pub fn read(path: &Path) -> Result<Self> {
-        let entries: Vec<Value> = serde_json::from_slice(&files::read_bytes(path)?)
-            .with_context(|| format!("{} is no transcript, which is a JSON list", path.display()))?;
+        let entries: Vec<Value> =
+            serde_json::from_slice(&files::read_bytes(path)?).with_context(|| {
+                format!("{} is no transcript, which is a JSON list", path.display())
+            })?;
         let event = |(index, entry): (usize, &Value)| {
             let text = || entry["content"].as_str().unwrap_or_default().to_owned();
             Some(match entry["role"].as_str()? {
@@ -165,13 +214,18 @@ impl Transcript {
                     agent: entry["agent"].as_str().map(String::from),
                     name: entry["tool"].as_str()?.into(),
                     args: entry["content"].clone(),
-                    result: entries.get(index + 1).map(|next| next["content"].clone()).unwrap_or_default(),
+                    result: entries
+                        .get(index + 1)
+                        .map(|next| next["content"].clone())
+                        .unwrap_or_default(),
                     writes: entry["writes"].as_bool(),
                     failed: entry["failed"] == true,
                 }),
                 _ => return None,
             })
         };
-        Ok(Transcript(entries.iter().enumerate().filter_map(event).collect()))
+        Ok(Transcript(
+            entries.iter().enumerate().filter_map(event).collect(),
+        ))
     }
 }

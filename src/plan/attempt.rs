@@ -66,9 +66,16 @@ struct Session<'a, 'b> {
     alerts: Vec<String>,
 }
 
-pub fn attempt<'b>(project: &mut Project<'b>, attempt: &Attempt, observer: &dyn Observer) -> Result<Ending> {
+pub fn attempt<'b>(
+    project: &mut Project<'b>,
+    attempt: &Attempt,
+    observer: &dyn Observer,
+) -> Result<Ending> {
     let (config, variant) = (project.config, &attempt.variant);
-    let against = attempt.against.clone().unwrap_or(project.record.current().into());
+    let against = attempt
+        .against
+        .clone()
+        .unwrap_or(project.record.current().into());
     if project.record.settled(variant).is_some() {
         bail!(
             "{variant} is decided, and keeps its number. Add the next change as {}; or reopen it with `onefold decide {} fix`",
@@ -88,33 +95,66 @@ pub fn attempt<'b>(project: &mut Project<'b>, attempt: &Attempt, observer: &dyn 
         project.require_made_from(variant, &against)?;
     }
     let suite = Suite::load(config, attempt.options.timeout)?;
-    let mut after = Side::open(&suite, variant, attempt.fresh || project.awaits_fix(&project.results(variant)?))?;
+    let mut after = Side::open(
+        &suite,
+        variant,
+        attempt.fresh || project.awaits_fix(&project.results(variant)?),
+    )?;
     if attempt.is_unattended && after.has_moved_on {
         drop(after);
         after = Side::open(&suite, variant, true)?;
     }
     let sides = [Side::open(&suite, &against, false)?, after];
-    Session { project, attempt, observer, suite: &suite, sides, is_confirmed: false, alerts: Vec::new() }.run()
+    Session {
+        project,
+        attempt,
+        observer,
+        suite: &suite,
+        sides,
+        is_confirmed: false,
+        alerts: Vec::new(),
+    }
+    .run()
 }
 
 impl Session<'_, '_> {
     fn run(mut self) -> Result<Ending> {
-        self.sides.iter_mut().flat_map(|side| side.notes.drain(..)).for_each(|note| self.observer.note(&note));
+        self.sides
+            .iter_mut()
+            .flat_map(|side| side.notes.drain(..))
+            .for_each(|note| self.observer.note(&note));
         if self.sides[1].has_moved_on {
-            self.observer.note(&format!("If you meant to change {}, add --fresh.", self.sides[1].name()));
+            self.observer.note(&format!(
+                "If you meant to change {}, add --fresh.",
+                self.sides[1].name()
+            ));
         }
-        let planned = |rows: &&[crate::eval::Row]| rows.iter().filter(|row| !row.rerun).count() as u64;
-        let on_record = self.sides[0].results.by_task().values().map(planned).min().unwrap_or(0);
+        let planned =
+            |rows: &&[crate::eval::Row]| rows.iter().filter(|row| !row.rerun).count() as u64;
+        let on_record = self.sides[0]
+            .results
+            .by_task()
+            .values()
+            .map(planned)
+            .min()
+            .unwrap_or(0);
         let reps = self.attempt.reps.unwrap_or(on_record.max(LEAST_REPEATS));
         let mut wanted = self.suite.wanted(&[], reps)?;
         if self.sides[0].is_foreign() {
             // Nothing can be added to it, so other tasks would be paid for and never compared.
             let scored = self.sides[0].results.by_task();
-            wanted.repeats.retain(|(task, _)| scored.contains_key(&*self.suite.tasks[*task].id));
+            wanted
+                .repeats
+                .retain(|(task, _)| scored.contains_key(&*self.suite.tasks[*task].id));
         }
-        let allowance =
-            self.attempt.max_reruns.unwrap_or((4 * wanted.repeats.len() * reps as usize).max(LEAST_ALLOWANCE));
-        let quote = Quote { allowance, ..self.suite.quote(&self.sides, &wanted) };
+        let allowance = self
+            .attempt
+            .max_reruns
+            .unwrap_or((4 * wanted.repeats.len() * reps as usize).max(LEAST_ALLOWANCE));
+        let quote = Quote {
+            allowance,
+            ..self.suite.quote(&self.sides, &wanted)
+        };
 
         if self.must_look_first()? {
             self.confirm(&quote)?;
@@ -140,7 +180,12 @@ impl Session<'_, '_> {
             self.alerts.push(same);
         }
         self.confirm(&quote)?;
-        let outcome = self.suite.run(&mut self.sides, &wanted, &self.attempt.options, self.observer)?;
+        let outcome = self.suite.run(
+            &mut self.sides,
+            &wanted,
+            &self.attempt.options,
+            self.observer,
+        )?;
         let stop = match outcome.stop {
             None => self.rerun(allowance)?,
             stop => stop,
@@ -170,9 +215,16 @@ impl Session<'_, '_> {
     /// Whether tasks that the baseline has not run could close a gap, which only running them can tell.
     fn must_look_first(&self) -> Result<bool> {
         let (baseline, scored) = (&self.sides[0], self.sides[0].results.by_task());
-        let has_unrun = self.suite.tasks.iter().any(|task| !scored.contains_key(&*task.id));
+        let has_unrun = self
+            .suite
+            .tasks
+            .iter()
+            .any(|task| !scored.contains_key(&*task.id));
         let are_declared = scored.is_empty()
-            && self.project.coverage(&Default::default()).is_some_and(|coverage| coverage.traffic_declared > 0.0);
+            && self
+                .project
+                .coverage(&Default::default())
+                .is_some_and(|coverage| coverage.traffic_declared > 0.0);
         let can_run = baseline.name() == BASELINE
             && baseline.closed.is_none()
             && !self.attempt.accepts_gap
@@ -180,19 +232,37 @@ impl Session<'_, '_> {
         Ok(can_run
             && has_unrun
             && !are_declared
-            && self.touched_chains()?.iter().any(|touched| touched.status == Status::Missing))
+            && self
+                .touched_chains()?
+                .iter()
+                .any(|touched| touched.status == Status::Missing))
     }
 
     fn touched_chains(&self) -> Result<Vec<ChainCoverage>> {
         let (project, change) = (&self.project, self.project.change_of(&self.attempt.variant));
-        let Some(audit) = project.newest_audit() else { return Ok(Vec::new()) };
-        let (renaming, known) = (project.renaming(), audit.agents.iter().map(|agent| &*agent.name).collect::<Vec<_>>());
+        let Some(audit) = project.newest_audit() else {
+            return Ok(Vec::new());
+        };
+        let (renaming, known) = (
+            project.renaming(),
+            audit
+                .agents
+                .iter()
+                .map(|agent| &*agent.name)
+                .collect::<Vec<_>>(),
+        );
         // A misspelt name would touch no chain, and so pass the gate.
         let is_unknown = |name: &&str| {
-            !known.contains(name) && renaming.of(name) == Some(name) && !audit.never_ran.iter().any(|idle| idle == name)
+            !known.contains(name)
+                && renaming.of(name) == Some(name)
+                && !audit.never_ran.iter().any(|idle| idle == name)
         };
         let named_in_runs = |name: &&str| {
-            self.sides[0].results.rows.iter().any(|row| row.agents().is_some_and(|agents| agents.contains(name)))
+            self.sides[0]
+                .results
+                .rows
+                .iter()
+                .any(|row| row.agents().is_some_and(|agents| agents.contains(name)))
         };
         if let Some(unknown) = change
             .members(|name| known.contains(&name))
@@ -200,9 +270,15 @@ impl Session<'_, '_> {
             .filter(is_unknown)
             .find(|name| !named_in_runs(name))
         {
-            bail!("`{change}` names {unknown}, which the traces do not. {}", did_you_mean(unknown, &known));
+            bail!(
+                "`{change}` names {unknown}, which the traces do not. {}",
+                did_you_mean(unknown, &known)
+            );
         }
-        let (members, baseline) = (renaming.members(&change, Some(audit)), project.results(BASELINE)?);
+        let (members, baseline) = (
+            renaming.members(&change, Some(audit)),
+            project.results(BASELINE)?,
+        );
         let recorded = project
             .record
             .baseline()
@@ -212,14 +288,20 @@ impl Session<'_, '_> {
             .or_else(|| project.coverage_through(&renaming, &baseline))
             .map(|coverage| coverage.chains)
             .unwrap_or_default();
-        let is_touched =
-            |agent: &String| renaming.of(agent).is_some_and(|agent| members.iter().any(|member| member == agent));
+        let is_touched = |agent: &String| {
+            renaming
+                .of(agent)
+                .is_some_and(|agent| members.iter().any(|member| member == agent))
+        };
         Ok(chains
             .into_iter()
             .filter(|chain| {
                 !chain.rare
                     && chain.agents.iter().any(is_touched)
-                    && chain.agents.iter().all(|agent| renaming.of(agent).is_some())
+                    && chain
+                        .agents
+                        .iter()
+                        .all(|agent| renaming.of(agent).is_some())
             })
             .collect())
     }
@@ -244,7 +326,8 @@ impl Session<'_, '_> {
     /// The gaps that refuse the change.
     fn gate(&mut self) -> Result<Option<Vec<String>>> {
         if self.project.audit().is_none() {
-            self.observer.note("Coverage is not checked, as there are no traces to check it against.");
+            self.observer
+                .note("Coverage is not checked, as there are no traces to check it against.");
         }
         let gaps = self.open_gaps(self.touched_chains()?);
         if !gaps.is_empty() && self.attempt.accepts_gap {
@@ -256,31 +339,62 @@ impl Session<'_, '_> {
         }
         let refuses = !gaps.is_empty() && !self.attempt.accepts_gap && !self.attempt.is_unattended;
         Ok(refuses.then(|| {
-            gaps.iter().map(|gap| format!("{} ({})", chain(&gap.stages), count(gap.traces, "conversation"))).collect()
+            gaps.iter()
+                .map(|gap| {
+                    format!(
+                        "{} ({})",
+                        chain(&gap.stages),
+                        count(gap.traces, "conversation")
+                    )
+                })
+                .collect()
         }))
     }
 
     /// After the runs, which show whether tasks reach what they declare.
     fn blind_spots(&self) -> Result<Vec<String>> {
-        let (failing, others) =
-            self.touched_chains()?.into_iter().partition(|touched| touched.status == Status::Failing);
-        let alert = |(opening, chains): (&str, Vec<ChainCoverage>)| {
-            let chains: Vec<_> = chains.iter().map(|touched| chain(&touched.stages)).collect();
-            (!chains.is_empty()).then(|| format!("{opening} {}, so a break there would not show.", list(&chains, 4)))
-        };
-        Ok([("No task covers", self.open_gaps(others)), ("Only failing runs reach", failing)]
+        let (failing, others) = self
+            .touched_chains()?
             .into_iter()
-            .filter_map(alert)
-            .collect())
+            .partition(|touched| touched.status == Status::Failing);
+        let alert = |(opening, chains): (&str, Vec<ChainCoverage>)| {
+            let chains: Vec<_> = chains
+                .iter()
+                .map(|touched| chain(&touched.stages))
+                .collect();
+            (!chains.is_empty()).then(|| {
+                format!(
+                    "{opening} {}, so a break there would not show.",
+                    list(&chains, 4)
+                )
+            })
+        };
+        Ok([
+            ("No task covers", self.open_gaps(others)),
+            ("Only failing runs reach", failing),
+        ]
+        .into_iter()
+        .filter_map(alert)
+        .collect())
     }
 
     fn compare(&self) -> Result<Trial> {
-        self.project.compare(&self.project.results(self.sides[0].name())?, &self.project.results(self.sides[1].name())?)
+        self.project.compare(
+            &self.project.results(self.sides[0].name())?,
+            &self.project.results(self.sides[1].name())?,
+        )
     }
 
     fn rerun(&mut self, allowance: usize) -> Result<Option<Stop>> {
         // Reruns from before an interruption count, so that resuming does not renew the allowance.
-        let mut left = allowance.saturating_sub(2 * self.sides[1].results.rows.iter().filter(|row| row.rerun).count());
+        let mut left = allowance.saturating_sub(
+            2 * self.sides[1]
+                .results
+                .rows
+                .iter()
+                .filter(|row| row.rerun)
+                .count(),
+        );
         while !self.sides[0].results.rows.is_empty() {
             let comparison = self.compare()?.comparison;
             let index_of = |id: &String| self.suite.tasks.iter().position(|task| task.id == *id);
@@ -290,12 +404,20 @@ impl Session<'_, '_> {
                 .zip(&comparison.rerun_to)
                 .filter_map(|(id, to)| Some((index_of(id)?, *to as u64)));
             let is_rerun = comparison.verdict != crate::eval::compare::Outcome::Incomplete;
-            let mut wanted = Wanted { repeats: repeats.collect(), is_rerun };
+            let mut wanted = Wanted {
+                repeats: repeats.collect(),
+                is_rerun,
+            };
             let needed = self.suite.quote(&self.sides, &wanted).conversations;
-            wanted.repeats.truncate(wanted.repeats.len() * left / needed.max(left).max(1));
+            wanted
+                .repeats
+                .truncate(wanted.repeats.len() * left / needed.max(left).max(1));
             let quote = self.suite.quote(&self.sides, &wanted);
-            if let Some(closed) =
-                self.sides.iter().find_map(|side| side.closed.as_ref()).filter(|_| !comparison.rerun.is_empty())
+            if let Some(closed) = self
+                .sides
+                .iter()
+                .find_map(|side| side.closed.as_ref())
+                .filter(|_| !comparison.rerun.is_empty())
             {
                 self.alerts.push(format!("Nothing was rerun: {closed}."));
                 break;
@@ -308,8 +430,16 @@ impl Session<'_, '_> {
                 break;
             }
             left -= quote.conversations;
-            self.confirm(&Quote { allowance: left, ..quote })?;
-            let outcome = self.suite.run(&mut self.sides, &wanted, &self.attempt.options, self.observer)?;
+            self.confirm(&Quote {
+                allowance: left,
+                ..quote
+            })?;
+            let outcome = self.suite.run(
+                &mut self.sides,
+                &wanted,
+                &self.attempt.options,
+                self.observer,
+            )?;
             if outcome.stop.is_some() || outcome.progress.passed + outcome.progress.failed == 0 {
                 return Ok(outcome.stop);
             }
@@ -325,13 +455,22 @@ impl Session<'_, '_> {
             .trials()
             .rfind(|earlier| earlier.variant == trial.variant && earlier.stamp == trial.stamp);
         trial.estimate = estimate.or(recorded.and_then(|earlier| earlier.estimate.clone()));
-        trial.alerts.extend(self.blind_spots()?.into_iter().chain(self.alerts.drain(..)));
+        trial
+            .alerts
+            .extend(self.blind_spots()?.into_iter().chain(self.alerts.drain(..)));
         if !self.attempt.is_unattended
-            && recorded.is_none_or(|earlier| earlier.comparison.before.name != trial.comparison.before.name)
+            && recorded.is_none_or(|earlier| {
+                earlier.comparison.before.name != trial.comparison.before.name
+            })
         {
             self.project.record(
-                Signature { why: None, ..self.attempt.signature.clone() },
-                Act::Try { trial: Box::new(trial.clone()) },
+                Signature {
+                    why: None,
+                    ..self.attempt.signature.clone()
+                },
+                Act::Try {
+                    trial: Box::new(trial.clone()),
+                },
             )?;
         }
         Ok(Ending::Compared(Box::new(trial)))

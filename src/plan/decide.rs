@@ -25,10 +25,20 @@ impl Project<'_> {
         let evals = self
             .evals(&self.results(BASELINE)?)?
             .context("the baseline has no results yet. Run `onefold run baseline --reps 2`")?;
-        self.record(signature, Act::AgreeBaseline { evals: Box::new(evals) })
+        self.record(
+            signature,
+            Act::AgreeBaseline {
+                evals: Box::new(evals),
+            },
+        )
     }
 
-    pub fn decide(&mut self, variant: &str, decision: Decision, signature: Signature) -> Result<()> {
+    pub fn decide(
+        &mut self,
+        variant: &str,
+        decision: Decision,
+        signature: Signature,
+    ) -> Result<()> {
         if variant == BASELINE {
             bail!("the baseline is no change to decide on. `onefold agree baseline` accepts it");
         }
@@ -36,22 +46,40 @@ impl Project<'_> {
             let (known, current) = (self.variants(), self.record.current());
             let hint = match known.iter().any(|name| name == variant) || known.is_empty() {
                 true => format!("Run `onefold try {}`", shell(variant)),
-                false => did_you_mean(variant, &known.iter().map(String::as_str).collect::<Vec<_>>()),
+                false => did_you_mean(
+                    variant,
+                    &known.iter().map(String::as_str).collect::<Vec<_>>(),
+                ),
             };
-            bail!("a decision needs results of both {current} and {variant} in {}. {hint}", self.config.runs.display());
+            bail!(
+                "a decision needs results of both {current} and {variant} in {}. {hint}",
+                self.config.runs.display()
+            );
         };
         let kept = self.record.kept();
-        let (was_kept, against) = (kept.iter().position(|kept| kept.variant == variant), &trial.comparison.before.name);
+        let (was_kept, against) = (
+            kept.iter().position(|kept| kept.variant == variant),
+            &trial.comparison.before.name,
+        );
         if let Some(later) = was_kept.and_then(|index| kept.get(index + 1)) {
-            bail!("{} was kept on top of {variant}. Revert that first", later.variant);
-        } else if decision == Decision::Keep && was_kept.is_none() && against != self.record.current() {
+            bail!(
+                "{} was kept on top of {variant}. Revert that first",
+                later.variant
+            );
+        } else if decision == Decision::Keep
+            && was_kept.is_none()
+            && against != self.record.current()
+        {
             bail!(
                 "{variant} was compared with {against}, but {} is the baseline now. Try the change on top of that",
                 self.record.current()
             );
         } else if decision == Decision::Keep
             && signature.why.is_none()
-            && matches!(trial.comparison.verdict, Outcome::Worse | Outcome::Incomplete)
+            && matches!(
+                trial.comparison.verdict,
+                Outcome::Worse | Outcome::Incomplete
+            )
         {
             bail!(
                 "{variant} is {}: {} To keep it all the same, give a reason with --why",
@@ -62,6 +90,12 @@ impl Project<'_> {
         if decision == Decision::Keep {
             self.require_made_from(variant, against)?;
         }
-        self.record(signature, Act::Decide { decision, trial: Box::new(trial) })
+        self.record(
+            signature,
+            Act::Decide {
+                decision,
+                trial: Box::new(trial),
+            },
+        )
     }
 }

@@ -35,7 +35,10 @@ const FILES: &[(&str, &[u8])] = example![
 ];
 const STAND_IN_KEYS: &str = "api = \"stand-in\"\nscript = \"stand-in.toml\"\n";
 /// The faulty change: the first fold of this agent drops this rule from its skill.
-const SLIP: (&str, &str) = ("membership", "Never cancel a plan that has an unpaid balance.\n");
+const SLIP: (&str, &str) = (
+    "membership",
+    "Never cancel a plan that has an unpaid balance.\n",
+);
 const SLIP_FOUND: &str = "the skill lacks the rule on unpaid balances";
 
 pub struct Demo<'a> {
@@ -78,15 +81,29 @@ impl Demo<'_> {
                 }
                 Step::RunBaseline => {
                     let suite = Suite::load(&config, self.options.timeout)?;
-                    let (mut sides, wanted) = ([Side::open(&suite, BASELINE, false)?], suite.wanted(&[], 2)?);
+                    let (mut sides, wanted) = (
+                        [Side::open(&suite, BASELINE, false)?],
+                        suite.wanted(&[], 2)?,
+                    );
                     self.observer.confirm(&suite.quote(&sides, &wanted))?;
-                    if let Some(stop) = suite.run(&mut sides, &wanted, self.options, self.observer)?.stop {
+                    if let Some(stop) = suite
+                        .run(&mut sides, &wanted, self.options, self.observer)?
+                        .stop
+                    {
                         return Ok(Err(stop));
                     }
                 }
                 Step::AgreeBaseline => {
-                    let baseline = &plan.evals.as_ref().context("the baseline has no results")?.baseline;
-                    let covered = percent(plan.coverage.as_ref().map_or(0.0, |coverage| coverage.traffic_covered));
+                    let baseline = &plan
+                        .evals
+                        .as_ref()
+                        .context("the baseline has no results")?
+                        .baseline;
+                    let covered = percent(
+                        plan.coverage
+                            .as_ref()
+                            .map_or(0.0, |coverage| coverage.traffic_covered),
+                    );
                     self.observer.note(&format!(
                         "Baseline: {} of {} runs pass, and cover {covered} of traffic.",
                         baseline.passed, baseline.runs
@@ -98,11 +115,18 @@ impl Demo<'_> {
                     // A fold that failed through a slip deserves a second try before as-tool.
                     let is_second_try = plan.changes.last().is_some_and(|last| {
                         last.change == fold
-                            && last.history.iter().any(|(_, signed)| signed.why.as_deref() == Some(SLIP_FOUND))
+                            && last
+                                .history
+                                .iter()
+                                .any(|(_, signed)| signed.why.as_deref() == Some(SLIP_FOUND))
                     });
-                    let made = project.make_variant(if is_second_try { &fold } else { change }, &plan.current)?;
+                    let made = project
+                        .make_variant(if is_second_try { &fold } else { change }, &plan.current)?;
                     if made.change == fold && !std::mem::replace(&mut has_slipped, true) {
-                        let skill = made.folder.unwrap_or_default().join(format!("skills/{}/SKILL.md", SLIP.0));
+                        let skill = made
+                            .folder
+                            .unwrap_or_default()
+                            .join(format!("skills/{}/SKILL.md", SLIP.0));
                         files::write(&skill, files::read_text(&skill)?.replace(SLIP.1, ""))?;
                         self.observer.note(&format!(
                             "{} has a planted fault: its skill lacks \"{}\"",
@@ -115,7 +139,11 @@ impl Demo<'_> {
                 Step::Try(index) => {
                     let request = Attempt {
                         accepts_gap: true,
-                        ..Attempt::new(&plan.changes[*index].variant, sign("the demo goes on"), self.options.clone())
+                        ..Attempt::new(
+                            &plan.changes[*index].variant,
+                            sign("the demo goes on"),
+                            self.options.clone(),
+                        )
                     };
                     if let Ending::Stopped(stop) = attempt(&mut project, &request, self.observer)? {
                         return Ok(Err(stop));
@@ -123,9 +151,18 @@ impl Demo<'_> {
                 }
                 Step::Decide(index) => {
                     let state = &plan.changes[*index];
-                    let comparison = &state.trial.as_ref().context("the variant has no results")?.comparison;
+                    let comparison = &state
+                        .trial
+                        .as_ref()
+                        .context("the variant has no results")?
+                        .comparison;
                     let is_slip = state.change.agents() == [SLIP.0]
-                        && plan.changes.iter().filter(|other| other.change.agents() == [SLIP.0]).count() == 1;
+                        && plan
+                            .changes
+                            .iter()
+                            .filter(|other| other.change.agents() == [SLIP.0])
+                            .count()
+                            == 1;
                     let (decision, word, why) = match comparison.verdict {
                         _ if is_slip => (Decision::Revert, "reverted", SLIP_FOUND),
                         Outcome::Holds => (Decision::Keep, "kept", ""),
@@ -143,8 +180,15 @@ impl Demo<'_> {
     }
 
     pub fn unpack(&self) -> Result<()> {
-        if self.folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            bail!("{} is not empty, and the demo overwrites nothing. Name a new folder", self.folder.display());
+        if self
+            .folder
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_some())
+        {
+            bail!(
+                "{} is not empty, and the demo overwrites nothing. Name a new folder",
+                self.folder.display()
+            );
         }
         for (name, bytes) in FILES {
             match self.model.as_ref().filter(|_| *name == "system.toml") {

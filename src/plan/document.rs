@@ -23,16 +23,28 @@ pub fn is_started(config: &Config) -> bool {
 pub fn write(plan: &Plan, config: &Config, force: bool) -> Result<Vec<String>> {
     latest::ignore_own_files(config)?;
     let (path, mut warnings) = (config.own(PLAN_FILE), Vec::new());
-    let old = if path.exists() { files::read_text(&path)? } else { String::new() };
-    let inventory = plan.audit.as_ref().map(|audit| inventory::inventory(audit, plan.coverage.as_ref(), config));
+    let old = if path.exists() {
+        files::read_text(&path)?
+    } else {
+        String::new()
+    };
+    let inventory = plan
+        .audit
+        .as_ref()
+        .map(|audit| inventory::inventory(audit, plan.coverage.as_ref(), config));
     let seal = |inventory: &str| files::fingerprint(inventory.replace('\r', ""));
     let data = context! { inventory_seal => inventory.as_deref().map(seal), ..minijinja::Value::from(Serde(plan)) };
     let rendered = Templates::new(&config.templates)?.render("plan.md", &data)?;
     let merged = blocks::merge(&old, &blocks::split(&rendered), force);
     let keep_copy = |name: &str, text: &[u8]| {
-        let copy = config.own(name.replace('.', &format!(".edited-{}.", &files::fingerprint(text)[..8])));
-        files::write(&copy, text)
-            .map(|()| format!("{name} was edited by hand. Your version is now {}.", copy.display()))
+        let copy =
+            config.own(name.replace('.', &format!(".edited-{}.", &files::fingerprint(text)[..8])));
+        files::write(&copy, text).map(|()| {
+            format!(
+                "{name} was edited by hand. Your version is now {}.",
+                copy.display()
+            )
+        })
     };
     match &merged.edited[..] {
         [] => {}
@@ -47,10 +59,9 @@ pub fn write(plan: &Plan, config: &Config, force: bool) -> Result<Vec<String>> {
         let path = config.own("inventory.tsv");
         let existing = std::fs::read(&path).ok();
         // PLAN.md holds the seal of the inventory that was written with it.
-        if let Some(theirs) = existing
-            .as_ref()
-            .filter(|bytes| **bytes != inventory.as_bytes() && !old.contains(&seal(&String::from_utf8_lossy(bytes))))
-        {
+        if let Some(theirs) = existing.as_ref().filter(|bytes| {
+            **bytes != inventory.as_bytes() && !old.contains(&seal(&String::from_utf8_lossy(bytes)))
+        }) {
             warnings.push(keep_copy("inventory.tsv", theirs)?);
         }
         if existing.as_deref() != Some(inventory.as_bytes()) {

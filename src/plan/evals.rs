@@ -32,13 +32,33 @@ impl Evals {
     /// The baseline has scored runs.
     pub fn of(baseline: &Results, config: &Config) -> Result<Self> {
         // Reruns come later and only for some tasks, so they would move these numbers.
-        let planned =
-            Results { rows: baseline.rows.iter().filter(|row| !row.rerun).cloned().collect(), ..baseline.clone() };
-        let planned = if planned.rows.is_empty() { baseline } else { &planned };
-        let (itself, by_task) = (compare(planned, planned, &comparing(config))?, planned.by_task());
+        let planned = Results {
+            rows: baseline
+                .rows
+                .iter()
+                .filter(|row| !row.rerun)
+                .cloned()
+                .collect(),
+            ..baseline.clone()
+        };
+        let planned = if planned.rows.is_empty() {
+            baseline
+        } else {
+            &planned
+        };
+        let (itself, by_task) = (
+            compare(planned, planned, &comparing(config))?,
+            planned.by_task(),
+        );
         let tasks_where = |holds: &dyn Fn(usize, usize) -> bool| {
-            let passes = |rows: &[crate::eval::Row]| rows.iter().filter(|row| row.passes(config.pass_at)).count();
-            by_task.iter().filter(|(_, rows)| holds(passes(rows), rows.len())).map(|(id, _)| id.to_string()).collect()
+            let passes = |rows: &[crate::eval::Row]| {
+                rows.iter().filter(|row| row.passes(config.pass_at)).count()
+            };
+            by_task
+                .iter()
+                .filter(|(_, rows)| holds(passes(rows), rows.len()))
+                .map(|(id, _)| id.to_string())
+                .collect()
         };
         Ok(Evals {
             stamp: stamp(planned),
@@ -72,7 +92,12 @@ impl Renaming {
                 .values_mut()
                 .filter(|now| now.as_ref().is_some_and(|now| members.contains(now)))
                 .for_each(|now| now.clone_from(&becomes));
-            renaming.0.extend(members.into_iter().chain(trial.merged_as.clone()).map(|name| (name, becomes.clone())));
+            renaming.0.extend(
+                members
+                    .into_iter()
+                    .chain(trial.merged_as.clone())
+                    .map(|name| (name, becomes.clone())),
+            );
         }
         renaming
     }
@@ -105,25 +130,55 @@ impl Renaming {
                     .filter(|name| seen.insert(name.clone()))
                     .collect()
             };
-            let stages: Vec<Vec<String>> =
-                chain.stages.iter().map(&mut stage).filter(|stage: &Vec<String>| !stage.is_empty()).collect();
+            let stages: Vec<Vec<String>> = chain
+                .stages
+                .iter()
+                .map(&mut stage)
+                .filter(|stage: &Vec<String>| !stage.is_empty())
+                .collect();
             // Its tools may be those of an agent that has gone.
-            let tools = if stages == chain.stages { chain.tools.clone() } else { Vec::new() };
-            let first = || ChainReport { stages: stages.clone(), conversations: 0, tools, ..chain.clone() };
-            renamed.entry(stages.clone()).or_insert_with(first).conversations += chain.conversations;
+            let tools = if stages == chain.stages {
+                chain.tools.clone()
+            } else {
+                Vec::new()
+            };
+            let first = || ChainReport {
+                stages: stages.clone(),
+                conversations: 0,
+                tools,
+                ..chain.clone()
+            };
+            renamed
+                .entry(stages.clone())
+                .or_insert_with(first)
+                .conversations += chain.conversations;
         }
         renamed.into_values().collect()
     }
 
     /// Production goes on naming folded agents, and later variants do not, so the original baseline's routes are judged.
     /// `None` where no chain is left, or there is neither a route nor a task to judge by.
-    pub fn coverage(&self, audit: &Audit, baseline: &Results, tasks: &[Task], config: &Config) -> Option<Coverage> {
-        let results = Some(baseline).filter(|baseline| baseline.rows.iter().any(|row| row.agents().is_some()));
-        let configured = config.aliases().filter_map(|(alias, name)| Some((alias, self.of(&name)?.to_owned())));
-        let merged = self.0.iter().filter_map(|(name, now)| Some((name.clone(), now.clone()?)));
+    pub fn coverage(
+        &self,
+        audit: &Audit,
+        baseline: &Results,
+        tasks: &[Task],
+        config: &Config,
+    ) -> Option<Coverage> {
+        let results = Some(baseline)
+            .filter(|baseline| baseline.rows.iter().any(|row| row.agents().is_some()));
+        let configured = config
+            .aliases()
+            .filter_map(|(alias, name)| Some((alias, self.of(&name)?.to_owned())));
+        let merged = self
+            .0
+            .iter()
+            .filter_map(|(name, now)| Some((name.clone(), now.clone()?)));
         let inputs = Inputs {
             chains: &self.chains(&audit.chains),
-            unlisted: audit.conversations.saturating_sub(audit.chains.iter().map(|chain| chain.conversations).sum()),
+            unlisted: audit
+                .conversations
+                .saturating_sub(audit.chains.iter().map(|chain| chain.conversations).sum()),
             results,
             tasks,
             writes: config.writes.as_deref().unwrap_or_default(),
@@ -132,6 +187,8 @@ impl Renaming {
             min_traces: MIN_TRACES,
             pass_at: config.pass_at,
         };
-        coverage(&inputs).ok().filter(|_| results.is_some() || !tasks.is_empty())
+        coverage(&inputs)
+            .ok()
+            .filter(|_| results.is_some() || !tasks.is_empty())
     }
 }

@@ -18,18 +18,33 @@ pub fn inventory(audit: &Audit, coverage: Option<&Coverage>, config: &Config) ->
     COLUMNS.to_owned() + &audit.agents.iter().map(line).collect::<String>()
 }
 
-fn cells(agent: &AgentReport, audit: &Audit, coverage: Option<&Coverage>, config: &Config) -> [String; 14] {
+fn cells(
+    agent: &AgentReport,
+    audit: &Audit,
+    coverage: Option<&Coverage>,
+    config: &Config,
+) -> [String; 14] {
     let (declared, unknown) = (config.agent(&agent.name), || "unknown".to_owned());
-    let tokens = |tokens: Option<f64>| tokens.map_or_else(unknown, |tokens| format!("{} tokens", about(tokens)));
+    let tokens = |tokens: Option<f64>| {
+        tokens.map_or_else(unknown, |tokens| format!("{} tokens", about(tokens)))
+    };
     let partners = audit
         .pairs
         .iter()
         .flat_map(|pair| [(&pair.first, &pair.then), (&pair.then, &pair.first)])
         .filter(|(own, _)| **own == agent.name);
-    let chains =
-        coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| chain.agents.contains(&agent.name));
+    let chains = coverage
+        .iter()
+        .flat_map(|coverage| &coverage.chains)
+        .filter(|chain| chain.agents.contains(&agent.name));
     let each_once = |names: Vec<&String>| {
-        Vec::from_iter(names.into_iter().cloned().collect::<std::collections::BTreeSet<_>>()).join(", ")
+        Vec::from_iter(
+            names
+                .into_iter()
+                .cloned()
+                .collect::<std::collections::BTreeSet<_>>(),
+        )
+        .join(", ")
     };
     let talks = declared.talks_to_user.or(match agent.tool_runs {
         _ if agent.is_entry || agent.handoff_runs > 0 => Some(true),
@@ -39,9 +54,15 @@ fn cells(agent: &AgentReport, audit: &Audit, coverage: Option<&Coverage>, config
     [
         agent.name.clone(),
         declared.owner.unwrap_or_else(unknown),
-        declared.prompt.map_or_else(unknown, |path| config.relative(&path).display().to_string()),
+        declared
+            .prompt
+            .map_or_else(unknown, |path| config.relative(&path).display().to_string()),
         agent.tools.join(", "),
-        if agent.is_entry { "the user".into() } else { agent.callers.join(", ") },
+        if agent.is_entry {
+            "the user".into()
+        } else {
+            agent.callers.join(", ")
+        },
         tokens(agent.reads.and_then(|reads| reads.returns)),
         talks.map_or_else(unknown, |talks| if talks { "yes" } else { "no" }.into()),
         tokens(agent.reads.map(|reads| reads.added)),

@@ -32,24 +32,41 @@ pub struct Latest {
 }
 
 pub fn ignore_own_files(config: &Config) -> Result<bool> {
-    files::create(&config.own(".gitignore"), "# These hold what users and tools said.\n/runs/\n/cache/\n")
+    files::create(
+        &config.own(".gitignore"),
+        "# These hold what users and tools said.\n/runs/\n/cache/\n",
+    )
 }
 
 pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
     let path = config.own("cache/audit.json");
-    let cached = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Cache>(&bytes).ok());
-    let opened = |cache: Cache| Audit { profiles: cache.profiles, ..cache.audit };
+    let cached = std::fs::read(&path)
+        .ok()
+        .and_then(|bytes| serde_json::from_slice::<Cache>(&bytes).ok());
+    let opened = |cache: Cache| Audit {
+        profiles: cache.profiles,
+        ..cache.audit
+    };
     let missing = match config.traces.iter().find(|path| !path.exists()) {
-        _ if config.traces.is_empty() => "No traces are set. Add traces = [\"...\"] to onefold.toml.".into(),
-        Some(gone) => format!("The traces at {} are gone.", config.relative(gone).display()),
+        _ if config.traces.is_empty() => {
+            "No traces are set. Add traces = [\"...\"] to onefold.toml.".into()
+        }
+        Some(gone) => format!(
+            "The traces at {} are gone.",
+            config.relative(gone).display()
+        ),
         None => {
             let options = ReadOptions::of(config)?;
             let stamp = stamp(config, &options);
             let is_current = |cache: &Cache| {
-                cache.stamp == stamp && cache.definition_files == listing(&cache.definition_folders, config)
+                cache.stamp == stamp
+                    && cache.definition_files == listing(&cache.definition_folders, config)
             };
             if cached.as_ref().is_some_and(is_current) {
-                return Ok(Latest { audit: cached.map(opened), missing: None });
+                return Ok(Latest {
+                    audit: cached.map(opened),
+                    missing: None,
+                });
             }
             let traffic = trace::read(&config.traces, &options, progress)?;
             let mut definition_folders = trace::definition_folders(&traffic, &config.root);
@@ -58,7 +75,10 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
             let definition_files = listing(&definition_folders, config);
             let mut audit = audit::audit(&traffic, config, &config.thresholds)?;
             if let Some(nothing) = audit.nothing_to_judge {
-                return Ok(Latest { audit: cached.map(opened), missing: Some(nothing) });
+                return Ok(Latest {
+                    audit: cached.map(opened),
+                    missing: Some(nothing),
+                });
             }
             audit.chains.sort_by_key(|chain| !chain.stages.is_empty());
             audit.chains.truncate(MOST_CHAINS);
@@ -74,34 +94,77 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
             };
             ignore_own_files(config)?;
             files::write(&path, serde_json::to_vec(&cache)?)?;
-            return Ok(Latest { audit: Some(opened(cache)), missing: None });
+            return Ok(Latest {
+                audit: Some(opened(cache)),
+                missing: None,
+            });
         }
     };
-    Ok(Latest { audit: cached.map(opened), missing: Some(missing) })
+    Ok(Latest {
+        audit: cached.map(opened),
+        missing: Some(missing),
+    })
 }
 
 fn stamp(config: &Config, options: &ReadOptions) -> String {
     let declared: Vec<_> = config
         .agents
         .iter()
-        .map(|(name, agent)| (name, crate::config::AgentConfig { prompt: None, ..agent.clone() }))
+        .map(|(name, agent)| {
+            (
+                name,
+                crate::config::AgentConfig {
+                    prompt: None,
+                    ..agent.clone()
+                },
+            )
+        })
         .collect();
-    let settings = (env!("CARGO_PKG_VERSION"), options, &config.thresholds, &config.writes, declared);
-    let (prompts, definitions) =
-        (config.agents.values().filter_map(|agent| agent.prompt.as_ref()), config.root.join(".claude/agents"));
+    let settings = (
+        env!("CARGO_PKG_VERSION"),
+        options,
+        &config.thresholds,
+        &config.writes,
+        declared,
+    );
+    let (prompts, definitions) = (
+        config
+            .agents
+            .values()
+            .filter_map(|agent| agent.prompt.as_ref()),
+        config.root.join(".claude/agents"),
+    );
     files::fingerprint(format!(
         "{settings:?}{}",
-        listing(config.traces.iter().chain(prompts).chain([&definitions]), config)
+        listing(
+            config.traces.iter().chain(prompts).chain([&definitions]),
+            config
+        )
     ))
 }
 
 /// The name, size and time of every file at or below `paths`.
 fn listing<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, config: &Config) -> String {
-    let entries =
-        paths.into_iter().flat_map(|path| walkdir::WalkDir::new(path).sort_by_file_name().into_iter().flatten());
+    let entries = paths.into_iter().flat_map(|path| {
+        walkdir::WalkDir::new(path)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+    });
     let line = |entry: walkdir::DirEntry| {
-        let metadata = entry.path().metadata().ok().filter(|metadata| metadata.is_file())?;
-        Some(format!("{:?}", (config.relative(entry.path()), metadata.len(), metadata.modified().ok())))
+        let metadata = entry
+            .path()
+            .metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file())?;
+        Some(format!(
+            "{:?}",
+            (
+                config.relative(entry.path()),
+                metadata.len(),
+                metadata.modified().ok()
+            )
+        ))
     };
     entries.filter_map(line).collect()
 }

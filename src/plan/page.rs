@@ -24,27 +24,66 @@ const MOST_TRANSCRIPTS: usize = 12;
 
 pub fn audit_page(audit: &Audit, config: &Config) -> Result<String> {
     let tasks = tasks_if_any(config)?;
-    let coverage =
-        Renaming::default().coverage(audit, &Results::read_or_empty(&config.runs, BASELINE)?, &tasks, config);
+    let coverage = Renaming::default().coverage(
+        audit,
+        &Results::read_or_empty(&config.runs, BASELINE)?,
+        &tasks,
+        config,
+    );
     let changes: Vec<_> = audit.worklist.iter().map(|item| &item.change).collect();
-    page(Some(audit), coverage.as_ref(), &changes, context! {}, config)
+    page(
+        Some(audit),
+        coverage.as_ref(),
+        &changes,
+        context! {},
+        config,
+    )
 }
 
 pub fn plan_page(plan: &Plan, with_transcripts: bool, config: &Config) -> Result<String> {
-    let kept = plan.kept.iter().filter_map(|variant| plan.changes.iter().find(|state| state.variant == *variant));
-    let open = plan.worklist.iter().filter(|item| item.settled.is_none()).map(|item| &item.change);
-    let changes: Vec<_> = kept.clone().map(|state| &state.change).chain(open).collect();
-    let steps =
-        kept.filter_map(|state| Some(json!({"title": state.change, "side": state.trial.as_ref()?.comparison.after})));
-    let trend: Vec<_> =
-        plan.evals.iter().map(|evals| json!({"title": BASELINE, "side": evals.baseline})).chain(steps).collect();
+    let kept = plan
+        .kept
+        .iter()
+        .filter_map(|variant| plan.changes.iter().find(|state| state.variant == *variant));
+    let open = plan
+        .worklist
+        .iter()
+        .filter(|item| item.settled.is_none())
+        .map(|item| &item.change);
+    let changes: Vec<_> = kept
+        .clone()
+        .map(|state| &state.change)
+        .chain(open)
+        .collect();
+    let steps = kept.filter_map(|state| {
+        Some(json!({"title": state.change, "side": state.trial.as_ref()?.comparison.after}))
+    });
+    let trend: Vec<_> = plan
+        .evals
+        .iter()
+        .map(|evals| json!({"title": BASELINE, "side": evals.baseline}))
+        .chain(steps)
+        .collect();
     let transcripts: Vec<_> = plan
         .changes
         .iter()
-        .map(|state| if with_transcripts { transcripts(state, config) } else { Vec::new() })
+        .map(|state| {
+            if with_transcripts {
+                transcripts(state, config)
+            } else {
+                Vec::new()
+            }
+        })
         .collect();
-    let own = context! { plan => Serde(plan), trend => Serde(trend), transcripts => Serde(transcripts) };
-    page(plan.audit.as_ref(), plan.coverage.as_ref(), &changes, own, config)
+    let own =
+        context! { plan => Serde(plan), trend => Serde(trend), transcripts => Serde(transcripts) };
+    page(
+        plan.audit.as_ref(),
+        plan.coverage.as_ref(),
+        &changes,
+        own,
+        config,
+    )
 }
 
 fn page(
@@ -54,14 +93,23 @@ fn page(
     own: minijinja::Value,
     config: &Config,
 ) -> Result<String> {
-    let common = coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| !chain.rare);
+    let common = coverage
+        .iter()
+        .flat_map(|coverage| &coverage.chains)
+        .filter(|chain| !chain.rare);
     let (gaps, covered): (Vec<_>, Vec<_>) = common.partition(|chain| chain.is_gap());
-    let gaps = gaps.into_iter().take(MOST_CHAINS - covered.len().min(MOST_CHAINS / 2));
+    let gaps = gaps
+        .into_iter()
+        .take(MOST_CHAINS - covered.len().min(MOST_CHAINS / 2));
     let chains: Vec<_> = gaps.chain(covered).take(MOST_CHAINS).collect();
     // Each chain's first task, then its second, so that no covered chain shows an empty row.
     let mut seen = BTreeSet::new();
-    let ranked = (0..MOST_TASKS).flat_map(|rank| chains.iter().filter_map(move |chain| chain.tasks.get(rank)));
-    let columns: BTreeSet<_> = ranked.filter(|task| seen.insert(*task)).take(MOST_TASKS).collect();
+    let ranked = (0..MOST_TASKS)
+        .flat_map(|rank| chains.iter().filter_map(move |chain| chain.tasks.get(rank)));
+    let columns: BTreeSet<_> = ranked
+        .filter(|task| seen.insert(*task))
+        .take(MOST_TASKS)
+        .collect();
     let data = context! {
         audit => Serde(audit),
         coverage => Serde(coverage),
@@ -77,11 +125,19 @@ fn page(
 /// One failed run of each task that got worse.
 fn transcripts(state: &super::state::ChangeState, config: &Config) -> Vec<Value> {
     let results = Results::read_or_empty(&config.runs, &state.variant).unwrap_or_default();
-    let worse = state.trial.iter().flat_map(|trial| &trial.comparison.worse_tasks);
-    let failed =
-        worse.filter_map(|task| results.rows.iter().find(|row| row.task() == task && !row.passes(config.pass_at)));
+    let worse = state
+        .trial
+        .iter()
+        .flat_map(|trial| &trial.comparison.worse_tasks);
+    let failed = worse.filter_map(|task| {
+        results
+            .rows
+            .iter()
+            .find(|row| row.task() == task && !row.passes(config.pass_at))
+    });
     let read = |row: &crate::eval::Row| {
-        let events = Transcript::read(&Transcript::path(&results.folder, row.task(), row.repeat())).ok()?;
+        let events =
+            Transcript::read(&Transcript::path(&results.folder, row.task(), row.repeat())).ok()?;
         Some(json!({"task": row.task(), "rep": row.repeat(), "events": events}))
     };
     failed.filter_map(read).take(MOST_TRANSCRIPTS).collect()

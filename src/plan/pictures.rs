@@ -40,7 +40,11 @@ pub struct Edge {
 
 pub type Picture = Diagram<Node, Edge>;
 
-const CALL: Edge = Edge { coupling: None, merges: false, has_gap: false };
+const CALL: Edge = Edge {
+    coupling: None,
+    merges: false,
+    has_gap: false,
+};
 
 fn sized(
     name: String,
@@ -50,11 +54,26 @@ fn sized(
     share: f64,
     has_gap: bool,
 ) -> (Node, [usize; 2]) {
-    let (label, detail) =
-        (shortened(&crate::escape::terminal(&name), 22), format!("{detail}{}", if has_gap { ", no task" } else { "" }));
+    let (label, detail) = (
+        shortened(&crate::escape::terminal(&name), 22),
+        format!("{detail}{}", if has_gap { ", no task" } else { "" }),
+    );
     let text = textwrap::core::display_width(&label).max(detail.len() * 7 / 8);
-    let size = [(text * 8 + 30).max(90 + (60.0 * share.sqrt()) as usize), 40 + (40.0 * share.sqrt()) as usize];
-    (Node { name, label, detail, verdict, agent, has_gap }, size)
+    let size = [
+        (text * 8 + 30).max(90 + (60.0 * share.sqrt()) as usize),
+        40 + (40.0 * share.sqrt()) as usize,
+    ];
+    (
+        Node {
+            name,
+            label,
+            detail,
+            verdict,
+            agent,
+            has_gap,
+        },
+        size,
+    )
 }
 
 fn drawn(audit: &Audit) -> Vec<usize> {
@@ -66,25 +85,38 @@ fn drawn(audit: &Audit) -> Vec<usize> {
 }
 
 pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
-    let all_gaps =
-        coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| chain.is_gap()).map(|chain| &chain.agents);
+    let all_gaps = coverage
+        .iter()
+        .flat_map(|coverage| &coverage.chains)
+        .filter(|chain| chain.is_gap())
+        .map(|chain| &chain.agents);
     let (alone, chained): (Vec<_>, Vec<_>) = all_gaps.partition(|chain| chain.len() == 1);
     let gaps = || alone.iter().chain(chained.iter().take(MOST_GAPS));
     // After a kept merge, a chain names both of its agents at once.
     let is = |step: &String, agent: usize| {
-        *step == audit.agents[agent].name || step.split('+').any(|name| name == audit.agents[agent].name)
+        *step == audit.agents[agent].name
+            || step.split('+').any(|name| name == audit.agents[agent].name)
     };
     // A step that another chain covers is marked only where it ends the gap, so that every gap has a mark.
     let is_gap = |from: usize, to: usize| {
         let is_step = |two: &[String]| is(&two[0], from) && is(&two[1], to);
-        let mut covered =
-            coverage.iter().flat_map(|coverage| &coverage.chains).filter(|chain| chain.status > Status::Failing);
-        let looked_at = if covered.any(|chain| chain.agents.windows(2).any(is_step)) { 1 } else { usize::MAX };
+        let mut covered = coverage
+            .iter()
+            .flat_map(|coverage| &coverage.chains)
+            .filter(|chain| chain.status > Status::Failing);
+        let looked_at = if covered.any(|chain| chain.agents.windows(2).any(is_step)) {
+            1
+        } else {
+            usize::MAX
+        };
         gaps().any(|chain| chain.windows(2).rev().take(looked_at).any(is_step))
     };
     let drawn = drawn(audit);
     let node = |&index: &usize| {
-        let (agent, has_gap) = (&audit.agents[index], gaps().any(|chain| chain.len() == 1 && is(&chain[0], index)));
+        let (agent, has_gap) = (
+            &audit.agents[index],
+            gaps().any(|chain| chain.len() == 1 && is(&chain[0], index)),
+        );
         sized(
             agent.name.clone(),
             format!("{}, {}", agent.verdict, percent(agent.share)),
@@ -95,9 +127,13 @@ pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
         )
     };
     let (mut edges, mut pairs) = (Vec::new(), 0);
-    for edge in
-        audit::edges(audit, |pair| gaps().any(|chain| chain.windows(2).any(|two| two == [&*pair.first, &*pair.then])))
-    {
+    for edge in audit::edges(audit, |pair| {
+        gaps().any(|chain| {
+            chain
+                .windows(2)
+                .any(|two| two == [&*pair.first, &*pair.then])
+        })
+    }) {
         let about = Edge {
             coupling: edge.coupling,
             merges: matches!(edge.kind, EdgeKind::Merge),
@@ -112,7 +148,11 @@ pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
                 pairs <= MOST_PAIRS && edge.coupling >= Some(LEAST_COUPLING)
             }
         };
-        if let (Ok(from), Ok(to), true) = (drawn.binary_search(&edge.from), drawn.binary_search(&edge.to), is_shown) {
+        if let (Ok(from), Ok(to), true) = (
+            drawn.binary_search(&edge.from),
+            drawn.binary_search(&edge.to),
+            is_shown,
+        ) {
             edges.push((about, [from, to]));
         }
     }
@@ -127,15 +167,33 @@ pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
         .agents
         .iter()
         .enumerate()
-        .map(|(index, agent)| (index, if agent.is_entry { Verdict::Main } else { Verdict::Keep }))
+        .map(|(index, agent)| {
+            (
+                index,
+                if agent.is_entry {
+                    Verdict::Main
+                } else {
+                    Verdict::Keep
+                },
+            )
+        })
         .collect();
     for change in changes {
-        let members: Vec<_> =
-            change.members(|name| index_of(name).is_some()).into_iter().filter_map(index_of).collect();
-        let Some(&first) = members.first() else { continue };
+        let members: Vec<_> = change
+            .members(|name| index_of(name).is_some())
+            .into_iter()
+            .filter_map(index_of)
+            .collect();
+        let Some(&first) = members.first() else {
+            continue;
+        };
         let home = match change {
             Change::Fold(_) => (
-                main.or(homes.iter().find(|home| home.1 == Verdict::Main).map(|home| home.0)).unwrap_or(first),
+                main.or(homes
+                    .iter()
+                    .find(|home| home.1 == Verdict::Main)
+                    .map(|home| home.0))
+                    .unwrap_or(first),
                 Verdict::Main,
             ),
             Change::Merge(_) => (first, Verdict::Merge),
@@ -150,12 +208,20 @@ pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
         .for_each(|agent| boxes.entry(homes[agent].0).or_default().push(agent));
     let node = |(&home, members): (&usize, &Vec<usize>)| {
         let (own, verdict) = (&audit.agents[home], homes[home].1);
-        let names = members.iter().map(|member| &*audit.agents[*member].name).collect::<Vec<_>>().join(" + ");
+        let names = members
+            .iter()
+            .map(|member| &*audit.agents[*member].name)
+            .collect::<Vec<_>>()
+            .join(" + ");
         let (name, detail) = match verdict {
-            Verdict::Main if main.is_none() => {
-                ("single loop".into(), format!("{} folded in", count(members.len() as u64, "agent")))
-            }
-            Verdict::Main if members.len() > 1 => (own.name.clone(), format!("main, {} folded in", members.len() - 1)),
+            Verdict::Main if main.is_none() => (
+                "single loop".into(),
+                format!("{} folded in", count(members.len() as u64, "agent")),
+            ),
+            Verdict::Main if members.len() > 1 => (
+                own.name.clone(),
+                format!("main, {} folded in", members.len() - 1),
+            ),
             Verdict::Main => (names, "main".into()),
             Verdict::Merge => (names, "one specialist".into()),
             Verdict::AsTool => (names, "typed tool".into()),
@@ -166,19 +232,37 @@ pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
             detail,
             verdict,
             home,
-            members.iter().map(|member| audit.agents[*member].share).fold(0.0, f64::max),
+            members
+                .iter()
+                .map(|member| audit.agents[*member].share)
+                .fold(0.0, f64::max),
             false,
         )
     };
     let place = |agent: usize| boxes.keys().position(|home| *home == homes[agent].0);
     let mut calls = std::collections::BTreeSet::new();
-    for (index, agent) in audit.agents.iter().enumerate().filter(|(_, agent)| !agent.is_entry) {
-        let ends = agent.callers.first().and_then(|caller| index_of(caller)).or(main).and_then(place).zip(place(index));
+    for (index, agent) in audit
+        .agents
+        .iter()
+        .enumerate()
+        .filter(|(_, agent)| !agent.is_entry)
+    {
+        let ends = agent
+            .callers
+            .first()
+            .and_then(|caller| index_of(caller))
+            .or(main)
+            .and_then(place)
+            .zip(place(index));
         calls.extend(ends.filter(|(from, to)| from != to).map(<[usize; 2]>::from));
     }
     lay_out(
         boxes.iter().map(node).collect(),
-        calls.into_iter().filter(|_| boxes.len() <= MOST_CALLED).map(|ends| (CALL, ends)).collect(),
+        calls
+            .into_iter()
+            .filter(|_| boxes.len() <= MOST_CALLED)
+            .map(|ends| (CALL, ends))
+            .collect(),
         WIDTHS[1],
     )
 }

@@ -32,11 +32,23 @@ pub enum Decision {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Act {
-    AgreeVerdicts { audit: Box<Audit> },
-    AgreeBaseline { evals: Box<Evals> },
-    AcceptGap { variant: String, chains: Vec<String> },
-    Try { trial: Box<Trial> },
-    Decide { decision: Decision, trial: Box<Trial> },
+    AgreeVerdicts {
+        audit: Box<Audit>,
+    },
+    AgreeBaseline {
+        evals: Box<Evals>,
+    },
+    AcceptGap {
+        variant: String,
+        chains: Vec<String>,
+    },
+    Try {
+        trial: Box<Trial>,
+    },
+    Decide {
+        decision: Decision,
+        trial: Box<Trial>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,9 +66,20 @@ pub struct Record(pub Vec<Entry>);
 impl Signature {
     /// Without a name, git's or else the account's.
     pub fn now(who: Option<String>, why: Option<String>, config: &Config) -> Self {
-        let account = || ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
-        let who = who.or_else(|| git::user_name(&config.root)).or_else(account).unwrap_or("unknown".into());
-        Signature { who, when: time::now(), why: why.filter(|why| !why.trim().is_empty()) }
+        let account = || {
+            ["USER", "LOGNAME"]
+                .iter()
+                .find_map(|name| std::env::var(name).ok())
+        };
+        let who = who
+            .or_else(|| git::user_name(&config.root))
+            .or_else(account)
+            .unwrap_or("unknown".into());
+        Signature {
+            who,
+            when: time::now(),
+            why: why.filter(|why| !why.trim().is_empty()),
+        }
     }
 }
 
@@ -66,36 +89,67 @@ impl Record {
     }
 
     pub fn read(config: &Config) -> Result<Self> {
-        let (path, way_out) =
-            (Self::path(config), "Restore the file from git; after a merge conflict, keep the lines of both sides");
+        let (path, way_out) = (
+            Self::path(config),
+            "Restore the file from git; after a merge conflict, keep the lines of both sides",
+        );
         if !path.exists() {
             return Ok(Record(Vec::new()));
         }
         let entry = |(line, entry): (usize, Value)| match entry["version"].as_u64() {
             Some(version) if version > VERSION => {
-                bail!("{}, line {line}: a newer onefold wrote this. Upgrade this one", path.display())
+                bail!(
+                    "{}, line {line}: a newer onefold wrote this. Upgrade this one",
+                    path.display()
+                )
             }
-            _ => {
-                Entry::deserialize(entry).or_else(|error| bail!("{}, line {line}: {error}. {way_out}", path.display()))
-            }
+            _ => Entry::deserialize(entry)
+                .or_else(|error| bail!("{}, line {line}: {error}. {way_out}", path.display())),
         };
-        jsonl::read(&path, way_out)?.rows.into_iter().map(entry).collect::<Result<_>>().map(Record)
+        jsonl::read(&path, way_out)?
+            .rows
+            .into_iter()
+            .map(entry)
+            .collect::<Result<_>>()
+            .map(Record)
     }
 
     pub fn append(config: &Config, signature: Signature, act: Act) -> Result<()> {
-        jsonl::append(&Self::path(config), &Entry { version: VERSION, signature, act })
+        jsonl::append(
+            &Self::path(config),
+            &Entry {
+                version: VERSION,
+                signature,
+                act,
+            },
+        )
     }
 
     fn last<'a, T>(&'a self, pick: impl Fn(&'a Act) -> Option<T>) -> Option<(T, &'a Signature)> {
-        self.0.iter().rev().find_map(|entry| Some((pick(&entry.act)?, &entry.signature)))
+        self.0
+            .iter()
+            .rev()
+            .find_map(|entry| Some((pick(&entry.act)?, &entry.signature)))
     }
 
     pub fn verdicts(&self) -> Option<(&Audit, &Signature)> {
-        self.last(|act| if let Act::AgreeVerdicts { audit } = act { Some(&**audit) } else { None })
+        self.last(|act| {
+            if let Act::AgreeVerdicts { audit } = act {
+                Some(&**audit)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn baseline(&self) -> Option<(&Evals, &Signature)> {
-        self.last(|act| if let Act::AgreeBaseline { evals } = act { Some(&**evals) } else { None })
+        self.last(|act| {
+            if let Act::AgreeBaseline { evals } = act {
+                Some(&**evals)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn decisions(&self) -> impl DoubleEndedIterator<Item = (Decision, &Trial, &Signature)> {
@@ -106,12 +160,16 @@ impl Record {
     }
 
     pub fn decision_on(&self, variant: &str) -> Option<(Decision, &Trial)> {
-        self.decisions().rfind(|(_, trial, _)| trial.variant == variant).map(|(decision, trial, _)| (decision, trial))
+        self.decisions()
+            .rfind(|(_, trial, _)| trial.variant == variant)
+            .map(|(decision, trial, _)| (decision, trial))
     }
 
     /// The trial on which a variant was kept or reverted.
     pub fn settled(&self, variant: &str) -> Option<&Trial> {
-        self.decision_on(variant).filter(|(decision, _)| *decision != Decision::Fix).map(|(_, trial)| trial)
+        self.decision_on(variant)
+            .filter(|(decision, _)| *decision != Decision::Fix)
+            .map(|(_, trial)| trial)
     }
 
     /// Each was compared with the one before it.
@@ -125,12 +183,17 @@ impl Record {
     }
 
     pub fn kept_merges(&self) -> Vec<&Trial> {
-        self.kept().into_iter().filter(|trial| matches!(trial.change, crate::change::Change::Merge(_))).collect()
+        self.kept()
+            .into_iter()
+            .filter(|trial| matches!(trial.change, crate::change::Change::Merge(_)))
+            .collect()
     }
 
     /// The variant that the next change is compared with.
     pub fn current(&self) -> &str {
-        self.kept().last().map_or(crate::config::BASELINE, |trial| &trial.variant)
+        self.kept()
+            .last()
+            .map_or(crate::config::BASELINE, |trial| &trial.variant)
     }
 
     pub fn trials(&self) -> impl DoubleEndedIterator<Item = &Trial> {
@@ -146,7 +209,10 @@ impl Record {
 
     pub fn accepted_gaps(&self, variant: &str) -> Vec<(&[String], &Signature)> {
         let accepted = self.0.iter().filter_map(|entry| match &entry.act {
-            Act::AcceptGap { variant: own, chains } if own == variant => Some((&chains[..], &entry.signature)),
+            Act::AcceptGap {
+                variant: own,
+                chains,
+            } if own == variant => Some((&chains[..], &entry.signature)),
             _ => None,
         });
         accepted.collect()

@@ -72,12 +72,21 @@ impl Plan {
     pub fn of(project: &Project) -> Result<Self> {
         let (record, baseline) = (&project.record, project.results(BASELINE)?);
         let mut evals = project.evals(&baseline)?;
-        let coverage = evals.as_mut().map_or_else(|| project.coverage(&baseline), |evals| evals.coverage.take());
-        let changes: Vec<_> =
-            project.variants().iter().map(|variant| change_state(project, variant)).collect::<Result<_>>()?;
+        let coverage = evals.as_mut().map_or_else(
+            || project.coverage(&baseline),
+            |evals| evals.coverage.take(),
+        );
+        let changes: Vec<_> = project
+            .variants()
+            .iter()
+            .map(|variant| change_state(project, variant))
+            .collect::<Result<_>>()?;
         // Once changes are kept, added tasks or repeats are no reason to go back to the baseline.
         let is_agreed = |agreed: &Evals| {
-            evals.as_ref().is_some_and(|evals| evals.stamp == agreed.stamp) || record.decisions().next().is_some()
+            evals
+                .as_ref()
+                .is_some_and(|evals| evals.stamp == agreed.stamp)
+                || record.decisions().next().is_some()
         };
         let mut plan = Plan {
             step: Step::Done,
@@ -90,23 +99,46 @@ impl Plan {
                 .baseline()
                 .filter(|(agreed, _)| is_agreed(agreed))
                 .map(|(_, signature)| signature.clone()),
-            worklist: project.audit().map(|audit| worklist(audit, record, project.config)).unwrap_or_default(),
-            left_alone: project.audit().map(left_alone).unwrap_or_default(),
-            kept: record.kept().iter().map(|trial| trial.variant.clone()).collect(),
-            current: record.current().into(),
-            is_declared: project.config.variants.get(record.current()).is_some_and(|variant| variant.system.is_some()),
-            stand_in: project
+            worklist: project
                 .audit()
-                .is_some_and(|audit| audit.warnings.iter().any(|warning| warning == crate::words::STAND_IN))
-                || evals.as_ref().is_some_and(|evals| evals.stand_in)
-                || changes.iter().flat_map(|state| &state.trial).any(|trial| trial.stand_in),
+                .map(|audit| worklist(audit, record, project.config))
+                .unwrap_or_default(),
+            left_alone: project.audit().map(left_alone).unwrap_or_default(),
+            kept: record
+                .kept()
+                .iter()
+                .map(|trial| trial.variant.clone())
+                .collect(),
+            current: record.current().into(),
+            is_declared: project
+                .config
+                .variants
+                .get(record.current())
+                .is_some_and(|variant| variant.system.is_some()),
+            stand_in: project.audit().is_some_and(|audit| {
+                audit
+                    .warnings
+                    .iter()
+                    .any(|warning| warning == crate::words::STAND_IN)
+            }) || evals.as_ref().is_some_and(|evals| evals.stand_in)
+                || changes
+                    .iter()
+                    .flat_map(|state| &state.trial)
+                    .any(|trial| trial.stand_in),
             evals,
             coverage,
             changes,
         };
         let scored = baseline.by_task();
-        let is_own = baseline.rows.iter().all(|row| row.variant_fingerprint.is_some());
-        let mut runnable = project.tasks.iter().filter(|task| !task.is_draft()).peekable();
+        let is_own = baseline
+            .rows
+            .iter()
+            .all(|row| row.variant_fingerprint.is_some());
+        let mut runnable = project
+            .tasks
+            .iter()
+            .filter(|task| !task.is_draft())
+            .peekable();
         plan.step = plan.next_step(
             runnable.peek().is_some(),
             is_own && !scored.is_empty() && runnable.any(|task| !scored.contains_key(&*task.id)),
@@ -116,24 +148,37 @@ impl Plan {
 
     fn next_step(&self, has_tasks: bool, is_probe: bool) -> Step {
         let first = |holds: &dyn Fn(&ChangeState) -> bool| {
-            self.changes.iter().position(|state| !state.is_outdated && holds(state))
+            self.changes
+                .iter()
+                .position(|state| !state.is_outdated && holds(state))
         };
         let is_ready = |trial: &Trial| {
             let (before, after) = (&trial.comparison.before, &trial.comparison.after);
-            let was_cut_short =
-                !trial.is_foreign && after.errors == 0 && trial.grid.iter().any(|(_, [_, runs])| runs.is_empty());
+            let was_cut_short = !trial.is_foreign
+                && after.errors == 0
+                && trial.grid.iter().any(|(_, [_, runs])| runs.is_empty());
             before.name == self.current && !was_cut_short
         };
         let is_under_way = self.changes.iter().any(|state| state.decision.is_some());
-        if let Some(index) = first(&|state| state.decision.is_none() && state.trial.as_ref().is_some_and(is_ready)) {
+        if let Some(index) =
+            first(&|state| state.decision.is_none() && state.trial.as_ref().is_some_and(is_ready))
+        {
             Step::Decide(index)
-        } else if !self.differences.is_empty() || (self.audit.is_some() && self.agreed.is_none() && !is_under_way) {
+        } else if !self.differences.is_empty()
+            || (self.audit.is_some() && self.agreed.is_none() && !is_under_way)
+        {
             Step::AgreeVerdicts
         } else if (self.evals.is_none() || is_probe) && !is_under_way {
-            if has_tasks { Step::RunBaseline } else { Step::WriteTasks }
+            if has_tasks {
+                Step::RunBaseline
+            } else {
+                Step::WriteTasks
+            }
         } else if self.baseline_agreed.is_none() && !is_under_way {
             Step::AgreeBaseline
-        } else if let Some(index) = first(&|state| matches!(state.decision, None | Some(Decision::Fix))) {
+        } else if let Some(index) =
+            first(&|state| matches!(state.decision, None | Some(Decision::Fix)))
+        {
             Step::Try(index)
         } else if self.audit.is_none() {
             Step::AddTraces
@@ -147,25 +192,43 @@ impl Plan {
 }
 
 fn left_alone(audit: &Audit) -> Vec<String> {
-    let has_item = |agent: &AgentReport| audit.worklist.iter().any(|item| item.agents.contains(&agent.name));
-    audit.agents.iter().filter(|agent| !agent.is_entry && !has_item(agent)).map(|agent| agent.name.clone()).collect()
+    let has_item = |agent: &AgentReport| {
+        audit
+            .worklist
+            .iter()
+            .any(|item| item.agents.contains(&agent.name))
+    };
+    audit
+        .agents
+        .iter()
+        .filter(|agent| !agent.is_entry && !has_item(agent))
+        .map(|agent| agent.name.clone())
+        .collect()
 }
 
 fn change_state(project: &Project, variant: &str) -> Result<ChangeState> {
     let record = &project.record;
     let decision = match record.decision_on(variant) {
-        Some((Decision::Fix, _)) => project.awaits_fix(&project.results(variant)?).then_some(Decision::Fix),
+        Some((Decision::Fix, _)) => project
+            .awaits_fix(&project.results(variant)?)
+            .then_some(Decision::Fix),
         decided => decided.map(|(decision, _)| decision),
     };
-    let own = record.decisions().filter(|(_, trial, _)| trial.variant == variant);
+    let own = record
+        .decisions()
+        .filter(|(_, trial, _)| trial.variant == variant);
     Ok(ChangeState {
         variant: variant.into(),
         change: project.change_of(variant),
         is_outdated: matches!(decision, None | Some(Decision::Fix))
-            && project.require_made_from(variant, record.current()).is_err(),
+            && project
+                .require_made_from(variant, record.current())
+                .is_err(),
         trial: project.trial(variant)?,
         decision,
-        history: own.map(|(decision, _, signature)| (decision, signature.clone())).collect(),
+        history: own
+            .map(|(decision, _, signature)| (decision, signature.clone()))
+            .collect(),
         accepted_gaps: record
             .accepted_gaps(variant)
             .into_iter()
@@ -175,7 +238,9 @@ fn change_state(project: &Project, variant: &str) -> Result<ChangeState> {
 }
 
 fn differences(project: &Project) -> Vec<String> {
-    let Some(((agreed, _), latest)) = project.record.verdicts().zip(project.latest.as_ref()) else { return Vec::new() };
+    let Some(((agreed, _), latest)) = project.record.verdicts().zip(project.latest.as_ref()) else {
+        return Vec::new();
+    };
     let verdict = |agent: &AgentReport| match &agent.merge_with[..] {
         [] => agent.verdict.to_string(),
         others => format!("merge with {}", list(others, 4)),
@@ -183,11 +248,27 @@ fn differences(project: &Project) -> Vec<String> {
     let renaming = project.renaming();
     // What a kept change brings to production is no news.
     let is_unchanged = |agent: &&AgentReport| renaming.of(&agent.name) == Some(&agent.name);
-    let now = latest.agents.iter().filter(is_unchanged).filter_map(|new| match agreed.agent(&new.name) {
-        None => Some(format!("{} is new: {}", new.name, verdict(new))),
-        Some(old) => (verdict(old) != verdict(new))
-            .then(|| format!("{} was {}, and is now {}", new.name, verdict(old), verdict(new))),
-    });
-    let gone = agreed.agents.iter().filter(is_unchanged).filter(|old| latest.agent(&old.name).is_none());
-    now.chain(gone.map(|old| format!("{} is no longer in the traces", old.name))).collect()
+    let now =
+        latest
+            .agents
+            .iter()
+            .filter(is_unchanged)
+            .filter_map(|new| match agreed.agent(&new.name) {
+                None => Some(format!("{} is new: {}", new.name, verdict(new))),
+                Some(old) => (verdict(old) != verdict(new)).then(|| {
+                    format!(
+                        "{} was {}, and is now {}",
+                        new.name,
+                        verdict(old),
+                        verdict(new)
+                    )
+                }),
+            });
+    let gone = agreed
+        .agents
+        .iter()
+        .filter(is_unchanged)
+        .filter(|old| latest.agent(&old.name).is_none());
+    now.chain(gone.map(|old| format!("{} is no longer in the traces", old.name)))
+        .collect()
 }

@@ -51,14 +51,26 @@ pub struct Overall {
 }
 
 pub fn comparing(config: &Config) -> compare::Options {
-    compare::Options { pass_at: config.pass_at, prices: Prices::of(config), ..compare::Options::default() }
+    compare::Options {
+        pass_at: config.pass_at,
+        prices: Prices::of(config),
+        ..compare::Options::default()
+    }
 }
 
 pub fn stamp(results: &Results) -> String {
-    let rows = results
-        .rows
-        .iter()
-        .map(|row| format!("{:?}", (row.task(), row.rep, row.score(None), row.latency_s, &row.variant_fingerprint)));
+    let rows = results.rows.iter().map(|row| {
+        format!(
+            "{:?}",
+            (
+                row.task(),
+                row.rep,
+                row.score(None),
+                row.latency_s,
+                &row.variant_fingerprint
+            )
+        )
+    });
     files::fingerprint(rows.collect::<String>())
 }
 
@@ -90,14 +102,19 @@ impl Trial {
                 .of(crate::trace::alias_of(&aliases, agent))
                 .is_some_and(|agent| touched.iter().any(|own| own == agent))
         };
-        let is_stray =
-            |route: &&RouteChange| !touched.is_empty() && !route.slight && !route.used.iter().any(is_touched);
+        let is_stray = |route: &&RouteChange| {
+            !touched.is_empty() && !route.slight && !route.used.iter().any(is_touched)
+        };
         let moved_routes = comparison.routes.iter().filter(is_stray).cloned().collect();
         strip_values(&mut comparison);
         let (old, new) = (before.by_task(), after.by_task());
         let differs = |(task, rows): &(&&str, &&[Row])| {
             new.get(**task).is_some_and(|own| {
-                own[0].task_fingerprint.as_ref().zip(rows[0].task_fingerprint.as_ref()).is_some_and(|(a, b)| a != b)
+                own[0]
+                    .task_fingerprint
+                    .as_ref()
+                    .zip(rows[0].task_fingerprint.as_ref())
+                    .is_some_and(|(a, b)| a != b)
             })
         };
         let edited: Vec<_> = old.iter().filter(differs).map(|(task, _)| task).collect();
@@ -120,20 +137,39 @@ impl Trial {
                     '-'
                 }
             };
-            let errors = errored[side].iter().filter(|error| error.task() == task).count();
-            rows.into_iter().copied().flatten().map(mark).chain(std::iter::repeat_n('!', errors)).collect()
+            let errors = errored[side]
+                .iter()
+                .filter(|error| error.task() == task)
+                .count();
+            rows.into_iter()
+                .copied()
+                .flatten()
+                .map(mark)
+                .chain(std::iter::repeat_n('!', errors))
+                .collect()
         };
         Ok(Trial {
             variant: after.name.clone(),
             stamp: stamp(after),
             alerts: alerts(&comparison, overall.as_ref()),
-            merged_as: matches!(change, Change::Merge(_)).then(|| merged_name(before, after)).flatten(),
+            merged_as: matches!(change, Change::Merge(_))
+                .then(|| merged_name(before, after))
+                .flatten(),
             grid: old
                 .keys()
-                .map(|task| (task.to_string(), [marks(0, old.get(task), task), marks(1, new.get(task), task)]))
+                .map(|task| {
+                    (
+                        task.to_string(),
+                        [marks(0, old.get(task), task), marks(1, new.get(task), task)],
+                    )
+                })
                 .collect(),
             stand_in: before.is_stand_in() || after.is_stand_in(),
-            is_foreign: before.rows.iter().chain(&after.rows).any(|row| row.variant_fingerprint.is_none()),
+            is_foreign: before
+                .rows
+                .iter()
+                .chain(&after.rows)
+                .any(|row| row.variant_fingerprint.is_none()),
             estimate: None,
             change,
             comparison,
@@ -157,10 +193,15 @@ fn strip_values(comparison: &mut Comparison) {
                 .trim()
                 .to_owned()
         };
-        task.failed_checks = Vec::from_iter(task.failed_checks.iter().map(kind).collect::<BTreeSet<_>>());
+        task.failed_checks =
+            Vec::from_iter(task.failed_checks.iter().map(kind).collect::<BTreeSet<_>>());
     }
     for write in &mut comparison.writes {
-        write.arguments = write.arguments.iter().map(|name| crate::audit::field_name(name).to_owned()).collect();
+        write.arguments = write
+            .arguments
+            .iter()
+            .map(|name| crate::audit::field_name(name).to_owned())
+            .collect();
         write.write = format!("{}({})", write.tool, write.arguments.join(", "));
     }
     (comparison.routes, comparison.by_tag, comparison.by_agent) = Default::default();
@@ -169,9 +210,9 @@ fn strip_values(comparison: &mut Comparison) {
 fn alerts(comparison: &Comparison, overall: Option<&Overall>) -> Vec<String> {
     let (before, after) = (&comparison.before, &comparison.after);
     let rise = |name: &str, unit: &str, least: f64, of: &dyn Fn(&Side) -> Option<f64>| {
-        let (old, new) = of(before)
-            .zip(of(after))
-            .filter(|(old, new)| *new > old * (1.0 + NOTABLE_RISE) && *old > 0.0 && new - old > least)?;
+        let (old, new) = of(before).zip(of(after)).filter(|(old, new)| {
+            *new > old * (1.0 + NOTABLE_RISE) && *old > 0.0 && new - old > least
+        })?;
         Some(format!(
             "{name} rose by {}, from {} to {} {unit} a run.",
             percent(new / old - 1.0),
@@ -181,22 +222,36 @@ fn alerts(comparison: &Comparison, overall: Option<&Overall>) -> Vec<String> {
     };
     let cost = match before.cost.and(after.cost) {
         Some(_) => rise("Cost", "dollars", 0.0, &|side| side.cost),
-        None => rise("Token use", "tokens", 0.0, &|side| Some(side.in_tokens? + side.out_tokens?)),
+        None => rise("Token use", "tokens", 0.0, &|side| {
+            Some(side.in_tokens? + side.out_tokens?)
+        }),
     };
     let added_up = overall.and_then(|Overall { verdict, before, after }| {
         let (old, new) = before.score.zip(after.score).filter(|(old, new)| *verdict != Outcome::Holds && new < old)?;
         Some(format!("Against the original baseline, the score has fallen from {old:.2} to {new:.2} ({verdict})."))
     });
-    [cost, rise("Latency", "seconds", NOTABLE_SECONDS, &|side| side.latency_s), added_up]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        cost,
+        rise("Latency", "seconds", NOTABLE_SECONDS, &|side| {
+            side.latency_s
+        }),
+        added_up,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// The one agent that the variant has and its baseline has not.
 fn merged_name(before: &Results, after: &Results) -> Option<String> {
     let agents = |results: &'_ Results| {
-        results.rows.iter().filter_map(Row::agents).flatten().map(String::from).collect::<BTreeSet<_>>()
+        results
+            .rows
+            .iter()
+            .filter_map(Row::agents)
+            .flatten()
+            .map(String::from)
+            .collect::<BTreeSet<_>>()
     };
     let new: Vec<_> = agents(after).difference(&agents(before)).cloned().collect();
     <[String; 1]>::try_from(new).ok().map(|[name]| name)

@@ -29,9 +29,16 @@ impl Project<'_> {
     pub fn open_variant(&self, change: &Change, from: &str) -> Option<String> {
         let is_open = |name: &&String| self.record.settled(name).is_none();
         let is_same = |variant: &Variant| {
-            variant.change.as_ref() == Some(change) && variant.from.as_ref().is_none_or(|own| own == from)
+            variant.change.as_ref() == Some(change)
+                && variant.from.as_ref().is_none_or(|own| own == from)
         };
-        self.config.variants.iter().filter(|(_, variant)| is_same(variant)).map(|(name, _)| name).find(is_open).cloned()
+        self.config
+            .variants
+            .iter()
+            .filter(|(_, variant)| is_same(variant))
+            .map(|(name, _)| name)
+            .find(is_open)
+            .cloned()
     }
 
     /// Refuses a variant that was made before a change which has been kept since, as it would undo that change.
@@ -81,39 +88,82 @@ impl Project<'_> {
             });
         };
         let no_profiles = Default::default();
-        let (new, notes) = old.changed(change, self.latest.as_ref().map_or(&no_profiles, |audit| &audit.profiles))?;
+        let (new, notes) = old.changed(
+            change,
+            self.latest
+                .as_ref()
+                .map_or(&no_profiles, |audit| &audit.profiles),
+        )?;
         let relative = Path::new(OWN_FOLDER).join("variants").join(&variant);
         let folder = config.root.join(&relative);
         if folder.exists()
-            && System::load(&folder.join(SYSTEM_FILE)).and_then(|there| there.files()).ok() != Some(new.files()?)
+            && System::load(&folder.join(SYSTEM_FILE))
+                .and_then(|there| there.files())
+                .ok()
+                != Some(new.files()?)
         {
-            bail!("{} exists, and is never overwritten. Declare it in {FILE_NAME}, or move it away", folder.display());
+            bail!(
+                "{} exists, and is never overwritten. Declare it in {FILE_NAME}, or move it away",
+                folder.display()
+            );
         }
         // This folder is committed, and the data may be something that is not.
-        let data_file =
-            System::load(&config.root.join(path)).ok().and_then(|system| system.data_file?.canonicalize().ok());
-        let (root, up) = (config.root.join(".").canonicalize()?, relative.iter().map(|_| "..").collect::<PathBuf>());
-        new.save(&folder, data_file.map(|file| up.join(file.strip_prefix(&root).unwrap_or(&file))))?;
-        declare(config, &variant, &Variant { system: Some(relative.join(SYSTEM_FILE)), ..base })?;
-        Ok(NewVariant { variant, change: change.clone(), folder: Some(folder), diff: old.diff(&new)?, notes })
+        let data_file = System::load(&config.root.join(path))
+            .ok()
+            .and_then(|system| system.data_file?.canonicalize().ok());
+        let (root, up) = (
+            config.root.join(".").canonicalize()?,
+            relative.iter().map(|_| "..").collect::<PathBuf>(),
+        );
+        new.save(
+            &folder,
+            data_file.map(|file| up.join(file.strip_prefix(&root).unwrap_or(&file))),
+        )?;
+        declare(
+            config,
+            &variant,
+            &Variant {
+                system: Some(relative.join(SYSTEM_FILE)),
+                ..base
+            },
+        )?;
+        Ok(NewVariant {
+            variant,
+            change: change.clone(),
+            folder: Some(folder),
+            diff: old.diff(&new)?,
+            notes,
+        })
     }
 }
 
 /// Appends, so that the user's comments and layout stay.
 fn declare(config: &Config, name: &str, variant: &Variant) -> Result<()> {
     let is_set = |value: &toml::Value| {
-        value.as_array().is_none_or(|list| !list.is_empty()) && value.as_table().is_none_or(|table| !table.is_empty())
+        value.as_array().is_none_or(|list| !list.is_empty())
+            && value.as_table().is_none_or(|table| !table.is_empty())
     };
     let lines: String = toml::Table::try_from(variant)?
         .iter()
         .filter(|(_, value)| is_set(value))
         .map(|(key, value)| format!("{key} = {value}\n"))
         .collect();
-    let (path, table) = (config.root.join(FILE_NAME), format!("\n[variants.{name}]\n{lines}"));
+    let (path, table) = (
+        config.root.join(FILE_NAME),
+        format!("\n[variants.{name}]\n{lines}"),
+    );
     let old = files::read_text(&path)?;
-    let text = old.clone() + &if old.contains("\r\n") { table.replace('\n', "\r\n") } else { table };
+    let text = old.clone()
+        + &if old.contains("\r\n") {
+            table.replace('\n', "\r\n")
+        } else {
+            table
+        };
     text.parse::<toml::Table>().ok().with_context(|| {
-        format!("cannot add [variants.{name}] to {}. Write its variants as [variants.NAME] tables", path.display())
+        format!(
+            "cannot add [variants.{name}] to {}. Write its variants as [variants.NAME] tables",
+            path.display()
+        )
     })?;
     files::write(&path, text)
 }

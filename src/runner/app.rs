@@ -25,7 +25,10 @@ pub trait Person: Sync {
 
 impl Call<'_> {
     pub fn next_turn(&self, so_far: &Transcript) -> Option<String> {
-        self.person.map_or_else(|| self.task.turns.get(so_far.replies().len()).cloned(), |person| person.says(so_far))
+        self.person.map_or_else(
+            || self.task.turns.get(so_far.replies().len()).cloned(),
+            |person| person.says(so_far),
+        )
     }
 }
 
@@ -55,7 +58,10 @@ impl Failure {
     pub const INTERRUPTED: &str = "interrupted";
 
     pub fn new(class: &'static str, message: impl Into<String>) -> Self {
-        Failure { class, message: message.into() }
+        Failure {
+            class,
+            message: message.into(),
+        }
     }
 }
 
@@ -66,6 +72,7 @@ pub trait App: Sync {
 /// In hexadecimal, as OpenTelemetry writes trace and span ids.
 pub fn random_id(digits: usize) -> String {
     // `fastrand` seeds itself from the clock, which two threads can share.
-    let random = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
+    let random =
+        || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
     format!("{:016x}{:016x}", random(), random())[..digits].into()
 }

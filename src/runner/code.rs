@@ -43,17 +43,28 @@ pub struct Project {
 }
 
 fn has_extension(path: impl AsRef<Path>, kinds: &[&str]) -> bool {
-    path.as_ref().extension().is_some_and(|own| kinds.iter().flat_map(|kind| kind.split(' ')).any(|known| own == known))
+    path.as_ref().extension().is_some_and(|own| {
+        kinds
+            .iter()
+            .flat_map(|kind| kind.split(' '))
+            .any(|known| own == known)
+    })
 }
 
 /// Code or a prompt, which no app writes as it runs.
 pub fn is_source(path: &str) -> bool {
-    let is_for_people = path.split('/').any(|part| ["docs", "README.md", "CHANGELOG.md"].contains(&part));
+    let is_for_people = path
+        .split('/')
+        .any(|part| ["docs", "README.md", "CHANGELOG.md"].contains(&part));
     has_extension(path, &[CODE, PROMPTS]) && !is_for_people
 }
 
 pub fn differing(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<String> {
-    let keys: BTreeSet<_> = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
+    let keys: BTreeSet<_> = old
+        .keys()
+        .chain(new.keys())
+        .filter(|key| old.get(*key) != new.get(*key))
+        .collect();
     keys.into_iter().cloned().collect()
 }
 
@@ -61,7 +72,11 @@ impl Project {
     /// The files of `graders` judge the app, and are no part of it.
     pub fn of(config: &Config, graders: &[PathBuf]) -> Result<Self> {
         let root = config.root.join(".").canonicalize()?;
-        let own = [config.root.join(OWN_FOLDER), config.root.join(FILE_NAME), config.runs.clone()];
+        let own = [
+            config.root.join(OWN_FOLDER),
+            config.root.join(FILE_NAME),
+            config.runs.clone(),
+        ];
         let paths = own
             .iter()
             .chain(&config.tasks)
@@ -70,29 +85,44 @@ impl Project {
             .filter_map(|path| path.canonicalize().ok());
         let mut left_out: Vec<_> = paths.filter(|path| !root.starts_with(path)).collect();
         left_out.push(root.join(OWN_FOLDER));
-        Ok(Project { repository: Repository::around(&root), root, left_out })
+        Ok(Project {
+            repository: Repository::around(&root),
+            root,
+            left_out,
+        })
     }
 
     fn pathspecs(&self, repository: &Repository) -> Vec<String> {
-        let inside = self.left_out.iter().filter_map(|path| path.strip_prefix(&repository.top).ok());
+        let inside = self
+            .left_out
+            .iter()
+            .filter_map(|path| path.strip_prefix(&repository.top).ok());
         let literal = inside.map(|path| format!(":(literal){}", path.display()));
-        literal.chain(LITTER.map(|name| format!(":(glob)**/{name}"))).collect()
+        literal
+            .chain(LITTER.map(|name| format!(":(glob)**/{name}")))
+            .collect()
     }
 
     pub fn code(&self, variant: &Variant) -> Result<Code> {
         Ok(match (&variant.git, &self.repository) {
             (Some(revision), Some(repository)) => Code::Commit {
                 commit: repository.commit(revision).with_context(|| {
-                    format!("git has no commit `{revision}`. Fetch it, or correct `git` in onefold.toml")
+                    format!(
+                        "git has no commit `{revision}`. Fetch it, or correct `git` in onefold.toml"
+                    )
                 })?,
                 revision: revision.clone(),
             },
             (Some(_), None) => {
-                bail!("the variant sets `git`, but {} is in no git repository. Take `git` out", self.root.display())
+                bail!(
+                    "the variant sets `git`, but {} is in no git repository. Take `git` out",
+                    self.root.display()
+                )
             }
-            (None, Some(repository)) => {
-                Code::Tree { tree: repository.tree(&self.pathspecs(repository))?, snapshot: None }
-            }
+            (None, Some(repository)) => Code::Tree {
+                tree: repository.tree(&self.pathspecs(repository))?,
+                snapshot: None,
+            },
             (None, None) => Code::Files(self.files(variant)),
         })
     }
@@ -106,15 +136,26 @@ impl Project {
                 || self.left_out.iter().any(|path| path == entry.path());
             entry.depth() == 0 || !is_apart
         };
-        let walked = walkdir::WalkDir::new(&self.root).into_iter().filter_entry(is_own).flatten().take(MOST_FILES);
-        let found =
-            walked.map(|entry| entry.path().to_owned()).filter(|path| has_extension(path, &[CODE, PROMPTS, SETTINGS]));
-        let named =
-            variant.command.iter().chain(&variant.serve).map(|word| self.root.join(word.trim_start_matches("./")));
-        let hashed = found.chain(named).filter(|path| path.is_file()).filter_map(|path| {
-            let name = path.strip_prefix(&self.root).ok()?.display().to_string();
-            Some((name, files::fingerprint(std::fs::read(&path).ok()?)))
-        });
+        let walked = walkdir::WalkDir::new(&self.root)
+            .into_iter()
+            .filter_entry(is_own)
+            .flatten()
+            .take(MOST_FILES);
+        let found = walked
+            .map(|entry| entry.path().to_owned())
+            .filter(|path| has_extension(path, &[CODE, PROMPTS, SETTINGS]));
+        let named = variant
+            .command
+            .iter()
+            .chain(&variant.serve)
+            .map(|word| self.root.join(word.trim_start_matches("./")));
+        let hashed = found
+            .chain(named)
+            .filter(|path| path.is_file())
+            .filter_map(|path| {
+                let name = path.strip_prefix(&self.root).ok()?.display().to_string();
+                Some((name, files::fingerprint(std::fs::read(&path).ok()?)))
+            });
         hashed.collect()
     }
 
@@ -125,13 +166,21 @@ impl Project {
                 let paths = differing(old, &self.files(variant));
                 // A new file beside the config is most likely another variant's. In a folder, it may be picked up.
                 let counts = |path: &&String| old.contains_key(*path) || path.contains('/');
-                paths.iter().filter(counts).map(|path| (path.clone(), !old.contains_key(path))).collect()
+                paths
+                    .iter()
+                    .filter(counts)
+                    .map(|path| (path.clone(), !old.contains_key(path)))
+                    .collect()
             }
             (Code::Tree { tree: old, .. } | Code::Commit { commit: old, .. }, Some(repository)) => {
                 match self.code(variant)? {
-                    Code::Tree { tree: new, .. } | Code::Commit { commit: new, .. } if new != *old => {
+                    Code::Tree { tree: new, .. } | Code::Commit { commit: new, .. }
+                        if new != *old =>
+                    {
                         let lost = || vec![("the code".into(), false)];
-                        repository.differences(old, &new, &self.pathspecs(repository)).unwrap_or_else(|_| lost())
+                        repository
+                            .differences(old, &new, &self.pathspecs(repository))
+                            .unwrap_or_else(|_| lost())
                     }
                     _ => Vec::new(),
                 }
@@ -143,9 +192,11 @@ impl Project {
     /// The commit that holds `code`, where git still has it.
     pub fn commit_of(&self, code: &Code) -> Option<String> {
         match code {
-            Code::Tree { snapshot: Some(commit), .. } | Code::Commit { commit, .. } => {
-                self.repository.as_ref()?.commit(commit)
+            Code::Tree {
+                snapshot: Some(commit),
+                ..
             }
+            | Code::Commit { commit, .. } => self.repository.as_ref()?.commit(commit),
             _ => None,
         }
     }
@@ -157,7 +208,9 @@ impl Project {
             Code::Commit { commit, .. } => Some((commit.clone(), Vec::new())),
             Code::Tree { tree, .. } => {
                 let head = repository.commit("HEAD")?;
-                let changed = repository.differences(&head, tree, &self.pathspecs(repository)).ok()?;
+                let changed = repository
+                    .differences(&head, tree, &self.pathspecs(repository))
+                    .ok()?;
                 Some((head, changed.into_iter().map(|(path, _)| path).collect()))
             }
             Code::Files(_) => None,

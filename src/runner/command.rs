@@ -38,7 +38,13 @@ pub struct CommandApp {
 }
 
 impl CommandApp {
-    pub fn start(name: &str, variant: &Variant, place: Place, needs: Needs, limit: Duration) -> Result<Self> {
+    pub fn start(
+        name: &str,
+        variant: &Variant,
+        place: Place,
+        needs: Needs,
+        limit: Duration,
+    ) -> Result<Self> {
         let mut app = CommandApp {
             variant: variant.clone(),
             env: vec![("ONEFOLD_VARIANT".into(), name.into())],
@@ -54,9 +60,16 @@ impl CommandApp {
             app.port = port.to_string();
             app.env.extend([
                 ("PORT".into(), app.port.clone()),
-                ("ONEFOLD_SERVICE_URL".into(), format!("http://127.0.0.1:{port}")),
+                (
+                    "ONEFOLD_SERVICE_URL".into(),
+                    format!("http://127.0.0.1:{port}"),
+                ),
             ]);
-            app.service = Some(Service::start(&app.program(&variant.serve, app.receiver.env(None)), port, limit)?);
+            app.service = Some(Service::start(
+                &app.program(&variant.serve, app.receiver.env(None)),
+                port,
+                limit,
+            )?);
         }
         Ok(app)
     }
@@ -64,56 +77,102 @@ impl CommandApp {
     /// Our variables come last, so that no config can send an eval's spans to production's collector.
     fn program(&self, words: &[String], own: Vec<(String, String)>) -> Program {
         let mut program = self.place.program(words, &self.variant.env);
-        let texts = program.words.iter_mut().chain(program.env.iter_mut().map(|(_, value)| value));
+        let texts = program
+            .words
+            .iter_mut()
+            .chain(program.env.iter_mut().map(|(_, value)| value));
         texts.for_each(|text| *text = text.replace("{port}", &self.port));
         program.env.extend(self.env.iter().cloned().chain(own));
         program
     }
 
     fn exchange(&self, call: &Call, env: Vec<(String, String)>) -> Conversation {
-        let program = self.program(&self.variant.command, [env, self.receiver.env(Some(&call.id))].concat());
+        let program = self.program(
+            &self.variant.command,
+            [env, self.receiver.env(Some(&call.id))].concat(),
+        );
         let mut exchange = match program.start(may_be_event) {
             Ok(child) => Exchange::new(call, child),
-            Err(error) => return halted(Conversation::default(), Failure::new("crash", format!("{error:#}"))),
+            Err(error) => {
+                return halted(
+                    Conversation::default(),
+                    Failure::new("crash", format!("{error:#}")),
+                );
+            }
         };
         let ready = exchange.start();
-        if let Some(stale) = ready.as_ref().ok().and_then(|ready| self.place.stale_among(&ready.sources)) {
+        if let Some(stale) = ready
+            .as_ref()
+            .ok()
+            .and_then(|ready| self.place.stale_among(&ready.sources))
+        {
             return halted(exchange.conversation, Failure::new("stale", stale));
         }
         let talked = ready.and_then(|ready| exchange.talk().map(|()| ready));
-        let Exchange { child, mut conversation, turns, parent, .. } = exchange;
+        let Exchange {
+            child,
+            mut conversation,
+            turns,
+            parent,
+            ..
+        } = exchange;
         conversation.log = child.log.text();
         drop(child);
 
-        let reports = has_calls(&conversation.transcript) || talked.as_ref().is_ok_and(|ready| ready.sends_events);
+        let reports = has_calls(&conversation.transcript)
+            || talked.as_ref().is_ok_and(|ready| ready.sends_events);
         let patience = match &self.service {
             Some(_) if talked.is_err() => Duration::from_millis(300),
-            Some(_) if !reports || self.has_sent_spans.load(Relaxed) => TIME_FOR_A_SERVICES_SPANS.min(call.limit),
+            Some(_) if !reports || self.has_sent_spans.load(Relaxed) => {
+                TIME_FOR_A_SERVICES_SPANS.min(call.limit)
+            }
             // It may send spans as well as events.
             Some(_) => Duration::from_millis(200),
             None => Duration::ZERO,
         };
         let received = self.receiver.collect(&call.id, &turns, &parent, patience);
-        let lacking = self.lacking(call, &conversation.transcript, talked.as_ref().ok(), &received);
+        let lacking = self.lacking(
+            call,
+            &conversation.transcript,
+            talked.as_ref().ok(),
+            &received,
+        );
         if let Received::Whole(replay) | Received::Part(replay, _) = received {
             self.has_sent_spans.store(true, Relaxed);
             add_spans(&mut conversation.transcript, replay, &turns);
         }
-        conversation.failure = talked.err().or(lacking.map(|lacking| Failure::new("spans", lacking)));
-        if let Some(service) = self.service.as_ref().filter(|_| conversation.failure.is_some()) {
-            conversation.log += &format!("onefold: the service's log ends:\n{}\n", ending(&service.log(), 15));
+        conversation.failure = talked
+            .err()
+            .or(lacking.map(|lacking| Failure::new("spans", lacking)));
+        if let Some(service) = self
+            .service
+            .as_ref()
+            .filter(|_| conversation.failure.is_some())
+        {
+            conversation.log += &format!(
+                "onefold: the service's log ends:\n{}\n",
+                ending(&service.log(), 15)
+            );
             conversation.halts = service.end();
         }
         conversation
     }
 
     /// What grading would need, and neither events nor spans gave.
-    fn lacking(&self, call: &Call, events: &Transcript, ready: Option<&Ready>, received: &Received) -> Option<String> {
+    fn lacking(
+        &self,
+        call: &Call,
+        events: &Transcript,
+        ready: Option<&Ready>,
+        received: &Received,
+    ) -> Option<String> {
         let checks = &call.task.checks;
         let replay = match received {
             _ if ready?.sends_events => return None,
             Received::Part(_, lacking) => return Some(lacking.clone()),
-            Received::Whole(replay) if !replay.runs.is_empty() || !replay.tools.is_empty() => replay,
+            Received::Whole(replay) if !replay.runs.is_empty() || !replay.tools.is_empty() => {
+                replay
+            }
             _ if has_calls(events) => return None,
             _ => {
                 let is_needed = checks.judges_writes()
@@ -126,7 +185,11 @@ impl CommandApp {
             }
         };
         let needs_arguments = |tool: &str| {
-            let mut named = checks.actions.iter().chain(&checks.forbidden_actions).filter(|action| action.name == tool);
+            let mut named = checks
+                .actions
+                .iter()
+                .chain(&checks.forbidden_actions)
+                .filter(|action| action.name == tool);
             named.any(|action| action.args.as_object().is_some_and(|args| !args.is_empty()))
         };
         let mut tools = replay.tools.iter().map(|(_, tool)| &tool.content);
@@ -143,29 +206,44 @@ impl CommandApp {
 
 impl App for CommandApp {
     fn converse(&self, call: &Call) -> Conversation {
-        let about = [("TASK", call.task.id.clone()), ("REP", call.rep.to_string()), ("CONVERSATION", call.id.clone())];
+        let about = [
+            ("TASK", call.task.id.clone()),
+            ("REP", call.rep.to_string()),
+            ("CONVERSATION", call.id.clone()),
+        ];
         let env = Vec::from(about.map(|(name, value)| (format!("ONEFOLD_{name}"), value)));
         let step = |words: &[String]| {
-            (!words.is_empty()).then(|| self.program(words, env.clone()).run(String::new(), call.limit)).transpose()
+            (!words.is_empty())
+                .then(|| {
+                    self.program(words, env.clone())
+                        .run(String::new(), call.limit)
+                })
+                .transpose()
         };
         // What set-up left running is killed only after the teardown.
         let setup = step(&self.variant.setup);
         let mut conversation = match &setup {
             Ok(_) => self.exchange(call, env.clone()),
-            Err(error) => {
-                Conversation { failure: Some(Failure::new("setup", format!("{error:#}"))), ..Conversation::default() }
-            }
+            Err(error) => Conversation {
+                failure: Some(Failure::new("setup", format!("{error:#}"))),
+                ..Conversation::default()
+            },
         };
         if let Err(error) = step(&self.variant.teardown) {
-            conversation.halts =
-                Some(format!("the next conversation would not start clean, as the teardown {error:#}"));
+            conversation.halts = Some(format!(
+                "the next conversation would not start clean, as the teardown {error:#}"
+            ));
         }
         conversation
     }
 }
 
 fn halted(conversation: Conversation, failure: Failure) -> Conversation {
-    Conversation { halts: Some(failure.message.clone()), failure: Some(failure), ..conversation }
+    Conversation {
+        halts: Some(failure.message.clone()),
+        failure: Some(failure),
+        ..conversation
+    }
 }
 
 fn has_calls(events: &Transcript) -> bool {
@@ -174,7 +252,10 @@ fn has_calls(events: &Transcript) -> bool {
 
 /// An app may report one kind of call by hand and leave the other to its spans. None is counted twice.
 fn add_spans(transcript: &mut Transcript, replay: Replay, turns: &[Turn]) {
-    let (has_models, has_tools) = (transcript.model_calls().next().is_some(), transcript.tool_calls().next().is_some());
+    let (has_models, has_tools) = (
+        transcript.model_calls().next().is_some(),
+        transcript.tool_calls().next().is_some(),
+    );
     let models = replay.runs.into_iter().filter(|_| !has_models).map(|run| {
         let counts = run.counts;
         let call = ModelCall {
@@ -187,19 +268,38 @@ fn add_spans(transcript: &mut Transcript, replay: Replay, turns: &[Turn]) {
         };
         (counts.start, Event::ModelCall(call))
     });
-    let tools = replay.tools.into_iter().filter(|_| !has_tools).map(|(agent, tool)| {
-        let (name, args, result) = (tool.content.tool, tool.content.arguments, tool.content.result);
-        (tool.start, Event::ToolCall(ToolCall { agent, name, args, result, writes: None, failed: tool.failed }))
-    });
+    let tools = replay
+        .tools
+        .into_iter()
+        .filter(|_| !has_tools)
+        .map(|(agent, tool)| {
+            let (name, args, result) = (
+                tool.content.tool,
+                tool.content.arguments,
+                tool.content.result,
+            );
+            (
+                tool.start,
+                Event::ToolCall(ToolCall {
+                    agent,
+                    name,
+                    args,
+                    result,
+                    writes: None,
+                    failed: tool.failed,
+                }),
+            )
+        });
     let mut timed: Vec<_> = models.chain(tools).collect();
     timed.sort_by_key(|(start, _)| *start);
     let (mut timed, mut later_turns) = (timed.into_iter().peekable(), turns.iter().skip(1));
     for event in std::mem::take(&mut transcript.0) {
         if matches!(event, Event::Reply { .. }) {
             let next_turn = later_turns.next().map_or(i64::MAX, |turn| turn.start);
-            transcript
-                .0
-                .extend(std::iter::from_fn(|| timed.next_if(|(start, _)| *start < next_turn)).map(|(_, event)| event));
+            transcript.0.extend(
+                std::iter::from_fn(|| timed.next_if(|(start, _)| *start < next_turn))
+                    .map(|(_, event)| event),
+            );
         }
         transcript.0.push(event);
     }

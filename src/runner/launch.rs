@@ -24,7 +24,11 @@ pub struct Launch {
 impl Launch {
     /// As the variant is today.
     pub fn of(variant: Variant, project: &Project) -> Result<Self> {
-        let mut launch = Launch { variant, commit: None, system: None };
+        let mut launch = Launch {
+            variant,
+            commit: None,
+            system: None,
+        };
         if launch.variant.git.is_some()
             && let Code::Commit { commit, .. } = project.code(&launch.variant)?
         {
@@ -32,13 +36,17 @@ impl Launch {
         }
         if let Some(path) = &launch.variant.system {
             let bare = Variant::default();
-            launch.system = Some(System::load(&launch.place(project, &bare)?.folder.join(path))?);
+            launch.system = Some(System::load(
+                &launch.place(project, &bare)?.folder.join(path),
+            )?);
         }
         Ok(launch)
     }
 
     pub fn is_paid(&self) -> bool {
-        self.system.as_ref().is_none_or(|system| system.api() != Api::StandIn || system.has_servers())
+        self.system
+            .as_ref()
+            .is_none_or(|system| system.api() != Api::StandIn || system.has_servers())
     }
 
     pub fn runs_commands(&self) -> bool {
@@ -46,18 +54,35 @@ impl Launch {
     }
 
     pub fn system_fingerprints(&self) -> Result<std::collections::BTreeMap<String, String>> {
-        let files = self.system.as_ref().map(System::files).transpose()?.unwrap_or_default();
-        Ok(files.into_iter().map(|(path, text)| (path, files::fingerprint(text))).collect())
+        let files = self
+            .system
+            .as_ref()
+            .map(System::files)
+            .transpose()?
+            .unwrap_or_default();
+        Ok(files
+            .into_iter()
+            .map(|(path, text)| (path, files::fingerprint(text)))
+            .collect())
     }
 
     pub fn identity(&self, project: &Project) -> Result<Identity> {
-        let code = self.runs_commands().then(|| project.code(&self.variant)).transpose()?;
-        Ok(Identity { settings: settings_of(&self.variant), code, system: self.system_fingerprints()? })
+        let code = self
+            .runs_commands()
+            .then(|| project.code(&self.variant))
+            .transpose()?;
+        Ok(Identity {
+            settings: settings_of(&self.variant),
+            code,
+            system: self.system_fingerprints()?,
+        })
     }
 
     fn place(&self, project: &Project, readied_as: &Variant) -> Result<Place> {
         match self.commit.as_ref().zip(project.repository.as_ref()) {
-            Some((commit, repository)) => Place::at_commit(&project.root, repository, commit, readied_as),
+            Some((commit, repository)) => {
+                Place::at_commit(&project.root, repository, commit, readied_as)
+            }
             None => Ok(Place::here(&project.root)),
         }
     }
@@ -70,9 +95,19 @@ impl Launch {
         needs: Needs,
         limit: Duration,
     ) -> Result<Box<dyn App>> {
-        let place = if self.runs_commands() { self.place(project, &self.variant)? } else { Place::here(&project.root) };
+        let place = if self.runs_commands() {
+            self.place(project, &self.variant)?
+        } else {
+            Place::here(&project.root)
+        };
         Ok(match &self.system {
-            Some(system) => Box::new(DeclaredApp::start(system.clone(), &self.variant, place, config, needs)?),
+            Some(system) => Box::new(DeclaredApp::start(
+                system.clone(),
+                &self.variant,
+                place,
+                config,
+                needs,
+            )?),
             None => Box::new(CommandApp::start(name, &self.variant, place, needs, limit)?),
         })
     }

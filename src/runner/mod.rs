@@ -116,13 +116,17 @@ pub struct Wanted {
 
 impl<'a> Suite<'a> {
     pub fn load(config: &'a Config, timeout: Duration) -> Result<Self> {
-        let path = config
-            .tasks
-            .as_ref()
-            .context("no tasks file is set. Add tasks = \"...\" to onefold.toml; `onefold init` writes one")?;
+        let path = config.tasks.as_ref().context(
+            "no tasks file is set. Add tasks = \"...\" to onefold.toml; `onefold init` writes one",
+        )?;
         let tasks = read_tasks(path)?;
         Task::validate(&tasks, path)?;
-        let is_apps = |word: &String| config.variants.values().any(|variant| variant.command.contains(word));
+        let is_apps = |word: &String| {
+            config
+                .variants
+                .values()
+                .any(|variant| variant.command.contains(word))
+        };
         let words: BTreeSet<_> = tasks
             .iter()
             .flat_map(|task| &task.checks.grader)
@@ -130,7 +134,12 @@ impl<'a> Suite<'a> {
             .collect();
         let scripts: BTreeMap<_, _> = words
             .into_iter()
-            .filter_map(|word| Some((word, files::fingerprint(std::fs::read(config.root.join(word)).ok()?))))
+            .filter_map(|word| {
+                Some((
+                    word,
+                    files::fingerprint(std::fs::read(config.root.join(word)).ok()?),
+                ))
+            })
             .collect();
         // An edit to a grader's script is a change of the checks.
         let fingerprint = |task: &Task| {
@@ -141,12 +150,16 @@ impl<'a> Suite<'a> {
                     .grader
                     .iter()
                     .filter_map(|word| scripts.get(word))
-                    .fold(own.checks, |checks, script| files::fingerprint(checks + script)),
+                    .fold(own.checks, |checks, script| {
+                        files::fingerprint(checks + script)
+                    }),
                 ..own
             }
         };
-        let (fingerprints, grader_files) =
-            (tasks.iter().map(fingerprint).collect(), scripts.keys().map(|word| config.root.join(word)).collect());
+        let (fingerprints, grader_files) = (
+            tasks.iter().map(fingerprint).collect(),
+            scripts.keys().map(|word| config.root.join(word)).collect(),
+        );
         Ok(Suite {
             config,
             grader: Grader::new(config, &tasks, timeout),
@@ -161,10 +174,17 @@ impl<'a> Suite<'a> {
     pub fn wanted(&self, only: &[String], reps: u64) -> Result<Wanted> {
         let ids: Vec<_> = self.tasks.iter().map(|task| &*task.id).collect();
         if let Some(unknown) = only.iter().find(|id| !ids.contains(&id.as_str())) {
-            bail!("--only names `{unknown}`, which is no task. {}", did_you_mean(unknown, &ids));
+            bail!(
+                "--only names `{unknown}`, which is no task. {}",
+                did_you_mean(unknown, &ids)
+            );
         }
-        let chosen = (0..ids.len()).filter(|index| only.is_empty() || only.iter().any(|id| id == ids[*index]));
-        Ok(Wanted { repeats: chosen.map(|index| (index, reps)).collect(), is_rerun: false })
+        let chosen = (0..ids.len())
+            .filter(|index| only.is_empty() || only.iter().any(|id| id == ids[*index]));
+        Ok(Wanted {
+            repeats: chosen.map(|index| (index, reps)).collect(),
+            is_rerun: false,
+        })
     }
 
     fn has_graders(&self) -> bool {
@@ -178,19 +198,45 @@ impl<'a> Suite<'a> {
     /// Repeat by repeat with the sides interleaved, so that a slow hour or an early stop favours none.
     fn jobs(&self, sides: &[Side], wanted: &Wanted) -> Vec<Job> {
         let mut jobs = Vec::new();
-        for (side, Side { results, .. }) in sides.iter().enumerate().filter(|(_, side)| !side.is_foreign()) {
-            let done: HashSet<_> = results.rows.iter().map(|row| (row.task(), row.repeat())).collect();
-            let errored: HashSet<_> =
-                results.errors.iter().map(|error| (error.task(), error.rep.unwrap_or(0))).collect();
-            for (task, rep) in wanted.repeats.iter().flat_map(|(task, reps)| (0..*reps).map(|rep| (*task, rep))) {
+        for (side, Side { results, .. }) in sides
+            .iter()
+            .enumerate()
+            .filter(|(_, side)| !side.is_foreign())
+        {
+            let done: HashSet<_> = results
+                .rows
+                .iter()
+                .map(|row| (row.task(), row.repeat()))
+                .collect();
+            let errored: HashSet<_> = results
+                .errors
+                .iter()
+                .map(|error| (error.task(), error.rep.unwrap_or(0)))
+                .collect();
+            for (task, rep) in wanted
+                .repeats
+                .iter()
+                .flat_map(|(task, reps)| (0..*reps).map(|rep| (*task, rep)))
+            {
                 let run = (&*self.tasks[task].id, rep);
-                let job = Job { side, task, rep, is_rerun: wanted.is_rerun, has_errored: errored.contains(&run) };
+                let job = Job {
+                    side,
+                    task,
+                    rep,
+                    is_rerun: wanted.is_rerun,
+                    has_errored: errored.contains(&run),
+                };
                 jobs.extend((!done.contains(&run)).then_some(job));
             }
         }
         // What errored comes last, so that it cannot keep the rest from ever running.
         jobs.sort_by_key(|job| {
-            (job.has_errored, job.rep, job.task, (job.side + job.task + job.rep as usize) % sides.len())
+            (
+                job.has_errored,
+                job.rep,
+                job.task,
+                (job.side + job.task + job.rep as usize) % sides.len(),
+            )
         });
         jobs
     }
@@ -198,28 +244,52 @@ impl<'a> Suite<'a> {
     pub fn quote(&self, sides: &[Side], wanted: &Wanted) -> Quote {
         let jobs = self.jobs(sides, wanted);
         let has_rows = |results: &&Results| !results.rows.is_empty();
-        let on_record = || sides.iter().flat_map(|side| side.outgoing.iter().chain([&side.results])).find(has_rows);
-        let baseline =
-            on_record().is_none().then(|| Results::read_or_empty(&self.config.runs, BASELINE).ok()).flatten();
-        let (mut parts, mut quote) =
-            (Vec::new(), Quote { conversations: jobs.len(), sides: Vec::new(), ..Quote::default() });
+        let on_record = || {
+            sides
+                .iter()
+                .flat_map(|side| side.outgoing.iter().chain([&side.results]))
+                .find(has_rows)
+        };
+        let baseline = on_record()
+            .is_none()
+            .then(|| Results::read_or_empty(&self.config.runs, BASELINE).ok())
+            .flatten();
+        let (mut parts, mut quote) = (
+            Vec::new(),
+            Quote {
+                conversations: jobs.len(),
+                sides: Vec::new(),
+                ..Quote::default()
+            },
+        );
         for (index, side) in sides.iter().enumerate() {
-            let tasks: Vec<_> =
-                jobs.iter().filter(|job| job.side == index).map(|job| &*self.tasks[job.task].id).collect();
+            let tasks: Vec<_> = jobs
+                .iter()
+                .filter(|job| job.side == index)
+                .map(|job| &*self.tasks[job.task].id)
+                .collect();
             if !tasks.is_empty() {
                 quote.sides.push((side.name().into(), tasks.len()));
                 quote.is_paid |= side.launch.is_paid();
-                let source =
-                    Some(&side.results).filter(has_rows).or_else(on_record).or(baseline.as_ref().filter(has_rows));
+                let source = Some(&side.results)
+                    .filter(has_rows)
+                    .or_else(on_record)
+                    .or(baseline.as_ref().filter(has_rows));
                 parts.extend(source.map(|source| (source, tasks)));
             }
         }
-        Quote { estimate: estimate::of_runs(&parts, &Prices::of(self.config)), ..quote }
+        Quote {
+            estimate: estimate::of_runs(&parts, &Prices::of(self.config)),
+            ..quote
+        }
     }
 
     /// Refuses what could not run, before anyone is asked to pay.
     pub fn check(&self, sides: &[Side], quote: &Quote) -> Result<()> {
-        for side in sides.iter().filter(|side| quote.sides.iter().any(|(name, _)| name == side.name())) {
+        for side in sides
+            .iter()
+            .filter(|side| quote.sides.iter().any(|(name, _)| name == side.name()))
+        {
             if let Some(closed) = &side.closed {
                 bail!("{closed}");
             } else if side.launch.runs_commands() || self.has_graders() {
@@ -245,9 +315,20 @@ impl<'a> Suite<'a> {
         process::catch_interrupts();
         let mut lanes = Vec::new();
         for (index, side) in sides.iter_mut().enumerate() {
-            let tasks: BTreeSet<_> = jobs.iter().filter(|job| job.side == index).map(|job| job.task).collect();
-            let app = (!tasks.is_empty()).then(|| side.start(options, tasks)).transpose()?;
-            let fingerprint = side.record.scored_on.as_ref().map(record::Identity::fingerprint).unwrap_or_default();
+            let tasks: BTreeSet<_> = jobs
+                .iter()
+                .filter(|job| job.side == index)
+                .map(|job| job.task)
+                .collect();
+            let app = (!tasks.is_empty())
+                .then(|| side.start(options, tasks))
+                .transpose()?;
+            let fingerprint = side
+                .record
+                .scored_on
+                .as_ref()
+                .map(record::Identity::fingerprint)
+                .unwrap_or_default();
             lanes.push(app.map(|app| Lane {
                 name: side.name().into(),
                 folder: side.folder().clone(),
@@ -257,26 +338,61 @@ impl<'a> Suite<'a> {
             side.notes.drain(..).for_each(|note| observer.note(&note));
         }
         // Set-up and teardown usually reset one shared state.
-        let shares_state =
-            sides.iter().any(|side| !side.launch.variant.setup.is_empty() || !side.launch.variant.teardown.is_empty());
-        let is_proven = sides.iter().map(|side| !side.results.rows.is_empty()).collect();
+        let shares_state = sides.iter().any(|side| {
+            !side.launch.variant.setup.is_empty() || !side.launch.variant.teardown.is_empty()
+        });
+        let is_proven = sides
+            .iter()
+            .map(|side| !side.results.rows.is_empty())
+            .collect();
         observer.began(jobs.len());
-        let work = Work { suite: self, lanes: &lanes, is_proven, jobs: &jobs, options, observer };
-        let schedule = work.run(options.jobs.unwrap_or(if shares_state { 1 } else { DEFAULT_JOBS }));
+        let work = Work {
+            suite: self,
+            lanes: &lanes,
+            is_proven,
+            jobs: &jobs,
+            options,
+            observer,
+        };
+        let schedule =
+            work.run(
+                options
+                    .jobs
+                    .unwrap_or(if shares_state { 1 } else { DEFAULT_JOBS }),
+            );
         observer.over();
-        schedule.warnings.iter().for_each(|warning| observer.note(warning));
+        schedule
+            .warnings
+            .iter()
+            .for_each(|warning| observer.note(warning));
 
-        let mut outcome = Outcome { progress: schedule.progress, estimate: quote.estimate, stop: schedule.stop };
-        let rows: Vec<_> = schedule.harvests.iter().flat_map(|harvest| &harvest.rows).collect();
+        let mut outcome = Outcome {
+            progress: schedule.progress,
+            estimate: quote.estimate,
+            stop: schedule.stop,
+        };
+        let rows: Vec<_> = schedule
+            .harvests
+            .iter()
+            .flat_map(|harvest| &harvest.rows)
+            .collect();
         outcome
             .estimate
             .iter_mut()
             .for_each(|estimate| estimate.set_beside("this run", &rows, &Prices::of(self.config)));
-        for ((side, harvest), _stopped_app) in
-            sides.iter_mut().zip(schedule.harvests).zip(lanes).filter(|(_, lane)| lane.is_some())
+        for ((side, harvest), _stopped_app) in sides
+            .iter_mut()
+            .zip(schedule.harvests)
+            .zip(lanes)
+            .filter(|(_, lane)| lane.is_some())
         {
-            let finished = side.finish([harvest.rows.len(), harvest.errors.len()], outcome.stop.is_some());
-            outcome.stop = outcome.stop.or(finished.err().map(|error| Stop::Halted(format!("{error:#}"))));
+            let finished = side.finish(
+                [harvest.rows.len(), harvest.errors.len()],
+                outcome.stop.is_some(),
+            );
+            outcome.stop = outcome.stop.or(finished
+                .err()
+                .map(|error| Stop::Halted(format!("{error:#}"))));
             side.notes.drain(..).for_each(|note| observer.note(&note));
             side.results.add(harvest.rows, harvest.errors);
         }

@@ -22,24 +22,48 @@ pub struct Place {
 
 impl Place {
     pub fn here(root: &Path) -> Self {
-        Place { folder: root.into(), own_folder: root.into(), worktree: None }
+        Place {
+            folder: root.into(),
+            own_folder: root.into(),
+            worktree: None,
+        }
     }
 
     /// `root` is canonical, and inside the repository.
-    pub fn at_commit(root: &Path, repository: &Repository, commit: &str, variant: &Variant) -> Result<Self> {
+    pub fn at_commit(
+        root: &Path,
+        repository: &Repository,
+        commit: &str,
+        variant: &Variant,
+    ) -> Result<Self> {
         let worktree = repository.check_out(commit)?;
         let folder = worktree.top.join(root.strip_prefix(&repository.top)?);
         std::fs::create_dir_all(&folder)?;
         for path in &variant.copy {
-            let climbs = path.components().filter(|part| *part == std::path::Component::ParentDir).count();
-            if path.is_absolute() || climbs > folder.strip_prefix(&worktree.top)?.components().count() {
-                bail!("`copy` names {}, which is outside the repository. Give a path inside it", path.display());
+            let climbs = path
+                .components()
+                .filter(|part| *part == std::path::Component::ParentDir)
+                .count();
+            if path.is_absolute()
+                || climbs > folder.strip_prefix(&worktree.top)?.components().count()
+            {
+                bail!(
+                    "`copy` names {}, which is outside the repository. Give a path inside it",
+                    path.display()
+                );
             }
             copy(&root.join(path), &folder.join(path)).with_context(|| {
-                format!("cannot copy {} into the worktree. Correct `copy` in onefold.toml", path.display())
+                format!(
+                    "cannot copy {} into the worktree. Correct `copy` in onefold.toml",
+                    path.display()
+                )
             })?;
         }
-        let place = Place { folder, own_folder: root.into(), worktree: Some((worktree, repository.top.clone())) };
+        let place = Place {
+            folder,
+            own_folder: root.into(),
+            worktree: Some((worktree, repository.top.clone())),
+        };
         if !variant.prepare.is_empty() {
             place
                 .program(&variant.prepare, &variant.env)
@@ -51,13 +75,18 @@ impl Place {
 
     /// The worktree's copy of a path in the user's own tree, where it has one.
     fn counterpart(&self, path: &Path) -> Option<PathBuf> {
-        let (worktree, own_top) = self.worktree.as_ref().filter(|(worktree, _)| !path.starts_with(&worktree.top))?;
+        let (worktree, own_top) = self
+            .worktree
+            .as_ref()
+            .filter(|(worktree, _)| !path.starts_with(&worktree.top))?;
         Some(worktree.top.join(path.strip_prefix(own_top).ok()?)).filter(|copy| copy.exists())
     }
 
     pub fn program(&self, words: &[String], env: &BTreeMap<String, String>) -> Program {
-        let moved =
-            |text: &String| self.counterpart(text.as_ref()).map_or(text.clone(), |path| path.display().to_string());
+        let moved = |text: &String| {
+            self.counterpart(text.as_ref())
+                .map_or(text.clone(), |path| path.display().to_string())
+        };
         let mut words: Vec<_> = words.iter().map(moved).collect();
         // An interpreter in an ignored folder, such as .venv/bin/python, is in no commit.
         if let [program, _, ..] = &mut words[..]
@@ -69,7 +98,10 @@ impl Place {
         Program {
             words,
             folder: self.folder.clone(),
-            env: env.iter().map(|(name, value)| (name.clone(), moved(value))).collect(),
+            env: env
+                .iter()
+                .map(|(name, value)| (name.clone(), moved(value)))
+                .collect(),
         }
     }
 
@@ -90,7 +122,11 @@ impl Place {
 fn copy(from: &Path, to: &Path) -> Result<()> {
     for entry in walkdir::WalkDir::new(from) {
         let entry = entry?;
-        let target = if entry.depth() == 0 { to.to_owned() } else { to.join(entry.path().strip_prefix(from)?) };
+        let target = if entry.depth() == 0 {
+            to.to_owned()
+        } else {
+            to.join(entry.path().strip_prefix(from)?)
+        };
         std::fs::create_dir_all(target.parent().unwrap_or(to))?;
         // What the commit holds is the old code, and stays.
         if target.symlink_metadata().is_ok() {

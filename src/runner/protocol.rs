@@ -49,17 +49,32 @@ enum Said {
 }
 
 pub fn may_be_event(start: &[u8]) -> bool {
-    start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start().starts_with(b"{")
+    start
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(start)
+        .trim_ascii_start()
+        .starts_with(b"{")
 }
 
 fn fault(message: impl Into<String>) -> Failure {
-    Failure::new("protocol", format!("{}. docs/runner.md gives the protocol", message.into()))
+    Failure::new(
+        "protocol",
+        format!("{}. docs/runner.md gives the protocol", message.into()),
+    )
 }
 
 impl<'a> Exchange<'a> {
     pub fn new(call: &'a Call, child: Child) -> Self {
         let (conversation, deadline) = (Conversation::default(), Instant::now() + call.limit);
-        Exchange { call, child, conversation, turns: Vec::new(), parent: random_id(16), deadline, event_bytes: 0 }
+        Exchange {
+            call,
+            child,
+            conversation,
+            turns: Vec::new(),
+            parent: random_id(16),
+            deadline,
+            event_bytes: 0,
+        }
     }
 
     pub fn start(&mut self) -> Result<Ready, Failure> {
@@ -74,7 +89,10 @@ impl<'a> Exchange<'a> {
     pub fn talk(&mut self) -> Result<(), Failure> {
         let started = Instant::now();
         while let Some(text) = self.call.next_turn(&self.conversation.transcript) {
-            let turn = Turn { trace: random_id(32), start: crate::time::nanoseconds() };
+            let turn = Turn {
+                trace: random_id(32),
+                start: crate::time::nanoseconds(),
+            };
             self.send(
                 json!({"type": "user", "text": text, "traceparent": format!("00-{}-{}-01", turn.trace, self.parent)}),
             );
@@ -82,7 +100,11 @@ impl<'a> Exchange<'a> {
             self.conversation.transcript.0.push(Event::User { text });
             match self.listen()? {
                 Said::Reply => self.conversation.latency = started.elapsed(),
-                other => return Err(self.unexpected(other, &format!("the reply to turn {}", self.turns.len()))),
+                other => {
+                    return Err(
+                        self.unexpected(other, &format!("the reply to turn {}", self.turns.len()))
+                    );
+                }
             }
         }
         self.child.close_input();
@@ -90,10 +112,14 @@ impl<'a> Exchange<'a> {
         // Every turn has its reply, so a bad exit is no reason to throw the conversation away.
         match self.listen()? {
             Said::Exit(status) if status.success() => {}
-            Said::Exit(status) => self.child.log.add(format!("onefold: the app ended with {status}\n").as_bytes()),
-            Said::Timeout => {
-                self.child.log.add(b"onefold: the app did not exit at the end of its input, and was stopped\n")
-            }
+            Said::Exit(status) => self
+                .child
+                .log
+                .add(format!("onefold: the app ended with {status}\n").as_bytes()),
+            Said::Timeout => self
+                .child
+                .log
+                .add(b"onefold: the app did not exit at the end of its input, and was stopped\n"),
             other => return Err(self.unexpected(other, "its exit")),
         }
         Ok(())
@@ -107,7 +133,10 @@ impl<'a> Exchange<'a> {
         match said {
             Said::Ready(_) => fault(format!("the app sent `ready` in place of {awaited}")),
             Said::Reply => fault(format!("the app sent a `reply` in place of {awaited}")),
-            Said::Exit(status) => Failure::new("crash", format!("the app ended ({status}) before {awaited}")),
+            Said::Exit(status) => Failure::new(
+                "crash",
+                format!("the app ended ({status}) before {awaited}"),
+            ),
             Said::Timeout => {
                 let seconds = self.call.limit.as_secs_f64();
                 Failure::new(
@@ -130,7 +159,9 @@ impl<'a> Exchange<'a> {
             };
             match said {
                 Some(said) => return Ok(said),
-                None if process::is_interrupted() => return Err(Failure::new(Failure::INTERRUPTED, "")),
+                None if process::is_interrupted() => {
+                    return Err(Failure::new(Failure::INTERRUPTED, ""));
+                }
                 None if Instant::now() > self.deadline => return Ok(Said::Timeout),
                 None => {}
             }
@@ -142,7 +173,10 @@ impl<'a> Exchange<'a> {
         let message = match serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
             Ok(message) => message,
             // An event that went to the log could be a write that no check sees.
-            Err(error) if pattern!(r#""type" *: *"(ready|reply|model_call|tool_call)""#).is_match(&text) => {
+            Err(error)
+                if pattern!(r#""type" *: *"(ready|reply|model_call|tool_call)""#)
+                    .is_match(&text) =>
+            {
                 let is_cut = line.len() == LINE_BYTES;
                 return Err(fault(if is_cut {
                     "an event is over 16 MB".into()
@@ -154,9 +188,18 @@ impl<'a> Exchange<'a> {
         };
         let kind = message["type"].as_str().unwrap_or_default();
         if kind == "ready" {
-            let listed = message["source"].as_array().map_or(std::slice::from_ref(&message["source"]), Vec::as_slice);
-            let sources = listed.iter().filter_map(Value::as_str).map(PathBuf::from).collect();
-            return Ok(Some(Said::Ready(Ready { sources, sends_events: message["events"] == true })));
+            let listed = message["source"]
+                .as_array()
+                .map_or(std::slice::from_ref(&message["source"]), Vec::as_slice);
+            let sources = listed
+                .iter()
+                .filter_map(Value::as_str)
+                .map(PathBuf::from)
+                .collect();
+            return Ok(Some(Said::Ready(Ready {
+                sources,
+                sends_events: message["events"] == true,
+            })));
         } else if !["reply", "model_call", "tool_call"].contains(&kind) {
             self.child.log.add(line);
             return Ok(None);
@@ -164,7 +207,9 @@ impl<'a> Exchange<'a> {
         let events = &mut self.conversation.transcript.0;
         self.event_bytes += line.len();
         if self.event_bytes > MOST_EVENT_BYTES || events.len() >= MOST_EVENTS {
-            return Err(fault("the app sent over 100,000 events, or over 32 MB of them"));
+            return Err(fault(
+                "the app sent over 100,000 events, or over 32 MB of them",
+            ));
         }
         events.push(
             Event::deserialize(&message)

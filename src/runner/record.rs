@@ -54,8 +54,14 @@ pub fn settings_of(variant: &Variant) -> BTreeMap<String, String> {
         .into_iter()
         .filter(|(_, words)| !words.is_empty())
         .map(|(name, words)| (name.to_owned(), json!(words)));
-    let env = variant.env.iter().map(|(name, value)| (format!("env.{name}"), json!(value)));
-    commands.chain(env).map(|(name, value)| (name, files::fingerprint(value.to_string()))).collect()
+    let env = variant
+        .env
+        .iter()
+        .map(|(name, value)| (format!("env.{name}"), json!(value)));
+    commands
+        .chain(env)
+        .map(|(name, value)| (name, files::fingerprint(value.to_string())))
+        .collect()
 }
 
 impl Identity {
@@ -74,21 +80,36 @@ impl Record {
         if !path.exists() {
             return Ok(Record::default());
         }
-        let record: Record = serde_json::from_slice(&files::read_bytes(&path)?)
-            .with_context(|| format!("{} cannot be read. Restore it, or start over with --fresh", path.display()))?;
+        let record: Record =
+            serde_json::from_slice(&files::read_bytes(&path)?).with_context(|| {
+                format!(
+                    "{} cannot be read. Restore it, or start over with --fresh",
+                    path.display()
+                )
+            })?;
         if record.version > VERSION {
-            bail!("{} was written by a newer onefold. Upgrade this one", path.display());
+            bail!(
+                "{} was written by a newer onefold. Upgrade this one",
+                path.display()
+            );
         }
         Ok(record)
     }
 
     /// With no row yet, nothing ties the variant to what it was.
     pub fn start_over(&mut self) {
-        (self.scored_on, self.written_by_app, self.edited_while_running) = Default::default();
+        (
+            self.scored_on,
+            self.written_by_app,
+            self.edited_while_running,
+        ) = Default::default();
     }
 
     pub fn write(&mut self, folder: &Path) -> Result<()> {
         self.version = VERSION;
-        files::write(&folder.join(FILE), serde_json::to_string_pretty(self)? + "\n")
+        files::write(
+            &folder.join(FILE),
+            serde_json::to_string_pretty(self)? + "\n",
+        )
     }
 }

@@ -48,7 +48,13 @@ impl Work<'_> {
     pub fn run(&self, threads: usize) -> Schedule {
         let harvests = self.lanes.iter().map(|_| Harvest::default()).collect();
         let progress = Progress::default();
-        let schedule = Mutex::new(Schedule { next: 0, progress, stop: None, warnings: Default::default(), harvests });
+        let schedule = Mutex::new(Schedule {
+            next: 0,
+            progress,
+            stop: None,
+            warnings: Default::default(),
+            harvests,
+        });
         let locked = || schedule.lock().unwrap_or_else(PoisonError::into_inner);
         let work = || {
             while let Some((job, is_early, lane)) = { self.take_job(&mut locked()) } {
@@ -58,8 +64,12 @@ impl Work<'_> {
                 }
             }
         };
-        std::thread::scope(|scope| (0..threads.min(self.jobs.len())).for_each(|_| _ = scope.spawn(work)));
-        let mut schedule = schedule.into_inner().unwrap_or_else(PoisonError::into_inner);
+        std::thread::scope(|scope| {
+            (0..threads.min(self.jobs.len())).for_each(|_| _ = scope.spawn(work))
+        });
+        let mut schedule = schedule
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
         if process::is_interrupted() {
             schedule.stop = Some(Stop::Interrupted);
         }
@@ -67,26 +77,56 @@ impl Work<'_> {
     }
 
     fn take_job(&self, schedule: &mut Schedule) -> Option<(Job, bool, &Lane)> {
-        let job = *self.jobs.get(schedule.next).filter(|_| schedule.stop.is_none() && !process::is_interrupted())?;
-        if let Some(most) = self.options.max_tokens.filter(|most| self.suite.tokens_used.load(Relaxed) >= *most) {
-            schedule.stop = Some(Stop::Halted(format!("--max-tokens {} is reached", thousands(most))));
+        let job = *self
+            .jobs
+            .get(schedule.next)
+            .filter(|_| schedule.stop.is_none() && !process::is_interrupted())?;
+        if let Some(most) = self
+            .options
+            .max_tokens
+            .filter(|most| self.suite.tokens_used.load(Relaxed) >= *most)
+        {
+            schedule.stop = Some(Stop::Halted(format!(
+                "--max-tokens {} is reached",
+                thousands(most)
+            )));
             return None;
         }
         let harvest = &mut schedule.harvests[job.side];
         (schedule.next, harvest.started) = (schedule.next + 1, harvest.started + 1);
-        Some((job, harvest.started <= FIRST_FEW, self.lanes[job.side].as_ref()?))
+        Some((
+            job,
+            harvest.started <= FIRST_FEW,
+            self.lanes[job.side].as_ref()?,
+        ))
     }
 
-    fn account(&self, schedule: &mut Schedule, lane: &Lane, job: Job, is_early: bool, attempt: Attempt) {
+    fn account(
+        &self,
+        schedule: &mut Schedule,
+        lane: &Lane,
+        job: Job,
+        is_early: bool,
+        attempt: Attempt,
+    ) {
         schedule.warnings.extend(attempt.warning);
-        let Schedule { progress, harvests, stop, .. } = schedule;
+        let Schedule {
+            progress,
+            harvests,
+            stop,
+            ..
+        } = schedule;
         let (harvest, mut halts) = (&mut harvests[job.side], attempt.halts);
         progress.tokens = progress.tokens.saturating_add(attempt.tokens);
         self.suite.tokens_used.fetch_add(attempt.tokens, Relaxed);
         match attempt.end {
             End::Interrupted => {}
             End::Scored(row) => {
-                *if row.passes(self.suite.config.pass_at) { &mut progress.passed } else { &mut progress.failed } += 1;
+                *if row.passes(self.suite.config.pass_at) {
+                    &mut progress.passed
+                } else {
+                    &mut progress.failed
+                } += 1;
                 self.observer.ended(&lane.name, Ok(&row), progress);
                 harvest.rows.push(row.without_text());
                 harvest.streak = 0;
@@ -102,7 +142,9 @@ impl Work<'_> {
                     _ if harvest.early_errors == FIRST_FEW && harvest.rows.is_empty() => {
                         Some(format!("the first {FIRST_FEW}"))
                     }
-                    _ if harvest.streak == LONGEST_STREAK => Some(format!("the last {LONGEST_STREAK}")),
+                    _ if harvest.streak == LONGEST_STREAK => {
+                        Some(format!("the last {LONGEST_STREAK}"))
+                    }
                     _ => None,
                 };
                 halts = halts.or(how_many.map(|how_many| {
@@ -113,7 +155,10 @@ impl Work<'_> {
                         cause.trim()
                     )
                 }));
-                harvest.errors.push(ErrorRow { log: ending(&error.log, 8), ..*error });
+                harvest.errors.push(ErrorRow {
+                    log: ending(&error.log, 8),
+                    ..*error
+                });
             }
         }
         *stop = stop.take().or(halts.map(Stop::Broken));

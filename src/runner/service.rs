@@ -15,12 +15,17 @@ pub struct Service {
 }
 
 fn is_listening(port: u16) -> bool {
-    let loopback = [SocketAddr::from((Ipv4Addr::LOCALHOST, port)), SocketAddr::from((Ipv6Addr::LOCALHOST, port))];
+    let loopback = [
+        SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
+        SocketAddr::from((Ipv6Addr::LOCALHOST, port)),
+    ];
     TcpStream::connect(&loopback[..]).is_ok()
 }
 
 pub fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
+        .local_addr()?
+        .port())
 }
 
 impl Service {
@@ -31,7 +36,12 @@ impl Service {
                 "port {port} is taken, so the tasks would reach another service. Stop that one, or leave `port` out and listen on $PORT"
             );
         }
-        let (service, started) = (Service { child: Mutex::new(program.start(|_| false)?) }, Instant::now());
+        let (service, started) = (
+            Service {
+                child: Mutex::new(program.start(|_| false)?),
+            },
+            Instant::now(),
+        );
         while !is_listening(port) && !process::is_interrupted() {
             if let Some(end) = service.end() {
                 bail!(end);
@@ -48,12 +58,20 @@ impl Service {
     }
 
     pub fn log(&self) -> String {
-        self.child.lock().unwrap_or_else(PoisonError::into_inner).log.text()
+        self.child
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .log
+            .text()
     }
 
     /// How it ended, once it has.
     pub fn end(&self) -> Option<String> {
-        let status = self.child.lock().unwrap_or_else(PoisonError::into_inner).status()?;
+        let status = self
+            .child
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .status()?;
         std::thread::sleep(GLANCE);
         Some(format!(
             "the service ended ({status}). `serve` must stay in the foreground. Its log ends:\n{}",
@@ -64,6 +82,9 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        self.child.get_mut().unwrap_or_else(PoisonError::into_inner).terminate(TIME_TO_STOP);
+        self.child
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .terminate(TIME_TO_STOP);
     }
 }

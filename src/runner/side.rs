@@ -44,7 +44,10 @@ pub struct Side<'a> {
 /// Held for as long as a variant's folder is written. It lies beside the folder, which `--fresh` moves.
 pub fn lock(runs: &std::path::Path, name: &str) -> Result<File> {
     if !runs.exists() {
-        files::create(&runs.join(".gitignore"), "# Results and transcripts hold what users and tools said.\n*\n")?;
+        files::create(
+            &runs.join(".gitignore"),
+            "# Results and transcripts hold what users and tools said.\n*\n",
+        )?;
     }
     let path = runs.join(format!(".{name}.lock"));
     let file = File::options()
@@ -53,8 +56,12 @@ pub fn lock(runs: &std::path::Path, name: &str) -> Result<File> {
         .open(&path)
         .with_context(|| format!("cannot write {}", path.display()))?;
     match file.try_lock() {
-        Err(std::fs::TryLockError::WouldBlock) => bail!("another onefold is running {name}. Wait for it, or stop it"),
-        locked => locked.map(|()| file).with_context(|| format!("cannot lock {}", path.display())),
+        Err(std::fs::TryLockError::WouldBlock) => {
+            bail!("another onefold is running {name}. Wait for it, or stop it")
+        }
+        locked => locked
+            .map(|()| file)
+            .with_context(|| format!("cannot lock {}", path.display())),
     }
 }
 
@@ -63,23 +70,60 @@ impl<'a> Side<'a> {
     pub fn open(suite: &'a Suite, name: &str, fresh: bool) -> Result<Self> {
         let config = suite.config;
         // Another runner's results need no command, as long as nothing is added to them.
-        let has_results = !fresh && config.runs.join(name).join(crate::eval::RESULTS_FILE).exists();
-        let variant = config
-            .variant(name)
-            .cloned()
-            .or_else(|error| if has_results { Ok(Variant::default()) } else { Err(error) })?;
+        let has_results = !fresh
+            && config
+                .runs
+                .join(name)
+                .join(crate::eval::RESULTS_FILE)
+                .exists();
+        let variant = config.variant(name).cloned().or_else(|error| {
+            if has_results {
+                Ok(Variant::default())
+            } else {
+                Err(error)
+            }
+        })?;
         let _lock = lock(&config.runs, name)?;
-        let empty = Results { name: name.into(), folder: config.runs.join(name), ..Results::default() };
-        let (results, outgoing, record) = match fresh {
-            true => (empty, Some(Results::read_or_empty(&config.runs, name).unwrap_or_default()), Record::default()),
-            false => (Results::read_or_empty(&config.runs, name)?, None, Record::read(&empty.folder)?),
+        let empty = Results {
+            name: name.into(),
+            folder: config.runs.join(name),
+            ..Results::default()
         };
-        let (notes, project) = (results.warnings.clone(), Project::of(config, &suite.grader_files)?);
+        let (results, outgoing, record) = match fresh {
+            true => (
+                empty,
+                Some(Results::read_or_empty(&config.runs, name).unwrap_or_default()),
+                Record::default(),
+            ),
+            false => (
+                Results::read_or_empty(&config.runs, name)?,
+                None,
+                Record::read(&empty.folder)?,
+            ),
+        };
+        let (notes, project) = (
+            results.warnings.clone(),
+            Project::of(config, &suite.grader_files)?,
+        );
         let launch = Launch::of(variant, &project)?;
-        let mut side =
-            Side { suite, launch, results, notes, closed: None, has_moved_on: false, outgoing, record, project, _lock };
+        let mut side = Side {
+            suite,
+            launch,
+            results,
+            notes,
+            closed: None,
+            has_moved_on: false,
+            outgoing,
+            record,
+            project,
+            _lock,
+        };
         if !side.results.rows.is_empty()
-            || side.folder().join(super::store::UNGRADED).read_dir().is_ok_and(|mut saved| saved.next().is_some())
+            || side
+                .folder()
+                .join(super::store::UNGRADED)
+                .read_dir()
+                .is_ok_and(|mut saved| saved.next().is_some())
         {
             if let Some(mixed) = side.mixed() {
                 bail!(mixed);
@@ -106,7 +150,10 @@ impl<'a> Side<'a> {
     }
 
     pub fn start_over(&self) -> String {
-        format!("`onefold run {} --fresh` scores it as it is now, and moves the old results aside", shell(self.name()))
+        format!(
+            "`onefold run {} --fresh` scores it as it is now, and moves the old results aside",
+            shell(self.name())
+        )
     }
 
     fn mixed(&self) -> Option<String> {
@@ -120,17 +167,38 @@ impl<'a> Side<'a> {
     }
 
     fn check_tasks(&self) -> Result<()> {
-        let now: HashMap<_, _> = self.suite.tasks.iter().map(|task| &*task.id).zip(&self.suite.fingerprints).collect();
+        let now: HashMap<_, _> = self
+            .suite
+            .tasks
+            .iter()
+            .map(|task| &*task.id)
+            .zip(&self.suite.fingerprints)
+            .collect();
         let changed = |differs: fn(&TaskPrint, &TaskPrint) -> bool| {
             let has_changed = |row: &&crate::eval::Row| {
-                row.task_fingerprint.as_ref().zip(now.get(row.task())).is_some_and(|(old, new)| differs(old, new))
+                row.task_fingerprint
+                    .as_ref()
+                    .zip(now.get(row.task()))
+                    .is_some_and(|(old, new)| differs(old, new))
             };
-            Vec::from_iter(self.results.rows.iter().filter(has_changed).map(|row| row.task()).collect::<BTreeSet<_>>())
+            Vec::from_iter(
+                self.results
+                    .rows
+                    .iter()
+                    .filter(has_changed)
+                    .map(|row| row.task())
+                    .collect::<BTreeSet<_>>(),
+            )
         };
-        let (name, inputs, checks) =
-            (self.name(), changed(|old, new| old.input != new.input), changed(|old, new| old.checks != new.checks));
-        let regrade =
-            format!("`onefold run {} --regrade` applies that to the saved transcripts, at no cost", shell(name));
+        let (name, inputs, checks) = (
+            self.name(),
+            changed(|old, new| old.input != new.input),
+            changed(|old, new| old.checks != new.checks),
+        );
+        let regrade = format!(
+            "`onefold run {} --regrade` applies that to the saved transcripts, at no cost",
+            shell(name)
+        );
         if !inputs.is_empty() {
             bail!(
                 "the turns or the context of {} changed since {name} was scored. Give a changed task a new id; or {}",
@@ -138,7 +206,10 @@ impl<'a> Side<'a> {
                 self.start_over()
             );
         } else if !checks.is_empty() {
-            bail!("the checks of {} changed since {name} was scored. {regrade}", list(&checks, 8));
+            bail!(
+                "the checks of {} changed since {name} was scored. {regrade}",
+                list(&checks, 8)
+            );
         } else if self.record.scored_on.is_some() && self.record.writes != self.suite.writes() {
             bail!("`writes` in onefold.toml changed since {name} was scored. {regrade}");
         }
@@ -155,15 +226,24 @@ impl<'a> Side<'a> {
         };
         let mut settings = differing(&old.settings, &settings_of(&self.launch.variant));
         let mut files = match &old.code {
-            Some(code) => {
-                self.project.changes_since(code, &self.launch.variant)?.into_iter().map(|(path, _)| path).collect()
-            }
+            Some(code) => self
+                .project
+                .changes_since(code, &self.launch.variant)?
+                .into_iter()
+                .map(|(path, _)| path)
+                .collect(),
             None => Vec::new(),
         };
         files.retain(|path| !self.record.written_by_app.contains(path));
-        let old_revision = if let Some(Code::Commit { revision, .. }) = &old.code { Some(revision) } else { None };
-        settings
-            .extend((old_revision != self.launch.variant.git.as_ref() && !files.is_empty()).then(|| "git".to_owned()));
+        let old_revision = if let Some(Code::Commit { revision, .. }) = &old.code {
+            Some(revision)
+        } else {
+            None
+        };
+        settings.extend(
+            (old_revision != self.launch.variant.git.as_ref() && !files.is_empty())
+                .then(|| "git".to_owned()),
+        );
         if !settings.is_empty() {
             bail!(
                 "{} of [variants.{name}] changed since it was scored. Put that back, or add a variant; or {start_over}",
@@ -171,16 +251,21 @@ impl<'a> Side<'a> {
             );
         }
         let edited = differing(&old.system, &self.launch.system_fingerprints()?);
-        let commit = old.code.as_ref().and_then(|code| self.project.commit_of(code));
+        let commit = old
+            .code
+            .as_ref()
+            .and_then(|code| self.project.commit_of(code));
         let mut lost = match (&commit, &old.code) {
             _ if files.is_empty() => None,
             (Some(_), _) => None,
             (None, Some(Code::Files(_))) => Some("it was in no git repository"),
             (None, _) => Some("git no longer has its snapshot"),
         };
-        self.launch.commit = commit.filter(|_| !files.is_empty() || self.launch.variant.git.is_some());
+        self.launch.commit =
+            commit.filter(|_| !files.is_empty() || self.launch.variant.git.is_some());
         if !edited.is_empty() {
-            self.launch.system = System::load(&self.results.folder.join(SAVED_SYSTEM).join(SYSTEM_FILE)).ok();
+            self.launch.system =
+                System::load(&self.results.folder.join(SAVED_SYSTEM).join(SYSTEM_FILE)).ok();
             lost = lost.or((self.launch.system_fingerprints()? != old.system)
                 .then_some("the copy among its results is gone or edited"));
         }
@@ -189,34 +274,55 @@ impl<'a> Side<'a> {
         let changed = format!("{} changed since {name} was scored", list(&files, 5));
         match lost {
             Some(reason) => {
-                self.closed =
-                    Some(format!("{changed}, and the old code cannot be had: {reason}. Undo the edit; or {start_over}"))
+                self.closed = Some(format!(
+                    "{changed}, and the old code cannot be had: {reason}. Undo the edit; or {start_over}"
+                ))
             }
-            None if self.has_moved_on => {
-                self.notes.push(format!("{changed}. Its results, and any new repeats, are of the old code."))
-            }
+            None if self.has_moved_on => self.notes.push(format!(
+                "{changed}. Its results, and any new repeats, are of the old code."
+            )),
             None => {}
         }
         Ok(())
     }
 
     /// Fixes what the variant is, readies its code and its service, and puts the run on record.
-    pub(super) fn start(&mut self, options: &Options, tasks: BTreeSet<usize>) -> Result<Box<dyn App>> {
+    pub(super) fn start(
+        &mut self,
+        options: &Options,
+        tasks: BTreeSet<usize>,
+    ) -> Result<Box<dyn App>> {
         let identity = match self.record.scored_on.clone() {
             Some(identity) => identity,
             None => self.identify()?,
         };
-        let needs = Needs { tokens: options.max_tokens.is_some(), knows_writes: self.suite.config.writes.is_some() };
-        let app = self.launch.start(self.name(), &self.project, self.suite.config, needs, options.timeout)?;
+        let needs = Needs {
+            tokens: options.max_tokens.is_some(),
+            knows_writes: self.suite.config.writes.is_some(),
+        };
+        let app = self.launch.start(
+            self.name(),
+            &self.project,
+            self.suite.config,
+            needs,
+            options.timeout,
+        )?;
         if self.outgoing.take().is_some() && self.folder().exists() {
             self.set_aside()?;
         }
         if let (Some(system), None) = (&self.launch.system, &self.record.scored_on) {
             system.save(&self.folder().join(SAVED_SYSTEM), None)?;
         }
-        let head = identity.code.as_ref().and_then(|code| self.project.head(code));
-        let tasks =
-            tasks.into_iter().map(|index| (self.suite.tasks[index].id.clone(), json!(self.suite.fingerprints[index])));
+        let head = identity
+            .code
+            .as_ref()
+            .and_then(|code| self.project.head(code));
+        let tasks = tasks.into_iter().map(|index| {
+            (
+                self.suite.tasks[index].id.clone(),
+                json!(self.suite.fingerprints[index]),
+            )
+        });
         self.record.runs.push(json!({
             "started_at": time::now(),
             "ended_at": null,
@@ -234,7 +340,8 @@ impl<'a> Side<'a> {
     /// Also keeps the code, for later repeats.
     fn identify(&mut self) -> Result<Identity> {
         let mut identity = self.launch.identity(&self.project)?;
-        if let (Some(Code::Tree { tree, snapshot }), Some(repository)) = (&mut identity.code, &self.project.repository)
+        if let (Some(Code::Tree { tree, snapshot }), Some(repository)) =
+            (&mut identity.code, &self.project.repository)
         {
             *snapshot = Some(repository.keep(tree, self.name())?);
         }
@@ -253,19 +360,32 @@ impl<'a> Side<'a> {
     }
 
     fn set_aside(&mut self) -> Result<()> {
-        let named = |number: u32| self.suite.config.runs.join(format!("{}.old-{number}", self.name()));
-        let target = (1..).map(named).find(|path| !path.exists()).unwrap_or_default();
+        let named = |number: u32| {
+            self.suite
+                .config
+                .runs
+                .join(format!("{}.old-{number}", self.name()))
+        };
+        let target = (1..)
+            .map(named)
+            .find(|path| !path.exists())
+            .unwrap_or_default();
         std::fs::rename(self.folder(), &target)
             .with_context(|| format!("cannot move {} aside", self.folder().display()))?;
-        self.notes.push(format!("Moved the old results to {}.", target.display()));
+        self.notes
+            .push(format!("Moved the old results to {}.", target.display()));
         Ok(())
     }
 
     /// Closes the run's record, with the files that changed while it ran.
     pub(super) fn finish(&mut self, [rows, errors]: [usize; 2], is_stopped: bool) -> Result<()> {
-        if let (None, Some(code)) =
-            (&self.launch.commit, self.record.scored_on.as_ref().and_then(|identity| identity.code.as_ref()))
-        {
+        if let (None, Some(code)) = (
+            &self.launch.commit,
+            self.record
+                .scored_on
+                .as_ref()
+                .and_then(|identity| identity.code.as_ref()),
+        ) {
             for (path, is_new) in self.project.changes_since(code, &self.launch.variant)? {
                 if is_source(&path) && !is_new {
                     self.record.edited_while_running.insert(path);
@@ -274,7 +394,8 @@ impl<'a> Side<'a> {
                 }
             }
             self.closed = self.mixed();
-            self.notes.extend(self.closed.iter().map(|mixed| format!("{mixed}.")));
+            self.notes
+                .extend(self.closed.iter().map(|mixed| format!("{mixed}.")));
         }
         if let Some(run) = self.record.runs.last_mut() {
             (run["ended_at"], run["stopped"]) = (json!(time::now()), json!(is_stopped));

@@ -47,7 +47,8 @@ pub struct Attempt {
 
 /// These are written before their row, so a kill cannot leave one out. Only a row is worth a wait for the disk.
 fn write_beside(path: &Path, content: &str) -> Result<()> {
-    let written = std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| std::fs::write(path, content));
+    let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| std::fs::write(path, content));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -55,20 +56,46 @@ impl Lane {
     /// An error means that the disk did not take it.
     pub fn attempt(&self, suite: &Suite, job: Job, limit: Duration) -> Result<Attempt> {
         let (task, task_print) = (&suite.tasks[job.task], &suite.fingerprints[job.task]);
-        let ungraded = self.folder.join(format!("{UNGRADED}/{}_rep{}-{}.json", task.id, job.rep, task_print.input));
+        let ungraded = self.folder.join(format!(
+            "{UNGRADED}/{}_rep{}-{}.json",
+            task.id, job.rep, task_print.input
+        ));
         let saved = job
             .has_errored
             .then(|| serde_json::from_slice::<Conversation>(&std::fs::read(&ungraded).ok()?).ok())
             .flatten();
         let was_saved = saved.is_some();
-        let mut conversation = saved
-            .unwrap_or_else(|| self.app.converse(&Call { task, rep: job.rep, id: random_id(32), limit, person: None }));
-        let [in_tokens, out_tokens] = if was_saved { [0, 0] } else { conversation.transcript.tokens() };
-        let (halts, writes) = (conversation.halts.take(), suite.grader.writes(&conversation.transcript));
+        let mut conversation = saved.unwrap_or_else(|| {
+            self.app.converse(&Call {
+                task,
+                rep: job.rep,
+                id: random_id(32),
+                limit,
+                person: None,
+            })
+        });
+        let [in_tokens, out_tokens] = if was_saved {
+            [0, 0]
+        } else {
+            conversation.transcript.tokens()
+        };
+        let (halts, writes) = (
+            conversation.halts.take(),
+            suite.grader.writes(&conversation.transcript),
+        );
         let warning = conversation.warning.take();
-        let attempt = |end| Ok(Attempt { end, tokens: in_tokens.saturating_add(out_tokens), halts, warning });
+        let attempt = |end| {
+            Ok(Attempt {
+                end,
+                tokens: in_tokens.saturating_add(out_tokens),
+                halts,
+                warning,
+            })
+        };
         let graded = match conversation.failure.take() {
-            Some(failure) if failure.class == Failure::INTERRUPTED => return attempt(End::Interrupted),
+            Some(failure) if failure.class == Failure::INTERRUPTED => {
+                return attempt(End::Interrupted);
+            }
             Some(failure) => Err(failure),
             None => {
                 if !task.checks.grader.is_empty() {
@@ -81,14 +108,28 @@ impl Lane {
             }
         };
         let transcript = serde_json::to_string_pretty(&conversation.transcript.to_json())?;
-        write_beside(&Transcript::path(&self.folder, &task.id, job.rep), &transcript)?;
-        for (folder, extension, text) in [("logs", "log", &conversation.log), ("spans", "jsonl", &conversation.spans)] {
+        write_beside(
+            &Transcript::path(&self.folder, &task.id, job.rep),
+            &transcript,
+        )?;
+        for (folder, extension, text) in [
+            ("logs", "log", &conversation.log),
+            ("spans", "jsonl", &conversation.spans),
+        ] {
             if !text.is_empty() {
-                write_beside(&self.folder.join(format!("{folder}/{}_rep{}.{extension}", task.id, job.rep)), text)?;
+                write_beside(
+                    &self
+                        .folder
+                        .join(format!("{folder}/{}_rep{}.{extension}", task.id, job.rep)),
+                    text,
+                )?;
             }
         }
-        let (prompt_id, rep, variant_fingerprint) =
-            (Some(task.id.clone()), Some(job.rep), Some(self.fingerprint.clone()));
+        let (prompt_id, rep, variant_fingerprint) = (
+            Some(task.id.clone()),
+            Some(job.rep),
+            Some(self.fingerprint.clone()),
+        );
         match graded {
             Ok(grade) => {
                 let row = Row {

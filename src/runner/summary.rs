@@ -31,7 +31,9 @@ impl Summary {
             task: row.task().into(),
             rep: row.repeat(),
             checks: row.failed_checks().cloned().collect(),
-            transcript: Transcript::path(&results.folder, row.task(), row.repeat()).display().to_string(),
+            transcript: Transcript::path(&results.folder, row.task(), row.repeat())
+                .display()
+                .to_string(),
         };
         Summary {
             variant: results.name.clone(),
@@ -39,8 +41,16 @@ impl Summary {
             passed: rows().filter(|row| row.passes(pass_at)).count(),
             runs: rows().count(),
             stand_in: results.is_stand_in(),
-            failures: rows().filter(|row| !row.passes(pass_at)).map(failed).collect(),
-            errors: results.open_errors().into_iter().filter(|error| is_shown(error.task())).cloned().collect(),
+            failures: rows()
+                .filter(|row| !row.passes(pass_at))
+                .map(failed)
+                .collect(),
+            errors: results
+                .open_errors()
+                .into_iter()
+                .filter(|error| is_shown(error.task()))
+                .cloned()
+                .collect(),
         }
     }
 }

@@ -49,26 +49,52 @@ struct Drafter<'a> {
 }
 
 pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Written> {
-    let specialists: Vec<_> = audit.agents.iter().filter(|agent| !agent.is_entry).map(|agent| &*agent.name).collect();
+    let specialists: Vec<_> = audit
+        .agents
+        .iter()
+        .filter(|agent| !agent.is_entry)
+        .map(|agent| &*agent.name)
+        .collect();
     let names = change.members(|name| specialists.contains(&name));
     if let Some(unknown) = names.iter().find(|name| !specialists.contains(name)) {
-        bail!("the audit has no specialist `{unknown}`. {}", did_you_mean(unknown, &specialists));
+        bail!(
+            "the audit has no specialist `{unknown}`. {}",
+            did_you_mean(unknown, &specialists)
+        );
     }
-    let involved = audit.agents.iter().filter(|agent| agent.is_entry || names.contains(&&*agent.name));
-    let profiles =
-        involved.map(|agent| Ok((&*agent.name, profile_of(agent, audit, config)?))).collect::<Result<_>>()?;
+    let involved = audit
+        .agents
+        .iter()
+        .filter(|agent| agent.is_entry || names.contains(&&*agent.name));
+    let profiles = involved
+        .map(|agent| Ok((&*agent.name, profile_of(agent, audit, config)?)))
+        .collect::<Result<_>>()?;
     let templates = Templates::new(&config.templates)?;
-    let mut drafter =
-        Drafter { audit, config, templates, names, specialists, profiles, files: Vec::new(), notes: Vec::new() };
+    let mut drafter = Drafter {
+        audit,
+        config,
+        templates,
+        names,
+        specialists,
+        profiles,
+        files: Vec::new(),
+        notes: Vec::new(),
+    };
     match change {
         Change::Fold(_) => drafter.fold()?,
         Change::Merge(_) => drafter.merge()?,
         Change::AsTool(name) => drafter.as_tool(name)?,
-        Change::Other(text) => bail!("`{text}` is no fold, merge or as-tool change, so there is nothing to draft"),
+        Change::Other(text) => {
+            bail!("`{text}` is no fold, merge or as-tool change, so there is nothing to draft")
+        }
     }
     drafter.checklist(change)?;
     let folder = config.own("scaffold").join(slug(&change.to_string()));
-    drafter.files.into_iter().map(|(name, text)| create(folder.join(name), text)).collect()
+    drafter
+        .files
+        .into_iter()
+        .map(|(name, text)| create(folder.join(name), text))
+        .collect()
 }
 
 pub fn ownership(audit: &Audit, config: &Config) -> Result<Written> {
@@ -90,17 +116,27 @@ fn profile_of(agent: &AgentReport, audit: &Audit, config: &Config) -> Result<Pro
     if let Some(path) = config.agent(&agent.name).prompt {
         profile.prompt = Prompt::read(&path, config)?;
     }
-    let unlisted: Vec<_> =
-        agent.tools.iter().filter(|name| profile.tools.iter().all(|tool| tool.name != **name)).collect();
+    let unlisted: Vec<_> = agent
+        .tools
+        .iter()
+        .filter(|name| profile.tools.iter().all(|tool| tool.name != **name))
+        .collect();
     profile
         .tools
-        .extend(unlisted.into_iter().map(|name| ToolDefinition { name: name.clone(), ..ToolDefinition::default() }));
+        .extend(unlisted.into_iter().map(|name| ToolDefinition {
+            name: name.clone(),
+            ..ToolDefinition::default()
+        }));
     Ok(profile)
 }
 
 /// Whether what is left of a prompt tells how to do anything.
 fn is_procedure(text: &str) -> bool {
-    text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).count() >= 12
+    text.lines()
+        .filter(|line| !line.starts_with('#'))
+        .flat_map(str::split_whitespace)
+        .count()
+        >= 12
 }
 
 fn pretty(value: &Value) -> String {
@@ -113,11 +149,18 @@ impl<'a> Drafter<'a> {
     }
 
     fn routers(&self) -> impl Iterator<Item = &Prompt> {
-        self.audit.entry_agents.iter().filter_map(|name| Some(&self.profiles.get(&**name)?.prompt))
+        self.audit
+            .entry_agents
+            .iter()
+            .filter_map(|name| Some(&self.profiles.get(&**name)?.prompt))
     }
 
     fn fill(&mut self, name: &str, template: &str, data: &impl Serialize) -> Result<()> {
-        self.files.push((name.into(), self.templates.render(&format!("scaffold/{template}"), data)?));
+        self.files.push((
+            name.into(),
+            self.templates
+                .render(&format!("scaffold/{template}"), data)?,
+        ));
         Ok(())
     }
 
@@ -125,8 +168,11 @@ impl<'a> Drafter<'a> {
         let edit = |(name, profile): (&str, &Profile)| {
             prompt::procedure(&profile.prompt, name, &self.names, &self.specialists)
         };
-        let (texts, notes): (Vec<_>, Vec<_>) =
-            self.members().map(edit).map(|edited| (edited.text, edited.notes)).unzip();
+        let (texts, notes): (Vec<_>, Vec<_>) = self
+            .members()
+            .map(edit)
+            .map(|edited| (edited.text, edited.notes))
+            .unzip();
         self.notes.extend(notes.concat());
         texts
     }
@@ -136,7 +182,11 @@ impl<'a> Drafter<'a> {
         let names: Vec<_> = self.names.iter().map(|name| Name::new(name)).collect();
         let says_what = |text: &&str| {
             !text.is_empty()
-                && (text.split(' ').count() > 5 || Line::new(text).mentions(&names).iter().all(|named| !named.is_sure))
+                && (text.split(' ').count() > 5
+                    || Line::new(text)
+                        .mentions(&names)
+                        .iter()
+                        .all(|named| !named.is_sure))
         };
         let own: Vec<_> = self
             .members()
@@ -150,10 +200,15 @@ impl<'a> Drafter<'a> {
     /// Each once, whichever members wrap it.
     fn tools(&self) -> Vec<ToolSpec<'_>> {
         let mut specs = BTreeMap::new();
-        for (agent, profile, definition) in
-            self.members().flat_map(|(name, profile)| profile.tools.iter().map(move |tool| (name, profile, tool)))
+        for (agent, profile, definition) in self
+            .members()
+            .flat_map(|(name, profile)| profile.tools.iter().map(move |tool| (name, profile, tool)))
         {
-            let listed = self.config.writes.as_ref().map(|writes| writes.contains(&definition.name));
+            let listed = self
+                .config
+                .writes
+                .as_ref()
+                .map(|writes| writes.contains(&definition.name));
             let writes = listed.unwrap_or_else(|| sounds_like_a_write(&definition.name));
             let spec = specs.entry(&definition.name).or_insert(ToolSpec {
                 definition,
@@ -162,21 +217,34 @@ impl<'a> Drafter<'a> {
                 is_guessed: listed.is_none(),
                 bans: Vec::new(),
             });
-            spec.bans.extend(prompt::bans_on(&definition.name, &profile.prompt));
+            spec.bans
+                .extend(prompt::bans_on(&definition.name, &profile.prompt));
         }
         specs.into_values().collect()
     }
 
     fn fold(&mut self) -> Result<()> {
-        let (name, body) = (slug(&self.names.join(" ")), prompt::joined(&self.procedures()));
+        let (name, body) = (
+            slug(&self.names.join(" ")),
+            prompt::joined(&self.procedures()),
+        );
         if is_procedure(&body) {
             let header = contract::skill_header(&name, &self.description(), &list(&self.names, 8));
-            self.fill(&format!("skills/{name}/SKILL.md"), "SKILL.md", &context! { header, body })?;
+            self.fill(
+                &format!("skills/{name}/SKILL.md"),
+                "SKILL.md",
+                &context! { header, body },
+            )?;
             self.fill("load_skill.py", "load_skill.py", &())?;
         }
-        let specs: Vec<_> =
-            self.tools().iter().map(|spec| (contract::tool_name(&spec.definition.name), json!(spec))).collect();
-        specs.iter().try_for_each(|(name, spec)| self.fill(&format!("tools/{name}.md"), "tool.md", spec))?;
+        let specs: Vec<_> = self
+            .tools()
+            .iter()
+            .map(|spec| (contract::tool_name(&spec.definition.name), json!(spec)))
+            .collect();
+        specs
+            .iter()
+            .try_for_each(|(name, spec)| self.fill(&format!("tools/{name}.md"), "tool.md", spec))?;
         let notes: Vec<_> = self
             .routers()
             .flat_map(|router| prompt::without_agents(router, &self.names, &self.specialists).notes)
@@ -188,13 +256,29 @@ impl<'a> Drafter<'a> {
     fn merge(&mut self) -> Result<()> {
         let procedures = self.procedures();
         let body = prompt::merged(&self.names, &procedures);
-        self.fill("prompt.md", "prompt.md", &context! { body, agents => Serde(&self.names) })?;
-        self.files
-            .push(("tools.json".into(), pretty(&self.tools().iter().map(|spec| json!(spec.definition)).collect())));
+        self.fill(
+            "prompt.md",
+            "prompt.md",
+            &context! { body, agents => Serde(&self.names) },
+        )?;
+        self.files.push((
+            "tools.json".into(),
+            pretty(
+                &self
+                    .tools()
+                    .iter()
+                    .map(|spec| json!(spec.definition))
+                    .collect(),
+            ),
+        ));
         let notes_on = |router: &Prompt| {
             let mut notes = prompt::without_orders(router, &self.names, &self.specialists).notes;
-            let renamed =
-                prompt::lines_about(router, &self.names, &self.specialists, "it needs the merged agent's name");
+            let renamed = prompt::lines_about(
+                router,
+                &self.names,
+                &self.specialists,
+                "it needs the merged agent's name",
+            );
             notes.extend(
                 renamed
                     .into_iter()
@@ -209,7 +293,10 @@ impl<'a> Drafter<'a> {
     }
 
     fn as_tool(&mut self, name: &str) -> Result<()> {
-        let mut inputs: Vec<_> = self.members().flat_map(|(_, profile)| profile.inputs.clone()).collect();
+        let mut inputs: Vec<_> = self
+            .members()
+            .flat_map(|(_, profile)| profile.inputs.clone())
+            .collect();
         inputs.sort_by(|a, b| a.name.cmp(&b.name));
         inputs.dedup_by(|a, b| a.name == b.name);
         let mut schema = contract::response_schema();
@@ -218,9 +305,20 @@ impl<'a> Drafter<'a> {
             .filter(|text| !text.is_empty())
             .unwrap_or(format!("Asks {name}, and returns one structured result."));
         let tool = json!({"name": contract::tool_name(name), "description": description, "input_schema": contract::input_schema(&inputs), "strict": true});
-        self.fill("response.schema.json", "response.schema.json", &context! { schema => pretty(&schema) })?;
-        self.fill("tool.json", "tool.json", &context! { tool => pretty(&tool) })?;
-        self.files.push(("tasks.jsonl".into(), jsonl::to_text(contract::draft_tasks(name, &inputs))?));
+        self.fill(
+            "response.schema.json",
+            "response.schema.json",
+            &context! { schema => pretty(&schema) },
+        )?;
+        self.fill(
+            "tool.json",
+            "tool.json",
+            &context! { tool => pretty(&tool) },
+        )?;
+        self.files.push((
+            "tasks.jsonl".into(),
+            jsonl::to_text(contract::draft_tasks(name, &inputs))?,
+        ));
         let why = "it should name the tool and its inputs";
         let notes: Vec<_> = self
             .routers()
@@ -232,7 +330,11 @@ impl<'a> Drafter<'a> {
 
     fn checklist(&mut self, change: &Change) -> Result<()> {
         let is_member = |name: &String| self.names.contains(&&**name);
-        let pairs = self.audit.pairs.iter().filter(|pair| is_member(&pair.first) && is_member(&pair.then));
+        let pairs = self
+            .audit
+            .pairs
+            .iter()
+            .filter(|pair| is_member(&pair.first) && is_member(&pair.then));
         let kind = match change {
             Change::Merge(_) => Verdict::Merge,
             Change::AsTool(_) => Verdict::AsTool,

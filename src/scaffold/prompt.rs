@@ -31,12 +31,16 @@ enum Fate {
 
 /// Judges each sentence, as one line often holds several rules.
 fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
-    let (mut edited, paragraphs, mut lost_a_number) = (Edited::default(), prompt.paragraphs(), false);
+    let (mut edited, paragraphs, mut lost_a_number) =
+        (Edited::default(), prompt.paragraphs(), false);
     for (index, (number, text)) in paragraphs.iter().enumerate() {
-        let marker = pattern!(r"^\s*(?:(?:[-*]|\d+[.)])\s+)?").find(text).map_or("", |marker| marker.as_str());
+        let marker = pattern!(r"^\s*(?:(?:[-*]|\d+[.)])\s+)?")
+            .find(text)
+            .map_or("", |marker| marker.as_str());
         let depth = |text: &str| text.len() - text.trim_start().len();
-        let has_items =
-            paragraphs.get(index + 1).is_some_and(|(_, next)| !next.trim().is_empty() && depth(next) > depth(text));
+        let has_items = paragraphs
+            .get(index + 1)
+            .is_some_and(|(_, next)| !next.trim().is_empty() && depth(next) > depth(text));
         let (mut kept, mut is_entry_cut, mut line_number) = (String::new(), false, *number);
         let all = sentences(&text[marker.len()..]);
         for (position, sentence) in all.iter().enumerate() {
@@ -45,7 +49,10 @@ fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
                 Fate::Stays if is_entry_cut && !line.is_rule() && !line.says_more() => {
                     Fate::Goes("it belongs to the route before it")
                 }
-                Fate::Stays if lost_a_number && pattern!(r"(?i)\b(?:rule|step|item|point) \d").is_match(sentence) => {
+                Fate::Stays
+                    if lost_a_number
+                        && pattern!(r"(?i)\b(?:rule|step|item|point) \d").is_match(sentence) =>
+                {
                     Fate::InDoubt("a numbered item before it goes")
                 }
                 Fate::Goes(_) if has_items && kept.is_empty() && position + 1 == all.len() => {
@@ -54,9 +61,15 @@ fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
                 fate => fate,
             };
             let is_removed = matches!(fate, Fate::Goes(_));
-            is_entry_cut |= position == 0 && is_removed && !marker.trim().is_empty() && sentence.contains(':');
+            is_entry_cut |=
+                position == 0 && is_removed && !marker.trim().is_empty() && sentence.contains(':');
             if let Fate::Goes(why) | Fate::InDoubt(why) = fate {
-                edited.notes.push(Note { place: prompt.place(line_number), text: one_line(sentence), is_removed, why });
+                edited.notes.push(Note {
+                    place: prompt.place(line_number),
+                    text: one_line(sentence),
+                    is_removed,
+                    why,
+                });
             }
             kept.push_str(if is_removed { "" } else { sentence });
             line_number += sentence.matches('\n').count();
@@ -69,12 +82,18 @@ fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
             edited.text.push('\n');
         }
     }
-    Edited { text: edited.text.trim().into(), ..edited }
+    Edited {
+        text: edited.text.trim().into(),
+        ..edited
+    }
 }
 
 /// For each of `names`, whether the line surely means that agent.
 fn named<'a>(line: &Line, names: &[Name<'a>]) -> Vec<(&'a str, bool)> {
-    line.mentions(names).into_iter().map(|mention| (mention.agent, mention.is_sure)).collect()
+    line.mentions(names)
+        .into_iter()
+        .map(|mention| (mention.agent, mention.is_sure))
+        .collect()
 }
 
 fn names<'a>(agents: &[&'a str]) -> Vec<Name<'a>> {
@@ -85,17 +104,27 @@ fn names<'a>(agents: &[&'a str]) -> Vec<Name<'a>> {
 pub fn without_agents(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
     edit(prompt, |line| {
-        let (going, staying): (Vec<_>, Vec<_>) =
-            named(line, &names).into_iter().partition(|(agent, _)| folded.contains(agent));
+        let (going, staying): (Vec<_>, Vec<_>) = named(line, &names)
+            .into_iter()
+            .partition(|(agent, _)| folded.contains(agent));
         let is_sure = |named: &[(&str, bool)]| named.iter().any(|(_, is_sure)| *is_sure);
         match () {
             _ if line.only_routes() => Fate::Goes("the main agent now answers by itself"),
             _ if going.is_empty() => Fate::Stays,
-            _ if is_sure(&going) && line.says_more() => Fate::InDoubt("it names an agent that goes, and holds a rule"),
-            _ if line.orders(&names).iter().flatten().any(|agent| folded.contains(agent)) => {
+            _ if is_sure(&going) && line.says_more() => {
+                Fate::InDoubt("it names an agent that goes, and holds a rule")
+            }
+            _ if line
+                .orders(&names)
+                .iter()
+                .flatten()
+                .any(|agent| folded.contains(agent)) =>
+            {
                 Fate::Goes("it orders an agent that goes")
             }
-            _ if is_sure(&going) && is_sure(&staying) => Fate::InDoubt("it also names an agent that stays"),
+            _ if is_sure(&going) && is_sure(&staying) => {
+                Fate::InDoubt("it also names an agent that stays")
+            }
             _ if is_sure(&going) => Fate::Goes("it routes to an agent that goes"),
             _ => Fate::InDoubt("the word may mean the agent"),
         }
@@ -105,30 +134,53 @@ pub fn without_agents(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited 
 /// A caller's prompt once `merged` are one agent. It is for the caller to put the new name in.
 pub fn without_orders(prompt: &Prompt, merged: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
-    edit(prompt, |line| match line.orders(&names).iter().any(|pair| pair.iter().all(|agent| merged.contains(agent))) {
-        true if line.says_more() => Fate::InDoubt("it orders agents that become one, and holds a rule"),
-        true => Fate::Goes("it orders agents that become one"),
-        false => Fate::Stays,
+    edit(prompt, |line| {
+        match line
+            .orders(&names)
+            .iter()
+            .any(|pair| pair.iter().all(|agent| merged.contains(agent)))
+        {
+            true if line.says_more() => {
+                Fate::InDoubt("it orders agents that become one, and holds a rule")
+            }
+            true => Fate::Goes("it orders agents that become one"),
+            false => Fate::Stays,
+        }
     })
 }
 
 /// The lines that name `agents`, which a person has to reword.
 pub fn lines_about(prompt: &Prompt, agents: &[&str], all: &[&str], why: &'static str) -> Vec<Note> {
     let names = names(all);
-    let is_about = |line: &Line| named(line, &names).iter().any(|(agent, is_sure)| *is_sure && agents.contains(agent));
-    edit(prompt, |line| if is_about(line) { Fate::InDoubt(why) } else { Fate::Stays }).notes
+    let is_about = |line: &Line| {
+        named(line, &names)
+            .iter()
+            .any(|(agent, is_sure)| *is_sure && agents.contains(agent))
+    };
+    edit(prompt, |line| {
+        if is_about(line) {
+            Fate::InDoubt(why)
+        } else {
+            Fate::Stays
+        }
+    })
+    .notes
 }
 
 /// A specialist's prompt without who it is, and without its rules about the agents that it `joins`.
 pub fn procedure(prompt: &Prompt, own: &str, joins: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
     edit(prompt, |line| {
-        let (others, maybe): (Vec<_>, Vec<_>) =
-            named(line, &names).into_iter().filter(|(agent, _)| *agent != own).partition(|(_, is_sure)| *is_sure);
+        let (others, maybe): (Vec<_>, Vec<_>) = named(line, &names)
+            .into_iter()
+            .filter(|(agent, _)| *agent != own)
+            .partition(|(_, is_sure)| *is_sure);
         let is_joined = |(agent, _): &(&str, bool)| joins.contains(agent);
         match () {
             _ if line.is_persona() => fate_of_persona(line),
-            _ if line.is_identity() && !line.is_rule() => Fate::Goes("it says only who the agent is"),
+            _ if line.is_identity() && !line.is_rule() => {
+                Fate::Goes("it says only who the agent is")
+            }
             _ if others.is_empty() && line.stands_alone() => {
                 Fate::InDoubt("it was written for an agent that works alone")
             }
@@ -137,7 +189,9 @@ pub fn procedure(prompt: &Prompt, own: &str, joins: &[&str], all: &[&str]) -> Ed
             }
             _ if others.is_empty() => Fate::Stays,
             _ if line.says_more() => Fate::InDoubt("it names another agent, and holds a rule"),
-            _ if others.iter().all(is_joined) => Fate::Goes("it hands work to an agent that it now shares a loop with"),
+            _ if others.iter().all(is_joined) => {
+                Fate::Goes("it hands work to an agent that it now shares a loop with")
+            }
             _ => Fate::InDoubt("it names another agent"),
         }
     })
@@ -152,7 +206,13 @@ fn fate_of_persona(line: &Line) -> Fate {
 }
 
 pub fn without_persona(prompt: &Prompt) -> Edited {
-    edit(prompt, |line| if line.is_persona() { fate_of_persona(line) } else { Fate::Stays })
+    edit(prompt, |line| {
+        if line.is_persona() {
+            fate_of_persona(line)
+        } else {
+            Fate::Stays
+        }
+    })
 }
 
 /// Puts `new` wherever one of `old` is surely the agent, and not the plain word.
@@ -164,33 +224,58 @@ pub fn renamed(text: &str, old: &[&str], new: &str, all: &[&str]) -> String {
             .into_iter()
             .filter(|mention| mention.is_sure && old.contains(&mention.agent));
         meant.rev().fold(sentence.to_owned(), |text, mention| {
-            format!("{}{new}{}", &text[..mention.bytes.0], &text[mention.bytes.1..])
+            format!(
+                "{}{new}{}",
+                &text[..mention.bytes.0],
+                &text[mention.bytes.1..]
+            )
         })
     };
-    text.split_inclusive('\n').flat_map(sentences).map(rename).collect()
+    text.split_inclusive('\n')
+        .flat_map(sentences)
+        .map(rename)
+        .collect()
 }
 
 pub fn merged(agents: &[&str], procedures: &[String]) -> String {
     let opening = "Finish the whole request before you answer, and use what one tool found as the input of the next.";
-    format!("You handle {} together. {opening}\n\n{}", crate::words::list(agents, 8), joined(procedures))
+    format!(
+        "You handle {} together. {opening}\n\n{}",
+        crate::words::list(agents, 8),
+        joined(procedures)
+    )
 }
 
 /// Several prompts as one. A line that an earlier one has is not said again.
 pub fn joined(texts: &[String]) -> String {
     let is_new = |index: usize, line: &str| {
-        line.split(' ').count() < 3 || texts[..index].iter().flat_map(|text| text.lines()).all(|said| said != line)
+        line.split(' ').count() < 3
+            || texts[..index]
+                .iter()
+                .flat_map(|text| text.lines())
+                .all(|said| said != line)
     };
-    let own = texts
-        .iter()
-        .enumerate()
-        .map(|(index, text)| text.lines().filter(|line| is_new(index, line)).collect::<Vec<_>>().join("\n"));
-    own.filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+    let own = texts.iter().enumerate().map(|(index, text)| {
+        text.lines()
+            .filter(|line| is_new(index, line))
+            .collect::<Vec<_>>()
+            .join("\n")
+    });
+    own.filter(|text| !text.trim().is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// The bans in a prompt that a tool should enforce.
 pub fn bans_on(tool: &str, prompt: &Prompt) -> Vec<Note> {
-    edit(prompt, |line| if line.forbids(tool) { Fate::InDoubt("the tool should enforce it") } else { Fate::Stays })
-        .notes
+    edit(prompt, |line| {
+        if line.forbids(tool) {
+            Fate::InDoubt("the tool should enforce it")
+        } else {
+            Fate::Stays
+        }
+    })
+    .notes
 }
 
 #[cfg(test)]
@@ -200,10 +285,30 @@ mod tests {
     #[test]
     fn a_fold_takes_the_route_and_the_rules_about_it_and_nothing_else() {
         let text = "You run a desk. Never answer a question yourself.\n\n- returns: refunds. It needs an id.\n- orders: status.\n\nBe brief. Always ask orders\nbefore the returns team.\nFree returns last 30 days.\n";
-        let edited = without_agents(&Prompt::of("router.md".into(), text), &["returns"], &["returns", "orders"]);
-        assert_eq!(edited.text, "You run a desk.\n\n- orders: status.\n\nBe brief.\nFree returns last 30 days.");
-        let notes: Vec<_> = edited.notes.iter().map(|note| (&note.place[11..], note.is_removed)).collect();
-        assert_eq!(notes, [("line 1", true), ("line 3", true), ("line 3", true), ("line 6", true), ("line 8", false)]);
+        let edited = without_agents(
+            &Prompt::of("router.md".into(), text),
+            &["returns"],
+            &["returns", "orders"],
+        );
+        assert_eq!(
+            edited.text,
+            "You run a desk.\n\n- orders: status.\n\nBe brief.\nFree returns last 30 days."
+        );
+        let notes: Vec<_> = edited
+            .notes
+            .iter()
+            .map(|note| (&note.place[11..], note.is_removed))
+            .collect();
+        assert_eq!(
+            notes,
+            [
+                ("line 1", true),
+                ("line 3", true),
+                ("line 3", true),
+                ("line 6", true),
+                ("line 8", false)
+            ]
+        );
     }
 
     #[test]
@@ -219,9 +324,19 @@ mod tests {
             "You never answer\nquestions yourself.\n1. Invoices go to `billing`. Never refund\n   cash.\n2. Ask billing.\n{}",
             rules.join("\n")
         );
-        let edited = without_agents(&Prompt::of(String::new(), &text), &["billing"], &["billing"]);
-        assert_eq!(edited.text, format!("1. Never refund\n   cash.\n{}", rules.join("\n")));
-        assert_eq!(edited.notes.iter().filter(|note| !note.is_removed).count(), rules.len());
+        let edited = without_agents(
+            &Prompt::of(String::new(), &text),
+            &["billing"],
+            &["billing"],
+        );
+        assert_eq!(
+            edited.text,
+            format!("1. Never refund\n   cash.\n{}", rules.join("\n"))
+        );
+        assert_eq!(
+            edited.notes.iter().filter(|note| !note.is_removed).count(),
+            rules.len()
+        );
     }
 
     #[test]
@@ -243,10 +358,19 @@ mod tests {
             "---",
         ];
         for _ in 0..2_000 {
-            let text: String = (0..random.usize(..12)).map(|_| parts[random.usize(..parts.len())]).collect();
-            let prompt = Prompt { lines: (1..).zip(text.lines().map(String::from)).collect(), ..Prompt::default() };
+            let text: String = (0..random.usize(..12))
+                .map(|_| parts[random.usize(..parts.len())])
+                .collect();
+            let prompt = Prompt {
+                lines: (1..).zip(text.lines().map(String::from)).collect(),
+                ..Prompt::default()
+            };
             let edited = without_agents(&prompt, &["returns"], &["returns"]);
-            assert!(edited.text.split_whitespace().eq(text.split_whitespace()) && edited.notes.is_empty(), "{text:?}");
+            assert!(
+                edited.text.split_whitespace().eq(text.split_whitespace())
+                    && edited.notes.is_empty(),
+                "{text:?}"
+            );
         }
     }
 }

@@ -58,7 +58,9 @@ impl ChainTally {
             self.key.push(run.agent);
             match stage {
                 Some((start, first))
-                    if first.turn == run.turn && !first.precedes(run) && run.caller != Some(first.agent) =>
+                    if first.turn == run.turn
+                        && !first.precedes(run)
+                        && run.caller != Some(first.agent) =>
                 {
                     let together = &mut self.key[start..];
                     together.iter_mut().for_each(|agent| *agent |= ALONGSIDE);
@@ -95,9 +97,17 @@ impl ChainTally {
         let mut chains: Vec<_> = self
             .counts
             .into_iter()
-            .map(|(key, (conversations, examples))| Chain { stages: stages(&key), conversations, examples })
+            .map(|(key, (conversations, examples))| Chain {
+                stages: stages(&key),
+                conversations,
+                examples,
+            })
             .collect();
-        chains.sort_unstable_by(|a, b| b.conversations.cmp(&a.conversations).then_with(|| a.stages.cmp(&b.stages)));
+        chains.sort_unstable_by(|a, b| {
+            b.conversations
+                .cmp(&a.conversations)
+                .then_with(|| a.stages.cmp(&b.stages))
+        });
         chains
     }
 }

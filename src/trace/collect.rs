@@ -6,7 +6,9 @@ use foldhash::HashMap;
 
 use super::container::{Call, Outcome, Sink};
 use super::node::Value;
-use super::record::{CallName, CallRecord, Interner, LOG_AGENTS, NO_COUNT, NO_NAME, Name, SpanRecord, hash, hash_id};
+use super::record::{
+    CallName, CallRecord, Interner, LOG_AGENTS, NO_COUNT, NO_NAME, Name, SpanRecord, hash, hash_id,
+};
 use super::span::{Span, flag};
 use super::time::UNKNOWN;
 use super::vocabulary::{Meaning, Slots};
@@ -21,10 +23,15 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(options: &ReadOptions) -> Self {
-        let shared =
-            Shared { options: options.clone(), span_names: Interner::default(), call_names: Interner::default() };
+        let shared = Shared {
+            options: options.clone(),
+            span_names: Interner::default(),
+            call_names: Interner::default(),
+        };
         // The assembly gives these to parts of a log that name no agent.
-        LOG_AGENTS.into_iter().for_each(|name| _ = shared.span_names.number(name));
+        LOG_AGENTS
+            .into_iter()
+            .for_each(|name| _ = shared.span_names.number(name));
         shared
     }
 }
@@ -73,30 +80,50 @@ impl<'a> Collector<'a> {
         if name.is_empty() {
             return NO_NAME;
         }
-        let Shared { options, span_names, .. } = self.shared;
+        let Shared {
+            options,
+            span_names,
+            ..
+        } = self.shared;
         let known = self.span_names.get(name).copied();
         known.unwrap_or_else(|| {
-            *self.span_names.entry(name.into()).or_insert(span_names.number(options.alias(shortened(name))))
+            *self
+                .span_names
+                .entry(name.into())
+                .or_insert(span_names.number(options.alias(shortened(name))))
         })
     }
 
     /// `None` for an agent that is excluded.
     #[inline]
     fn call_name(&mut self, name: &str) -> Option<CallName> {
-        self.call_names.get(name).copied().unwrap_or_else(|| self.new_call_name(name))
+        self.call_names
+            .get(name)
+            .copied()
+            .unwrap_or_else(|| self.new_call_name(name))
     }
 
     #[cold]
     fn new_call_name(&mut self, name: &str) -> Option<CallName> {
-        let Shared { options, call_names, .. } = self.shared;
+        let Shared {
+            options,
+            call_names,
+            ..
+        } = self.shared;
         let alias = options.alias(shortened(name));
-        let excluded = options.exclude.iter().find(|excluded| *excluded == name || *excluded == alias);
+        let excluded = options
+            .exclude
+            .iter()
+            .find(|excluded| *excluded == name || *excluded == alias);
         self.records.excluded.extend(excluded.cloned());
         let number = excluded.is_none().then(|| call_names.number(alias));
         if number.is_some_and(|number| number as usize > limits::AGENTS) {
             self.past_limit = Some(limits::too_many_agents());
         }
-        *self.call_names.entry(name.into()).or_insert(number.map(|number| number as CallName))
+        *self
+            .call_names
+            .entry(name.into())
+            .or_insert(number.map(|number| number as CallName))
     }
 
     /// The record of a span, and the text of its conversation id.
@@ -111,7 +138,8 @@ impl<'a> Collector<'a> {
             Some(_) => options.conversation_in(&places).unwrap_or(""),
             None => meaning.conversation,
         };
-        let links_trace = conversation.is_empty() && !span.linked_trace.is_empty() && span.parent.is_empty();
+        let links_trace =
+            conversation.is_empty() && !span.linked_trace.is_empty() && span.parent.is_empty();
         let when = |holds: bool, flag: u16| if holds { flag } else { 0 };
         let record = SpanRecord {
             trace: hash_id(span.trace),
@@ -121,7 +149,10 @@ impl<'a> Collector<'a> {
             end: span.end.unwrap_or(UNKNOWN),
             link: match links_trace {
                 true => hash_id(span.linked_trace),
-                false if span.log.flags & flag::FROM_LOG != 0 && span.log.flags & flag::OPENS_TURN == 0 => {
+                false
+                    if span.log.flags & flag::FROM_LOG != 0
+                        && span.log.flags & flag::OPENS_TURN == 0 =>
+                {
                     hash(span.log.brief)
                 }
                 false => hash(conversation),
@@ -143,7 +174,11 @@ impl<'a> Collector<'a> {
 
     pub fn conversation_of<'s>(&self, call: &Call<'s>) -> &'s str {
         match self.shared.options.conversation_key {
-            Some(_) => self.shared.options.conversation_in(&[call.row]).unwrap_or(""),
+            Some(_) => self
+                .shared
+                .options
+                .conversation_in(&[call.row])
+                .unwrap_or(""),
             None => call.conversation,
         }
     }
@@ -157,8 +192,8 @@ fn shortened(name: &str) -> &str {
 fn write_time(kept: &mut Option<WrittenTime>, call: &Call) {
     let kept = kept.get_or_insert_default();
     kept.time = call.start;
-    kept.is_number =
-        !matches!(call.ts.value, Value::Text(_)) && !call.ts.undecoded().is_some_and(|raw| raw.starts_with('"'));
+    kept.is_number = !matches!(call.ts.value, Value::Text(_))
+        && !call.ts.undecoded().is_some_and(|raw| raw.starts_with('"'));
     call.ts.text().clone_into(&mut kept.text);
 }
 
@@ -171,8 +206,14 @@ impl Sink for Collector<'_> {
 
     #[inline]
     fn call(&mut self, call: &Call) -> Outcome {
-        let Some(agent) = self.call_name(call.agent) else { return Ok(()) };
-        let caller = if call.caller.is_empty() { None } else { self.call_name(call.caller) };
+        let Some(agent) = self.call_name(call.agent) else {
+            return Ok(());
+        };
+        let caller = if call.caller.is_empty() {
+            None
+        } else {
+            self.call_name(call.caller)
+        };
         let trace = hash(call.trace);
         self.records.calls.push(CallRecord {
             trace,
@@ -183,14 +224,31 @@ impl Sink for Collector<'_> {
             agent,
             caller: caller.unwrap_or_default(),
         });
-        let (link, filters_met) = (hash(self.conversation_of(call)), self.shared.options.filters_met(&[call.row]));
+        let (link, filters_met) = (
+            hash(self.conversation_of(call)),
+            self.shared.options.filters_met(&[call.row]),
+        );
         if link != 0 || filters_met != 0 {
-            self.records.spans.push(SpanRecord { link, filters_met, ..SpanRecord::about_trace(trace) });
+            self.records.spans.push(SpanRecord {
+                link,
+                filters_met,
+                ..SpanRecord::about_trace(trace)
+            });
         }
-        if self.records.earliest.as_ref().is_none_or(|earliest| call.start < earliest.time) {
+        if self
+            .records
+            .earliest
+            .as_ref()
+            .is_none_or(|earliest| call.start < earliest.time)
+        {
             write_time(&mut self.records.earliest, call);
         }
-        if self.records.latest.as_ref().is_none_or(|latest| call.start > latest.time) {
+        if self
+            .records
+            .latest
+            .as_ref()
+            .is_none_or(|latest| call.start > latest.time)
+        {
             write_time(&mut self.records.latest, call);
         }
         Ok(())

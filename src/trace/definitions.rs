@@ -39,28 +39,54 @@ pub fn definition_folders(traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
         .store
         .sources
         .iter()
-        .filter_map(|source| std::path::absolute(&source.path).ok()?.parent().map(Path::to_owned))
+        .filter_map(|source| {
+            std::path::absolute(&source.path)
+                .ok()?
+                .parent()
+                .map(Path::to_owned)
+        })
         .collect();
-    let above: BTreeSet<&Path> = folders.iter().flat_map(|folder| folder.ancestors()).collect();
-    let projects = traffic.reading.projects.iter().map(Path::new).chain([project]).chain(above.iter().rev().copied());
+    let above: BTreeSet<&Path> = folders
+        .iter()
+        .flat_map(|folder| folder.ancestors())
+        .collect();
+    let projects = traffic
+        .reading
+        .projects
+        .iter()
+        .map(Path::new)
+        .chain([project])
+        .chain(above.iter().rev().copied());
     // The user's own definitions lie beside `projects`, and a project's outrank them.
-    let personal =
-        above.iter().filter(|folder| folder.ends_with("projects")).map(|folder| folder.with_file_name("agents"));
-    projects.map(|project| project.join(".claude/agents")).chain(personal).collect()
+    let personal = above
+        .iter()
+        .filter(|folder| folder.ends_with("projects"))
+        .map(|folder| folder.with_file_name("agents"));
+    projects
+        .map(|project| project.join(".claude/agents"))
+        .chain(personal)
+        .collect()
 }
 
 /// By name.
 pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Definition> {
     let mut found = BTreeMap::new();
     for folder in definition_folders(traffic, project) {
-        let files =
-            walkdir::WalkDir::new(folder).max_depth(4).into_iter().flatten().map(|entry| entry.path().to_owned());
+        let files = walkdir::WalkDir::new(folder)
+            .max_depth(4)
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.path().to_owned());
         for path in files
-            .filter(|path| path.extension().is_some_and(|extension| extension == "md") && path.is_file())
+            .filter(|path| {
+                path.extension().is_some_and(|extension| extension == "md") && path.is_file()
+            })
             .collect::<BTreeSet<_>>()
         {
             if let Some((name, definition)) = read(path) {
-                found.entry(traffic.store.shared.options.alias(&name).to_owned()).or_insert(definition);
+                found
+                    .entry(traffic.store.shared.options.alias(&name).to_owned())
+                    .or_insert(definition);
             }
         }
     }
@@ -70,5 +96,12 @@ pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Defini
 fn read(path: PathBuf) -> Option<(String, Definition)> {
     let file = Frontmatter::parse(&crate::files::read_text(&path).ok()?)?;
     let model = file.text("model").filter(|model| model != "inherit");
-    Some((file.text("name")?, Definition { tools: file.list("tools"), model, path }))
+    Some((
+        file.text("name")?,
+        Definition {
+            tools: file.list("tools"),
+            model,
+            path,
+        },
+    ))
 }

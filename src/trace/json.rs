@@ -20,7 +20,13 @@ pub struct Invalid {
 impl Invalid {
     pub fn stops_early(&self) -> bool {
         use JsonErrorType::*;
-        matches!(self.kind, EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue)
+        matches!(
+            self.kind,
+            EofWhileParsingList
+                | EofWhileParsingObject
+                | EofWhileParsingString
+                | EofWhileParsingValue
+        )
     }
 
     pub fn cause(&self, text: &str) -> String {
@@ -40,7 +46,10 @@ impl From<JiterError> for Box<Invalid> {
             JiterErrorType::JsonError(kind) => kind,
             JiterErrorType::WrongType { .. } => JsonErrorType::ExpectedSomeValue,
         };
-        Box::new(Invalid { index: error.index, kind })
+        Box::new(Invalid {
+            index: error.index,
+            kind,
+        })
     }
 }
 
@@ -51,12 +60,19 @@ type Parsed<T> = Result<T, Box<Invalid>>;
 pub fn parse<'a>(arena: &'a Bump, text: &'a str) -> Parsed<Node<'a>> {
     match first_value(arena, text, 0)? {
         (node, end) if text[end..].trim_ascii().is_empty() => Ok(node),
-        (_, index) => Err(Box::new(Invalid { index, kind: JsonErrorType::TrailingCharacters })),
+        (_, index) => Err(Box::new(Invalid {
+            index,
+            kind: JsonErrorType::TrailingCharacters,
+        })),
     }
 }
 
 /// Calls `each` with every value in `text`.
-pub fn for_each_value<'a>(arena: &'a Bump, text: &'a str, mut each: impl FnMut(Node<'a>)) -> Parsed<()> {
+pub fn for_each_value<'a>(
+    arena: &'a Bump,
+    text: &'a str,
+    mut each: impl FnMut(Node<'a>),
+) -> Parsed<()> {
     let mut end = 0;
     while !text[end..].trim_ascii_start().is_empty() {
         let node;
@@ -68,26 +84,53 @@ pub fn for_each_value<'a>(arena: &'a Bump, text: &'a str, mut each: impl FnMut(N
 
 /// A JSON string's own text.
 pub fn unescape<'a>(arena: &'a Bump, raw: &str) -> &'a str {
-    Jiter::new(raw.as_bytes()).next_str().map_or("", |text| arena.alloc_str(text))
+    Jiter::new(raw.as_bytes())
+        .next_str()
+        .map_or("", |text| arena.alloc_str(text))
 }
 
 /// The value after `start`, and where it ends.
 #[inline]
 fn first_value<'a>(arena: &'a Bump, text: &'a str, start: usize) -> Parsed<(Node<'a>, usize)> {
-    use JsonErrorType::{InvalidUnicodeCodePoint, LoneLeadingSurrogateInHexEscape, UnexpectedEndOfHexEscape};
+    use JsonErrorType::{
+        InvalidUnicodeCodePoint, LoneLeadingSurrogateInHexEscape, UnexpectedEndOfHexEscape,
+    };
     let (mut rest, mut is_mended) = (&text[start..], false);
     loop {
         // Python writes NaN where a table has no value.
         let reader = Jiter::new(rest.as_bytes()).with_allow_inf_nan();
-        let mut builder = Builder { arena, text: rest, reader, backslash: 0 };
-        let value = builder.reader.peek().map_err(Into::into).and_then(|peek| builder.open(peek, 0));
+        let mut builder = Builder {
+            arena,
+            text: rest,
+            reader,
+            backslash: 0,
+        };
+        let value = builder
+            .reader
+            .peek()
+            .map_err(Into::into)
+            .and_then(|peek| builder.open(peek, 0));
         match value {
-            Ok(value) => return Ok((Node::new(arena, value), start + builder.reader.current_index())),
+            Ok(value) => {
+                return Ok((
+                    Node::new(arena, value),
+                    start + builder.reader.current_index(),
+                ));
+            }
             Err(error) => match error.kind {
-                InvalidUnicodeCodePoint | LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape if !is_mended => {
+                InvalidUnicodeCodePoint
+                | LoneLeadingSurrogateInHexEscape
+                | UnexpectedEndOfHexEscape
+                    if !is_mended =>
+                {
                     (rest, is_mended) = (without_lone_surrogates(arena, rest), true);
                 }
-                kind => return Err(Box::new(Invalid { index: start + error.index, kind })),
+                kind => {
+                    return Err(Box::new(Invalid {
+                        index: start + error.index,
+                        kind,
+                    }));
+                }
             },
         }
     }
@@ -100,7 +143,13 @@ fn without_lone_surrogates<'a>(arena: &'a Bump, text: &str) -> &'a str {
         Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
             .expect("a constant")
     });
-    let mend = |escape: &Captures| if escape.get(1).is_some() { r"\ufffd".into() } else { escape[0].to_owned() };
+    let mend = |escape: &Captures| {
+        if escape.get(1).is_some() {
+            r"\ufffd".into()
+        } else {
+            escape[0].to_owned()
+        }
+    };
     arena.alloc_str(&ESCAPE.replace_all(text, mend))
 }
 
@@ -157,14 +206,18 @@ impl<'a> Builder<'a> {
                 }
                 Ok(Value::List(items.into_bump_slice()))
             }
-            Peek::String if depth == 0 => Ok(Value::Text(self.arena.alloc_str(self.reader.known_str()?))),
+            Peek::String if depth == 0 => {
+                Ok(Value::Text(self.arena.alloc_str(self.reader.known_str()?)))
+            }
             _ => self.leave_closed(peek),
         }
     }
 
     fn object(&mut self, depth: usize) -> Parsed<Value<'a>> {
-        let mut fields =
-            bumpalo::collections::Vec::<Field>::with_capacity_in(if depth < 5 { 12 } else { 2 }, self.arena);
+        let mut fields = bumpalo::collections::Vec::<Field>::with_capacity_in(
+            if depth < 5 { 12 } else { 2 },
+            self.arena,
+        );
         let base = self.text.as_ptr() as usize;
         let place = |key: &[u8]| (key.as_ptr() as usize - base, key.len());
         let mut next = self.reader.next_object_bytes()?.map(place);
@@ -175,7 +228,11 @@ impl<'a> Builder<'a> {
             };
             let peek = self.reader.peek()?;
             let opens = matches!(peek, Peek::Object | Peek::Array) && holds_structure(key);
-            let value = if opens { self.open(peek, depth + 1)? } else { self.leave_closed(peek)? };
+            let value = if opens {
+                self.open(peek, depth + 1)?
+            } else {
+                self.leave_closed(peek)?
+            };
             fields.push((key, Node::new(self.arena, value)));
             next = self.reader.next_key_bytes()?.map(place);
         }
@@ -209,7 +266,11 @@ impl<'a> Builder<'a> {
             let near = &rest[..rest.len().min(end - start + 4096)];
             self.backslash = start + memchr::memchr(b'\\', near).unwrap_or(near.len());
         }
-        if self.backslash < end { Value::Raw(&self.text[start - 1..=end]) } else { Value::Text(&self.text[start..end]) }
+        if self.backslash < end {
+            Value::Raw(&self.text[start - 1..=end])
+        } else {
+            Value::Text(&self.text[start..end])
+        }
     }
 }
 
@@ -222,6 +283,9 @@ mod tests {
         let arena = bumpalo::Bump::new();
         let text = r#"{"a": NaN, "b\u00e9": "cut \ud83d", "c": "\ud83d\ude00 \\ud83d"}"#;
         let node = super::parse(&arena, text).ok().unwrap();
-        assert_eq!(node.to_json(), json!({"a": null, "bé": "cut \u{fffd}", "c": "😀 \\ud83d"}));
+        assert_eq!(
+            node.to_json(),
+            json!({"a": null, "bé": "cut \u{fffd}", "c": "😀 \\ud83d"})
+        );
     }
 }

@@ -22,7 +22,9 @@ pub fn record_too_large() -> String {
 }
 
 pub fn too_deep() -> String {
-    format!("JSON is nested more than {NESTING} levels deep, which is the limit. Export the spans as a flat list")
+    format!(
+        "JSON is nested more than {NESTING} levels deep, which is the limit. Export the spans as a flat list"
+    )
 }
 
 pub fn too_many_agents() -> String {
@@ -33,5 +35,7 @@ pub fn too_many_agents() -> String {
 }
 
 pub fn too_many_records() -> String {
-    format!("the traces hold more than {RECORDS} spans or calls, which is the limit. Read a shorter period")
+    format!(
+        "the traces hold more than {RECORDS} spans or calls, which is the limit. Read a shorter period"
+    )
 }

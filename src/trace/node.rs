@@ -49,12 +49,19 @@ impl<'a> Node<'a> {
     pub fn open(self) -> Self {
         let mut node = self;
         for _ in 0..=ENCODINGS {
-            let (Value::Raw(text) | Value::Text(text)) = node.value else { break };
+            let (Value::Raw(text) | Value::Text(text)) = node.value else {
+                break;
+            };
             let text = text.trim_start();
             if !text.starts_with(['{', '[', '"']) {
                 break;
             }
-            let from_python = || parse(self.arena, self.arena.alloc_str(&python_repr::to_json(text)?));
+            let from_python = || {
+                parse(
+                    self.arena,
+                    self.arena.alloc_str(&python_repr::to_json(text)?),
+                )
+            };
             match parse(self.arena, text).or_else(from_python) {
                 Some(inner) => node = inner,
                 None => break,
@@ -85,8 +92,12 @@ impl<'a> Node<'a> {
     /// Letter case is ignored: spreadsheets and exporters each have their own.
     #[inline]
     pub fn find(self, key: &str) -> Option<Self> {
-        let same = |name: &str| name.len() == key.len() && (name == key || name.eq_ignore_ascii_case(key));
-        self.fields().iter().find(|(name, _)| same(name)).map(|(_, value)| *value)
+        let same =
+            |name: &str| name.len() == key.len() && (name == key || name.eq_ignore_ascii_case(key));
+        self.fields()
+            .iter()
+            .find(|(name, _)| same(name))
+            .map(|(_, value)| *value)
     }
 
     pub fn has(self, key: &str) -> bool {
@@ -101,11 +112,17 @@ impl<'a> Node<'a> {
     /// The first of these keys that holds a value.
     #[inline]
     pub fn any(self, keys: &[&str]) -> Self {
-        keys.iter().map(|key| self.get(key)).find(|value| !value.is_null()).unwrap_or(self.with(Value::Null))
+        keys.iter()
+            .map(|key| self.get(key))
+            .find(|value| !value.is_null())
+            .unwrap_or(self.with(Value::Null))
     }
 
     pub fn first(self) -> Self {
-        self.items().first().copied().unwrap_or(self.with(Value::Null))
+        self.items()
+            .first()
+            .copied()
+            .unwrap_or(self.with(Value::Null))
     }
 
     /// A string or number as text. Anything else is empty.
@@ -131,7 +148,11 @@ impl<'a> Node<'a> {
     /// Text that an exporter may have JSON-encoded once more, quotes and all.
     pub fn name(self) -> &'a str {
         let text = self.text();
-        if text.starts_with('"') { self.open().text() } else { text }
+        if text.starts_with('"') {
+            self.open().text()
+        } else {
+            text
+        }
     }
 
     /// The value as it was written, for a quick search that needs no decoding.
@@ -151,9 +172,11 @@ impl<'a> Node<'a> {
         match self.value {
             Value::Int(number) => Some(number as f64),
             Value::Float(number) => Some(number),
-            Value::Raw(text) | Value::Text(text) => {
-                text.parse::<u32>().map(f64::from).or_else(|_| text.trim().parse()).ok()
-            }
+            Value::Raw(text) | Value::Text(text) => text
+                .parse::<u32>()
+                .map(f64::from)
+                .or_else(|_| text.trim().parse())
+                .ok(),
             _ => None,
         }
         .filter(|number| number.is_finite())
@@ -164,7 +187,9 @@ impl<'a> Node<'a> {
         if let Value::Int(number) = self.value {
             return u32::try_from(number).ok().filter(|count| *count < u32::MAX);
         }
-        self.number().filter(|number| (0.0..f64::from(u32::MAX)).contains(number)).map(|number| (number + 0.5) as u32)
+        self.number()
+            .filter(|number| (0.0..f64::from(u32::MAX)).contains(number))
+            .map(|number| (number + 0.5) as u32)
     }
 
     /// Nanoseconds since 1970.
@@ -189,7 +214,10 @@ impl<'a> Node<'a> {
             Value::Text(text) => text.into(),
             Value::Raw(raw) => serde_json::from_str(raw).unwrap_or_else(|_| raw.into()),
             Value::List(items) => items.iter().map(|item| item.copy()).collect(),
-            Value::Map(fields) => fields.iter().map(|(key, value)| (*key, value.copy())).collect(),
+            Value::Map(fields) => fields
+                .iter()
+                .map(|(key, value)| (*key, value.copy()))
+                .collect(),
         }
     }
 }

@@ -27,14 +27,23 @@ pub struct ReadOptions {
 
 /// The name that `name` is counted under.
 pub fn alias_of<'a>(aliases: &'a [(String, String)], name: &'a str) -> &'a str {
-    let matches = |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
-    aliases.iter().find(|(pattern, _)| matches(pattern)).map_or(name, |(_, alias)| alias)
+    let matches = |pattern: &str| {
+        pattern
+            .strip_suffix('*')
+            .map_or(pattern == name, |start| name.starts_with(start))
+    };
+    aliases
+        .iter()
+        .find(|(pattern, _)| matches(pattern))
+        .map_or(name, |(_, alias)| alias)
 }
 
 /// A moment as a person gives it, for whom 20260901 is a date.
 pub fn parse_moment(text: &str) -> Result<i64, String> {
-    let date =
-        jiff::civil::Date::strptime("%Y%m%d", text).ok().filter(|_| text.len() == 8).map(|date| date.to_string());
+    let date = jiff::civil::Date::strptime("%Y%m%d", text)
+        .ok()
+        .filter(|_| text.len() == 8)
+        .map(|date| date.to_string());
     super::time::parse(date.as_deref().unwrap_or(text))
         .ok_or_else(|| "write it as 2026-09-01, 2026-09-01T09:00:00Z or a Unix time".into())
 }
@@ -50,7 +59,9 @@ impl ReadOptions {
                     .unwrap_or(value.to_string())
             });
             text.map(|text| {
-                parse_moment(&text).map_err(|advice| anyhow::anyhow!("`{key}` in onefold.toml is no time: {advice}"))
+                parse_moment(&text).map_err(|advice| {
+                    anyhow::anyhow!("`{key}` in onefold.toml is no time: {advice}")
+                })
             })
             .transpose()
         };
@@ -64,7 +75,11 @@ impl ReadOptions {
             exclude: config.exclude.clone(),
             since: moment("since", &config.since)?,
             until: moment("until", &config.until)?,
-            filters: config.filters.iter().map(|(key, value)| (key.clone(), vec![value.clone()])).collect(),
+            filters: config
+                .filters
+                .iter()
+                .map(|(key, value)| (key.clone(), vec![value.clone()]))
+                .collect(),
             skip_bad_lines: config.skip_bad_lines,
         })
     }
@@ -74,7 +89,8 @@ impl ReadOptions {
     }
 
     pub(super) fn in_window(&self, start: i64) -> bool {
-        self.since.is_none_or(|since| start >= since) && self.until.is_none_or(|until| (0..until).contains(&start))
+        self.since.is_none_or(|since| start >= since)
+            && self.until.is_none_or(|until| (0..until).contains(&start))
     }
 
     /// The value of the user's conversation key among these fields.
@@ -82,7 +98,9 @@ impl ReadOptions {
         let mut found = None;
         let key = self.conversation_key.as_deref()?;
         for fields in places {
-            values_of(fields, key, 0, &mut |value| found = found.or(Some(value.name()).filter(|id| !id.is_empty())));
+            values_of(fields, key, 0, &mut |value| {
+                found = found.or(Some(value.name()).filter(|id| !id.is_empty()))
+            });
         }
         found
     }
@@ -90,7 +108,11 @@ impl ReadOptions {
     /// One bit for each `--where` key that these fields satisfy.
     #[inline]
     pub(super) fn filters_met(&self, places: &[&[Field]]) -> u16 {
-        if self.filters.is_empty() { 0 } else { self.search_for_filters(places) }
+        if self.filters.is_empty() {
+            0
+        } else {
+            self.search_for_filters(places)
+        }
     }
 
     fn search_for_filters(&self, places: &[&[Field]]) -> u16 {
@@ -99,7 +121,8 @@ impl ReadOptions {
             let is_wanted = |value: &Node| wanted.iter().any(|wanted| wanted == value.name());
             for fields in places {
                 values_of(fields, key, 0, &mut |value| {
-                    met |= u16::from(is_wanted(&value) || value.items().iter().any(is_wanted)) << bit;
+                    met |=
+                        u16::from(is_wanted(&value) || value.items().iter().any(is_wanted)) << bit;
                 });
             }
         }
@@ -112,8 +135,16 @@ impl ReadOptions {
 
     /// Whether a flag reads this column.
     pub(super) fn names_column(&self, column: &str) -> bool {
-        let keys = [&self.trace_key, &self.agent_key, &self.ts_key, &self.conversation_key].into_iter().flatten();
-        keys.chain(self.filters.keys()).any(|key| names_key(column, key) || strip_parent(key, column).is_some())
+        let keys = [
+            &self.trace_key,
+            &self.agent_key,
+            &self.ts_key,
+            &self.conversation_key,
+        ]
+        .into_iter()
+        .flatten();
+        keys.chain(self.filters.keys())
+            .any(|key| names_key(column, key) || strip_parent(key, column).is_some())
     }
 }
 
@@ -137,7 +168,10 @@ fn strip_parent<'a>(key: &'a str, parent: &str) -> Option<&'a str> {
 /// `environment` names `deployment.environment` and `deployment.environment.name` too.
 fn names_key(name: &str, key: &str) -> bool {
     let ends_in_key = |name: &str| {
-        name.eq_ignore_ascii_case(key) || name.strip_suffix(key).is_some_and(|before| before.ends_with('.'))
+        name.eq_ignore_ascii_case(key)
+            || name
+                .strip_suffix(key)
+                .is_some_and(|before| before.ends_with('.'))
     };
     ends_in_key(name) || name.strip_suffix(".name").is_some_and(ends_in_key)
 }

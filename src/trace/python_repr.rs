@@ -7,7 +7,9 @@ pub fn to_json(repr: &str) -> Option<String> {
     let mut json = String::with_capacity(repr.len() + 16);
     let mut rest = repr;
     while let Some(first) = rest.chars().next() {
-        let word = rest.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(rest.len());
+        let word = rest
+            .find(|c: char| !c.is_ascii_alphanumeric())
+            .unwrap_or(rest.len());
         rest = match first {
             '\'' | '"' => copy_string(&rest[1..], first, &mut json)?,
             _ if first.is_ascii_alphabetic() => {
@@ -67,7 +69,10 @@ mod tests {
     fn literals_become_json() {
         let repr = r#"{'a': [1, 2.5e-05, None, True], 'b': "it's", 'c': 'say "hi"\n\xe9 \'x\'', 'd': ('one',)}"#;
         let value: Value = serde_json::from_str(&super::to_json(repr).unwrap()).unwrap();
-        assert_eq!(value, json!({"a": [1, 2.5e-5, null, true], "b": "it's", "c": "say \"hi\"\né 'x'", "d": ["one"]}));
+        assert_eq!(
+            value,
+            json!({"a": [1, 2.5e-5, null, true], "b": "it's", "c": "say \"hi\"\né 'x'", "d": ["one"]})
+        );
     }
 
     #[test]

@@ -38,7 +38,8 @@ pub struct Faults {
 impl<S: Sink> Rows for PieceReader<'_, S> {
     #[inline]
     fn record(&mut self, record: Record, position: u64) -> Result<(), String> {
-        self.file.read(record, position, &mut self.format, &mut self.sink)
+        self.file
+            .read(record, position, &mut self.format, &mut self.sink)
     }
 
     #[inline]
@@ -57,9 +58,14 @@ impl<S: Sink> Rows for PieceReader<'_, S> {
 
     fn columns(&mut self, names: &[&str]) -> Vec<usize> {
         let arena = Bump::new();
-        let header: Vec<_> = names.iter().map(|name| (*name, Node::new(&arena, Value::Null))).collect();
+        let header: Vec<_> = names
+            .iter()
+            .map(|name| (*name, Node::new(&arena, Value::Null)))
+            .collect();
         let header = Node::new(&arena, Value::Map(&header));
-        (0..names.len()).filter(|index| self.file.needs(header, names[*index], self.wants_content)).collect()
+        (0..names.len())
+            .filter(|index| self.file.needs(header, names[*index], self.wants_content))
+            .collect()
     }
 }
 
@@ -94,13 +100,25 @@ struct Reader<'a> {
 
 pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Result<Traffic> {
     if options.filters.len() > limits::FILTER_KEYS {
-        bail!("--where takes at most {} different keys", limits::FILTER_KEYS);
+        bail!(
+            "--where takes at most {} different keys",
+            limits::FILTER_KEYS
+        );
     }
     let sources = source::find(paths)?;
     let shared = Shared::new(options);
     let total_bytes = sources.iter().map(|source| source.bytes).sum();
-    let reader = Reader { shared: &shared, progress, total_bytes, bytes: 0.into(), records: 0.into() };
-    let files: Vec<_> = sources.par_iter().map(|source| reader.read_file(source)).collect();
+    let reader = Reader {
+        shared: &shared,
+        progress,
+        total_bytes,
+        bytes: 0.into(),
+        records: 0.into(),
+    };
+    let files: Vec<_> = sources
+        .par_iter()
+        .map(|source| reader.read_file(source))
+        .collect();
 
     let (mut reading, mut batches, mut layouts) = (Reading::default(), Vec::new(), Vec::new());
     for (index, (source, file)) in sources.iter().zip(files).enumerate() {
@@ -108,11 +126,18 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
         match file.map_err(|error| anyhow!("{}: {error:#}", source.name()))? {
             FileRead::Empty => reading.empty_files.push(source.name()),
             FileRead::Other(reason) if source.named => {
-                bail!("{}{reason}. docs/traces.md lists the formats", source.name())
+                bail!(
+                    "{}{reason}. docs/traces.md lists the formats",
+                    source.name()
+                )
             }
             FileRead::Other(_) if source.path.to_string_lossy().ends_with(".meta.json") => {}
             FileRead::Other(reason) => reading.other_files.push((source.name(), reason)),
-            FileRead::Traces { layout, format, pieces } => {
+            FileRead::Traces {
+                layout,
+                format,
+                pieces,
+            } => {
                 layouts[index] = layout;
                 reading.formats.entry(format).or_default().files += 1;
                 for piece in pieces {
@@ -120,7 +145,13 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
                     let PieceRead { calls, spans, .. } = piece;
                     let count = calls.len() + spans.iter().filter(|span| span.id != 0).count();
                     reading.add(format, count as u64, &piece.records);
-                    batches.push(Batch { source: index, format, place: piece.place, calls, spans });
+                    batches.push(Batch {
+                        source: index,
+                        format,
+                        place: piece.place,
+                        calls,
+                        spans,
+                    });
                 }
             }
         }
@@ -134,11 +165,27 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
     assembly::assemble(Store::new(shared, sources, layouts, batches), reading)
 }
 
-fn account_for_faults(source: &Source, faults: Faults, options: &ReadOptions, reading: &mut Reading) -> Result<()> {
-    reading.torn_lines.extend(faults.torn.map(|place| format!("{}{}", source.name(), locate(source, place))));
-    let Some(fault) = faults.first else { return Ok(()) };
+fn account_for_faults(
+    source: &Source,
+    faults: Faults,
+    options: &ReadOptions,
+    reading: &mut Reading,
+) -> Result<()> {
+    reading.torn_lines.extend(
+        faults
+            .torn
+            .map(|place| format!("{}{}", source.name(), locate(source, place))),
+    );
+    let Some(fault) = faults.first else {
+        return Ok(());
+    };
     if reading.first_bad_line.is_none() {
-        let message = format!("{}{}: {}", source.name(), locate(source, fault.place), fault.cause);
+        let message = format!(
+            "{}{}: {}",
+            source.name(),
+            locate(source, fault.place),
+            fault.cause
+        );
         if !options.skip_bad_lines {
             bail!("{message}. To leave out what cannot be read, pass --skip-bad-lines");
         }
@@ -151,7 +198,8 @@ fn account_for_faults(source: &Source, faults: Faults, options: &ReadOptions, re
 /// Lines are counted only now, which keeps that work out of reading.
 fn locate(source: &Source, place: Where) -> String {
     let line = |offset| {
-        Pieces::line_of(source, offset).map_or_else(|_| format!("byte {offset}"), |line| format!("line {line}"))
+        Pieces::line_of(source, offset)
+            .map_or_else(|_| format!("byte {offset}"), |line| format!("line {line}"))
     };
     match place {
         Where::Byte(offset) => format!(", {}", line(offset)),
@@ -193,34 +241,58 @@ impl Reader<'_> {
             match (piece.format, &piece.faults.first) {
                 (Some(format), _) => break (piece, format),
                 (None, Some(fault)) => {
-                    return Ok(FileRead::Other(format!("{}: {}", locate(source, fault.place), fault.cause)));
+                    return Ok(FileRead::Other(format!(
+                        "{}: {}",
+                        locate(source, fault.place),
+                        fault.cause
+                    )));
                 }
                 (None, None) => {}
             }
         };
-        let is_fatal = |piece: &PieceRead| piece.faults.first.is_some() && !self.shared.options.skip_bad_lines;
+        let is_fatal =
+            |piece: &PieceRead| piece.faults.first.is_some() && !self.shared.options.skip_bad_lines;
         let stop = AtomicBool::new(is_fatal(&first) || first.place.is_last);
         let mut read = vec![first];
         if !stop.load(Relaxed) {
             let placed = std::iter::from_fn(|| {
                 let offset = pieces.offset();
                 let piece = (!stop.load(Relaxed)).then(|| pieces.next())??;
-                Some(piece.map_err(|error| anyhow!("after{}: {error:#}", &locate(source, Where::Byte(offset))[1..])))
+                Some(piece.map_err(|error| {
+                    anyhow!(
+                        "after{}: {error:#}",
+                        &locate(source, Where::Byte(offset))[1..]
+                    )
+                }))
             });
             let rest = placed.par_bridge().map(|piece| {
-                read_piece(piece?, Some(format)).inspect(|piece| _ = stop.fetch_or(is_fatal(piece), Relaxed))
+                read_piece(piece?, Some(format))
+                    .inspect(|piece| _ = stop.fetch_or(is_fatal(piece), Relaxed))
             });
             read.extend(rest.collect::<Result<Vec<_>>>()?);
             read.sort_by_key(|piece| piece.place.offset);
         }
-        Ok(FileRead::Traces { layout, format, pieces: read })
+        Ok(FileRead::Traces {
+            layout,
+            format,
+            pieces: read,
+        })
     }
 
     fn advance(&self, bytes: u64) {
-        (self.progress)(self.bytes.fetch_add(bytes, Relaxed) + bytes, self.total_bytes);
+        (self.progress)(
+            self.bytes.fetch_add(bytes, Relaxed) + bytes,
+            self.total_bytes,
+        );
     }
 
-    fn read_piece(&self, piece: Piece, layout: &Layout, file: &File, format: Option<Format>) -> Result<PieceRead> {
+    fn read_piece(
+        &self,
+        piece: Piece,
+        layout: &Layout,
+        file: &File,
+        format: Option<Format>,
+    ) -> Result<PieceRead> {
         let mut reader = PieceReader {
             file,
             format,
@@ -239,6 +311,13 @@ impl Reader<'_> {
         }
         let calls = Buckets::by_shard(&std::mem::take(&mut records.calls), |call| call.trace);
         let spans = Buckets::by_shard(&std::mem::take(&mut records.spans), |span| span.trace);
-        Ok(PieceRead { place: piece.place, records, calls, spans, format: reader.format, faults: reader.faults })
+        Ok(PieceRead {
+            place: piece.place,
+            records,
+            calls,
+            spans,
+            format: reader.format,
+            faults: reader.faults,
+        })
     }
 }

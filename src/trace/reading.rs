@@ -66,13 +66,21 @@ impl Reading {
         self.formats.entry(format).or_default().records += count;
         self.projects.extend(records.projects.iter().cloned());
         self.excluded.extend(records.excluded.iter().cloned());
-        self.written_times.extend(records.earliest.iter().chain(&records.latest).cloned());
+        self.written_times
+            .extend(records.earliest.iter().chain(&records.latest).cloned());
     }
 
     /// A first or last time as the calls file wrote it, or else in RFC 3339.
     pub fn written(&self, time: i64) -> serde_json::Value {
-        match self.written_times.iter().filter(|written| written.time == time).min() {
-            Some(written) if written.is_number => serde_json::from_str(&written.text).unwrap_or_default(),
+        match self
+            .written_times
+            .iter()
+            .filter(|written| written.time == time)
+            .min()
+        {
+            Some(written) if written.is_number => {
+                serde_json::from_str(&written.text).unwrap_or_default()
+            }
             Some(written) => written.text.clone().into(),
             None => super::time::format(time).into(),
         }
@@ -112,7 +120,10 @@ impl Reading {
             ));
         }
         if let Some(first) = &self.first_bad_line {
-            notes.push(format!("Skipped {}. The first is {first}.", count(self.bad_lines, "bad line")));
+            notes.push(format!(
+                "Skipped {}. The first is {first}.",
+                count(self.bad_lines, "bad line")
+            ));
         }
         if !self.unmatched_excludes.is_empty() {
             notes.push(format!(
@@ -121,9 +132,16 @@ impl Reading {
             ));
         }
         if self.gaps.filtered_out > 0 {
-            notes.push(format!("The filters left out {}.", count(self.gaps.filtered_out, "trace")));
+            notes.push(format!(
+                "The filters left out {}.",
+                count(self.gaps.filtered_out, "trace")
+            ));
         }
-        for (format, read) in self.formats.iter().filter(|(format, read)| stops_at_a_limit(**format, read.records)) {
+        for (format, read) in self
+            .formats
+            .iter()
+            .filter(|(format, read)| stops_at_a_limit(**format, read.records))
+        {
             let title = format.title();
             notes.push(format!(
                 "The {title} export has exactly {} rows, so it probably stopped at a limit and cut some traces. {}",
@@ -184,26 +202,44 @@ impl Reading {
                 ),
             ),
         ];
-        notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note).collect()
+        notes
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(_, note)| note)
+            .collect()
     }
 
     /// One kind of advice, for each format that was read.
     pub fn advice(&self, of: fn(Format) -> &'static str) -> String {
-        self.formats.keys().map(|format| of(*format)).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" ")
+        self.formats
+            .keys()
+            .map(|format| of(*format))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
 fn stops_at_a_limit(format: Format, records: u64) -> bool {
-    let is_page =
-        matches!(format, Format::Langfuse | Format::Langsmith | Format::Phoenix) && matches!(records, 50 | 100 | 500);
+    let is_page = matches!(
+        format,
+        Format::Langfuse | Format::Langsmith | Format::Phoenix
+    ) && matches!(records, 50 | 100 | 500);
     is_page
-        || (format != Format::ClaudeCode && matches!(records, 1_000 | 5_000 | 10_000 | 50_000 | 100_000 | 1_000_000))
+        || (format != Format::ClaudeCode
+            && matches!(
+                records,
+                1_000 | 5_000 | 10_000 | 50_000 | 100_000 | 1_000_000
+            ))
 }
 
 impl Format {
     pub fn to_get_content(self) -> &'static str {
         match self {
-            Self::Calls => "A calls file holds none: audit an export from your tracing tool to get it.",
+            Self::Calls => {
+                "A calls file holds none: audit an export from your tracing tool to get it."
+            }
             Self::Langfuse => {
                 "Export from Langfuse with the input and output fields (fields=core,basic,io,metadata,model,usage)."
             }
@@ -218,20 +254,32 @@ impl Format {
 
     pub fn to_get_conversations(self) -> &'static str {
         match self {
-            Self::Calls => "Add a conversation_id to each line, or name its key with --conversation-key.",
-            Self::Langfuse => "Export Langfuse's traces table beside the observations: it holds the session ids.",
-            Self::Langsmith => "Set thread_id in the runs' metadata, or name your key with --conversation-key.",
+            Self::Calls => {
+                "Add a conversation_id to each line, or name its key with --conversation-key."
+            }
+            Self::Langfuse => {
+                "Export Langfuse's traces table beside the observations: it holds the session ids."
+            }
+            Self::Langsmith => {
+                "Set thread_id in the runs' metadata, or name your key with --conversation-key."
+            }
             Self::OpenaiAgents => "Set group_id on each trace, and export the trace items too.",
             Self::Mlflow => "Set mlflow.trace.session on each trace.",
-            _ => "Set session.id on the root spans, or name your attribute with --conversation-key.",
+            _ => {
+                "Set session.id on the root spans, or name your attribute with --conversation-key."
+            }
         }
     }
 
     pub fn to_get_everything(self) -> &'static str {
         match self {
-            Self::Phoenix => "Export from Phoenix with a higher limit, and with root_spans_only off.",
+            Self::Phoenix => {
+                "Export from Phoenix with a higher limit, and with root_spans_only off."
+            }
             Self::Langfuse => "Export Langfuse's observations too, and fetch every page.",
-            Self::Langsmith => "Export whole traces from LangSmith, with no limit and without is_root.",
+            Self::Langsmith => {
+                "Export whole traces from LangSmith, with no limit and without is_root."
+            }
             Self::ClaudeCode => "Audit the whole project folder.",
             _ => "Export whole traces, with no row limit.",
         }

@@ -90,25 +90,49 @@ impl SpanRecord {
 
 /// Zero stands for no text.
 pub fn hash(text: &str) -> u64 {
-    if text.is_empty() { 0 } else { xxh3_64(text.as_bytes()).max(1) }
+    if text.is_empty() {
+        0
+    } else {
+        xxh3_64(text.as_bytes()).max(1)
+    }
 }
 
 /// Hashes a span or trace id alike in hex of either case, with `0x`, and in base64.
 pub fn hash_id(id: &str) -> u64 {
-    let digits = id.strip_prefix("0x").or(id.strip_prefix("tr-")).unwrap_or(id).as_bytes();
+    let digits = id
+        .strip_prefix("0x")
+        .or(id.strip_prefix("tr-"))
+        .unwrap_or(id)
+        .as_bytes();
     let (mut hex, mut decoded) = ([0; 32], [0; 18]);
     let length = match digits.len() {
-        length @ (16 | 32) if digits.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit()) => {
-            hex.iter_mut().zip(digits).for_each(|(lower, digit)| *lower = digit.to_ascii_lowercase());
+        length @ (16 | 32)
+            if digits
+                .iter()
+                .fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>
+        {
+            hex.iter_mut()
+                .zip(digits)
+                .for_each(|(lower, digit)| *lower = digit.to_ascii_lowercase());
             length
         }
-        12 | 24 if id.ends_with('=') => match base64::prelude::BASE64_STANDARD.decode_slice(digits, &mut decoded) {
-            Ok(bytes @ (8 | 16)) if hex::encode_to_slice(&decoded[..bytes], &mut hex[..2 * bytes]).is_ok() => 2 * bytes,
-            _ => return hash(id),
-        },
+        12 | 24 if id.ends_with('=') => {
+            match base64::prelude::BASE64_STANDARD.decode_slice(digits, &mut decoded) {
+                Ok(bytes @ (8 | 16))
+                    if hex::encode_to_slice(&decoded[..bytes], &mut hex[..2 * bytes]).is_ok() =>
+                {
+                    2 * bytes
+                }
+                _ => return hash(id),
+            }
+        }
         _ => return hash(id),
     };
-    if hex[..length] == [b'0'; 32][..length] { 0 } else { xxh3_64(&hex[..length]).max(1) }
+    if hex[..length] == [b'0'; 32][..length] {
+        0
+    } else {
+        xxh3_64(&hex[..length]).max(1)
+    }
 }
 
 /// Numbers names across threads. The numbers vary from run to run, so nothing may be ordered by them.
@@ -117,13 +141,22 @@ pub struct Interner(Mutex<HashMap<Box<str>, Name>>);
 
 impl Interner {
     pub fn number(&self, name: &str) -> Name {
-        let mut numbers = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut numbers = self
+            .0
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         let next = numbers.len() as Name + 1;
-        numbers.get(name).copied().unwrap_or_else(|| *numbers.entry(name.into()).or_insert(next))
+        numbers
+            .get(name)
+            .copied()
+            .unwrap_or_else(|| *numbers.entry(name.into()).or_insert(next))
     }
 
     pub fn names(&self) -> Vec<String> {
-        let numbers = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let numbers = self
+            .0
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         let mut names = vec![String::new(); numbers.len() + 1];
         for (name, number) in numbers.iter() {
             names[*number as usize] = name.to_string();

@@ -68,7 +68,9 @@ impl Run {
 
     /// In nanoseconds.
     pub fn duration(&self) -> Option<i64> {
-        self.start_time().filter(|_| self.end != UNKNOWN).map(|start| self.end - start)
+        self.start_time()
+            .filter(|_| self.end != UNKNOWN)
+            .map(|start| self.end - start)
     }
 
     /// A run with no recorded end is taken to be over at once.
@@ -87,6 +89,7 @@ impl Run {
             Via::Logged => MILLISECOND,
             _ => 0,
         };
-        later.start > self.start && (later.start >= self.end || later.start.saturating_add(leeway()) > self.end)
+        later.start > self.start
+            && (later.start >= self.end || later.start.saturating_add(leeway()) > self.end)
     }
 }

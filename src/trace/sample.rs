@@ -38,8 +38,14 @@ pub struct RunContent {
 impl RunContent {
     /// Every definition of a tool that the run records, wherever the framework puts it. One tool may have several.
     pub fn definitions(&self) -> impl Iterator<Item = &super::ToolDefinition> {
-        let calls = self.model_calls.iter().take(1).chain(self.tools.iter().map(|call| &call.content));
-        self.offered.iter().chain(calls.flat_map(|call| &call.offered))
+        let calls = self
+            .model_calls
+            .iter()
+            .take(1)
+            .chain(self.tools.iter().map(|call| &call.content));
+        self.offered
+            .iter()
+            .chain(calls.flat_map(|call| &call.offered))
     }
 }
 
@@ -77,7 +83,11 @@ struct Found {
 
 impl Revisit<'_> {
     fn note(&mut self, hash: u64, id: &str) {
-        if hash != 0 && self.ids.is_none_or(|wanted| wanted.contains(&hash) || self.content.contains(&hash)) {
+        if hash != 0
+            && self
+                .ids
+                .is_none_or(|wanted| wanted.contains(&hash) || self.content.contains(&hash))
+        {
             self.found.ids.entry(hash).or_insert_with(|| id.into());
         }
     }
@@ -93,7 +103,10 @@ impl Sink for Revisit<'_> {
             let (record, conversation) = self.collector.record_of(span)?;
             self.note(hash(conversation), conversation);
             if self.content.contains(&trace) {
-                self.found.spans.push((SpanRecord { trace, ..record }, Content::of(span, record.role)));
+                self.found.spans.push((
+                    SpanRecord { trace, ..record },
+                    Content::of(span, record.role),
+                ));
             }
         }
         Ok(())
@@ -111,7 +124,11 @@ impl Sink for Revisit<'_> {
 
 impl Traffic {
     /// The ids of `cited` traces, and the ids and content of the traces of `conversations`.
-    pub fn sample(&self, cited: impl IntoIterator<Item = u64>, conversations: &[u64]) -> Result<Sample> {
+    pub fn sample(
+        &self,
+        cited: impl IntoIterator<Item = u64>,
+        conversations: &[u64],
+    ) -> Result<Sample> {
         let content: HashSet<u64> = conversations
             .iter()
             .flat_map(|hash| self.conversation(*hash))
@@ -122,12 +139,21 @@ impl Traffic {
     }
 
     /// With no `ids`, those of every trace and conversation.
-    pub(super) fn revisit(&self, ids: Option<&HashSet<u64>>, content: &HashSet<u64>) -> Result<Sample> {
+    pub(super) fn revisit(
+        &self,
+        ids: Option<&HashSet<u64>>,
+        content: &HashSet<u64>,
+    ) -> Result<Sample> {
         let store = &self.store;
-        let batches =
-            ids.map_or_else(|| store.batches.iter().collect(), |ids| batches_with(&store.batches, ids, content));
+        let batches = ids.map_or_else(
+            || store.batches.iter().collect(),
+            |ids| batches_with(&store.batches, ids, content),
+        );
         let read_source = |batches: &[&Batch]| -> Result<Vec<Found>> {
-            let (source, layout) = (&store.sources[batches[0].source], &store.layouts[batches[0].source]);
+            let (source, layout) = (
+                &store.sources[batches[0].source],
+                &store.layouts[batches[0].source],
+            );
             let file = File::new(&source.path, &store.shared.options);
             let read_piece = |piece: Result<super::source::Piece>| {
                 let sink = Revisit {
@@ -144,21 +170,32 @@ impl Traffic {
                     wants_content: !content.is_empty(),
                     faults: Faults::default(),
                 };
-                piece?.parse(layout, &mut reader).map(|()| reader.sink.found)
+                piece?
+                    .parse(layout, &mut reader)
+                    .map(|()| reader.sink.found)
             };
             let read = Pieces::again(source, layout, batches.iter().map(|batch| &batch.place))
                 .and_then(|pieces| pieces.par_bridge().map(read_piece).collect());
             read.with_context(|| {
-                format!("cannot read {} a second time; copy it first if it is being rotated", source.name())
+                format!(
+                    "cannot read {} a second time; copy it first if it is being rotated",
+                    source.name()
+                )
             })
         };
-        let found: Vec<Vec<Found>> =
-            batches.par_chunk_by(|a, b| a.source == b.source).map(read_source).collect::<Result<_>>()?;
+        let found: Vec<Vec<Found>> = batches
+            .par_chunk_by(|a, b| a.source == b.source)
+            .map(read_source)
+            .collect::<Result<_>>()?;
         let (mut sample, mut spans) = (Sample::default(), Vec::new());
         for found in found.into_iter().flatten() {
             // Two containers may spell one id differently.
             for (hash, id) in found.ids {
-                sample.ids.entry(hash).and_modify(|kept| *kept = std::mem::take(kept).min(id.clone())).or_insert(id);
+                sample
+                    .ids
+                    .entry(hash)
+                    .and_modify(|kept| *kept = std::mem::take(kept).min(id.clone()))
+                    .or_insert(id);
             }
             spans.extend(found.spans);
         }
@@ -173,37 +210,78 @@ impl Traffic {
 }
 
 /// Every batch with part of a trace in `content`, and one batch for each trace in `ids`.
-fn batches_with<'a>(batches: &'a [Batch], ids: &HashSet<u64>, content: &HashSet<u64>) -> Vec<&'a Batch> {
+fn batches_with<'a>(
+    batches: &'a [Batch],
+    ids: &HashSet<u64>,
+    content: &HashSet<u64>,
+) -> Vec<&'a Batch> {
     // Most records are ruled out by their low bits, without a lookup.
     let mut may_be_wanted = vec![false; 1 << 16];
-    ids.iter().chain(content).for_each(|trace| may_be_wanted[usize::from(*trace as u16)] = true);
+    ids.iter()
+        .chain(content)
+        .for_each(|trace| may_be_wanted[usize::from(*trace as u16)] = true);
     let wanted_in = |batch: &Batch| {
-        let traces = batch.spans.iter().map(|span| span.trace).chain(batch.calls.iter().map(|call| call.trace));
+        let traces = batch
+            .spans
+            .iter()
+            .map(|span| span.trace)
+            .chain(batch.calls.iter().map(|call| call.trace));
         let likely = traces.filter(|trace| may_be_wanted[usize::from(*trace as u16)]);
-        likely.filter(|trace| ids.contains(trace) || content.contains(trace)).collect()
+        likely
+            .filter(|trace| ids.contains(trace) || content.contains(trace))
+            .collect()
     };
     let wanted: Vec<Vec<u64>> = batches.par_iter().map(wanted_in).collect();
     let mut seen = HashSet::default();
-    let mut is_needed =
-        |traces: &[u64]| traces.iter().filter(|trace| seen.insert(**trace) || content.contains(trace)).count() > 0;
-    batches.iter().zip(wanted).filter(|(_, traces)| is_needed(traces)).map(|(batch, _)| batch).collect()
+    let mut is_needed = |traces: &[u64]| {
+        traces
+            .iter()
+            .filter(|trace| seen.insert(**trace) || content.contains(trace))
+            .count()
+            > 0
+    };
+    batches
+        .iter()
+        .zip(wanted)
+        .filter(|(_, traces)| is_needed(traces))
+        .map(|(batch, _)| batch)
+        .collect()
 }
 
-fn add_trace(spans: &[(SpanRecord, Content)], names: &Names, runs: &mut HashMap<(u64, u64), RunContent>) {
-    let tree = Tree::of(&spans.iter().map(|(record, _)| *record).collect::<Vec<_>>(), names);
+fn add_trace(
+    spans: &[(SpanRecord, Content)],
+    names: &Names,
+    runs: &mut HashMap<(u64, u64), RunContent>,
+) {
+    let tree = Tree::of(
+        &spans.iter().map(|(record, _)| *record).collect::<Vec<_>>(),
+        names,
+    );
     let walk = Walk::of(&tree, names);
     let content_of = |index: usize| {
         let first = spans.partition_point(|(record, _)| record.id < tree.spans[index].id);
         let mut merged = Content::default();
-        let records = spans[first..].iter().take_while(|(record, _)| record.id == tree.spans[index].id);
-        records.collect::<Vec<_>>().into_iter().rev().for_each(|(_, content)| merged.fill_from(content));
+        let records = spans[first..]
+            .iter()
+            .take_while(|(record, _)| record.id == tree.spans[index].id);
+        records
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+            .for_each(|(_, content)| merged.fill_from(content));
         merged
     };
     let mut in_time: Vec<usize> = (0..tree.spans.len()).collect();
     in_time.sort_by_key(|index| tree.spans[*index].start);
     for index in in_time {
         let (span, place) = (&tree.spans[index], &walk.places[index]);
-        let Some(owner) = (if place.is_agent { Some(index) } else { place.owner }) else { continue };
+        let Some(owner) = (if place.is_agent {
+            Some(index)
+        } else {
+            place.owner
+        }) else {
+            continue;
+        };
         let run = runs.entry((span.trace, tree.spans[owner].id)).or_default();
         let mut content = if place.is_agent || place.is_model_call || span.role >= Role::Tool {
             content_of(index)
@@ -211,7 +289,9 @@ fn add_trace(spans: &[(SpanRecord, Content)], names: &Names, runs: &mut HashMap<
             Content::default()
         };
         if place.is_agent {
-            run.brief = place.called_by.map_or(content.arguments, |call| content_of(call).arguments);
+            run.brief = place
+                .called_by
+                .map_or(content.arguments, |call| content_of(call).arguments);
             run.offered = content.offered;
         } else if place.is_model_call {
             let wrappers = std::iter::successors(tree.parents[index], |above| tree.parents[*above]);

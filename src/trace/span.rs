@@ -68,7 +68,10 @@ pub struct Attributes<'a> {
 
 impl<'a> Attributes<'a> {
     pub fn of(row: Node<'a>) -> Self {
-        Attributes { fields: bumpalo::collections::Vec::with_capacity_in(12, row.arena), row }
+        Attributes {
+            fields: bumpalo::collections::Vec::with_capacity_in(12, row.arena),
+            row,
+        }
     }
 
     pub fn set(mut self, key: &'a str, value: Node<'a>) -> Self {

@@ -21,7 +21,10 @@ pub fn shard_of(hash: u64) -> usize {
 /// The part of `sorted` that belongs to a shard.
 pub fn shard_in<T>(sorted: &[T], shard: usize, key: impl Fn(&T) -> u64) -> &[T] {
     let rest = &sorted[sorted.partition_point(|item| shard_of(key(item)) < shard)..];
-    &rest[..rest.iter().take_while(|item| shard_of(key(item)) == shard).count()]
+    &rest[..rest
+        .iter()
+        .take_while(|item| shard_of(key(item)) == shard)
+        .count()]
 }
 
 /// Items in the order of their bucket, and within one in the order that they came.
@@ -42,7 +45,10 @@ impl<T: Copy> Buckets<T> {
             sorted[*place as usize] = *item;
             *place += 1;
         }
-        Buckets { items: sorted, ends: next }
+        Buckets {
+            items: sorted,
+            ends: next,
+        }
     }
 
     pub fn by_shard(items: &[T], key: impl Fn(&T) -> u64) -> Self {
@@ -82,20 +88,32 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(shared: Shared, sources: Vec<Source>, layouts: Vec<Layout>, mut batches: Vec<Batch>) -> Self {
+    pub fn new(
+        shared: Shared,
+        sources: Vec<Source>,
+        layouts: Vec<Layout>,
+        mut batches: Vec<Batch>,
+    ) -> Self {
         let joined = join_forks(&batches);
-        for batch in batches
-            .iter_mut()
-            .filter(|batch| !joined.is_empty() && batch.spans.iter().any(|span| joined.contains_key(&span.trace)))
-        {
-            batch
-                .spans
-                .items
-                .iter_mut()
-                .for_each(|span| span.trace = joined.get(&span.trace).copied().unwrap_or(span.trace));
+        for batch in batches.iter_mut().filter(|batch| {
+            !joined.is_empty()
+                && batch
+                    .spans
+                    .iter()
+                    .any(|span| joined.contains_key(&span.trace))
+        }) {
+            batch.spans.items.iter_mut().for_each(|span| {
+                span.trace = joined.get(&span.trace).copied().unwrap_or(span.trace)
+            });
             batch.spans = Buckets::by_shard(&batch.spans, |span| span.trace);
         }
-        Store { shared, sources, layouts, batches, joined }
+        Store {
+            shared,
+            sources,
+            layouts,
+            batches,
+            joined,
+        }
     }
 
     /// By trace, then by start, then in the order of the files.
@@ -110,7 +128,12 @@ impl Store {
 
     /// By trace, then by span.
     pub fn spans_in(&self, shard: usize) -> Vec<SpanRecord> {
-        self.gather(shard, |batch| &batch.spans, |span| span.trace, |bucket| bucket.sort_unstable())
+        self.gather(
+            shard,
+            |batch| &batch.spans,
+            |span| span.trace,
+            |bucket| bucket.sort_unstable(),
+        )
     }
 
     /// Hashes are uniform, so one pass over their next bits leaves only a few records to sort at a time.
@@ -121,7 +144,12 @@ impl Store {
         key: impl Fn(&T) -> u64,
         sort: impl Fn(&mut [T]),
     ) -> Vec<T> {
-        let parts: Vec<_> = self.batches.iter().map(of).map(|records| &records[records.range(shard)]).collect();
+        let parts: Vec<_> = self
+            .batches
+            .iter()
+            .map(of)
+            .map(|records| &records[records.range(shard)])
+            .collect();
         let all = parts.concat();
         let bits = (all.len() / 2).max(2).ilog2();
         let bucket = |item: &T| (key(item) << SHARDS.ilog2() >> (u64::BITS - bits)) as usize;
@@ -136,9 +164,14 @@ impl Store {
 
 /// A forked or resumed session copies earlier messages into its own file. Joining the two counts them once.
 fn join_forks(batches: &[Batch]) -> HashMap<u64, u64> {
-    let logged = batches.iter().filter(|batch| batch.format == Format::ClaudeCode).flat_map(|batch| batch.spans.iter());
-    let mut owners: Vec<_> =
-        logged.filter(|span| span.is(flag::FROM_LOG) && span.has_usage()).map(|span| (span.id, span.trace)).collect();
+    let logged = batches
+        .iter()
+        .filter(|batch| batch.format == Format::ClaudeCode)
+        .flat_map(|batch| batch.spans.iter());
+    let mut owners: Vec<_> = logged
+        .filter(|span| span.is(flag::FROM_LOG) && span.has_usage())
+        .map(|span| (span.id, span.trace))
+        .collect();
     owners.sort_unstable();
     let shared: Vec<_> = owners
         .windows(2)
@@ -149,7 +182,10 @@ fn join_forks(batches: &[Batch]) -> HashMap<u64, u64> {
     traces.sort_unstable();
     traces.dedup();
     let mut sets = UnionFind::new(traces.len());
-    for [a, b] in shared.iter().map(|pair| pair.map(|trace| traces.partition_point(|other| *other < trace))) {
+    for [a, b] in shared
+        .iter()
+        .map(|pair| pair.map(|trace| traces.partition_point(|other| *other < trace)))
+    {
         sets.union(a, b);
     }
     let mut lowest = HashMap::default();

@@ -27,14 +27,24 @@ fn in_last_minute(text: &str) -> Option<i64> {
     thread_local!(static LAST: Cell<([u8; 17], i64)> = const { Cell::new(([0; 17], 0)) });
     let (minute, seconds) = text.strip_suffix('Z')?.split_at_checked(17)?;
     let (whole, fraction) = seconds.split_at_checked(2)?;
-    let fraction =
-        fraction.strip_prefix('.').filter(|digits| digits.len() <= 9).or(fraction.is_empty().then_some("0"))?;
-    let digits = |text: &str| text.parse::<u32>().ok().filter(|_| !text.starts_with('+')).map(i64::from);
-    let into_minute =
-        digits(whole).filter(|whole| *whole < 60)? * SECOND + digits(fraction)? * 10i64.pow(9 - fraction.len() as u32);
+    let fraction = fraction
+        .strip_prefix('.')
+        .filter(|digits| digits.len() <= 9)
+        .or(fraction.is_empty().then_some("0"))?;
+    let digits = |text: &str| {
+        text.parse::<u32>()
+            .ok()
+            .filter(|_| !text.starts_with('+'))
+            .map(i64::from)
+    };
+    let into_minute = digits(whole).filter(|whole| *whole < 60)? * SECOND
+        + digits(fraction)? * 10i64.pow(9 - fraction.len() as u32);
     let (mut last, minute) = (LAST.get(), *minute.as_bytes().first_chunk()?);
     if last.0 != minute {
-        last = (minute, parse_iso(text).filter(|_| minute[16] == b':')? - into_minute);
+        last = (
+            minute,
+            parse_iso(text).filter(|_| minute[16] == b':')? - into_minute,
+        );
         LAST.set(last);
     }
     last.1.checked_add(into_minute)
@@ -43,15 +53,26 @@ fn in_last_minute(text: &str) -> Option<i64> {
 fn parse_iso(text: &str) -> Option<i64> {
     let pieces = Pieces::parse(text.strip_suffix(" UTC").unwrap_or(text)).ok()?;
     let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-    let moment = pieces.to_numeric_offset().unwrap_or(Offset::UTC).to_timestamp(civil).ok()?;
-    moment.as_second().checked_mul(SECOND)?.checked_add(moment.subsec_nanosecond().into()).filter(|time| *time >= 0)
+    let moment = pieces
+        .to_numeric_offset()
+        .unwrap_or(Offset::UTC)
+        .to_timestamp(civil)
+        .ok()?;
+    moment
+        .as_second()
+        .checked_mul(SECOND)?
+        .checked_add(moment.subsec_nanosecond().into())
+        .filter(|time| *time >= 0)
 }
 
 fn parse_epoch(text: &str) -> Option<i64> {
     if let Ok(whole) = text.parse() {
         return from_epoch(whole);
     }
-    let number: f64 = text.parse().ok().filter(|number| (0.0..9e18).contains(number))?;
+    let number: f64 = text
+        .parse()
+        .ok()
+        .filter(|number| (0.0..9e18).contains(number))?;
     let unit = unit_of(number as i64);
     // A float of this size is exact to about a microsecond; digits beyond that are noise.
     let fraction = (number.fract() * unit as f64 / 1e3).round() as i64 * 1_000;
@@ -59,7 +80,9 @@ fn parse_epoch(text: &str) -> Option<i64> {
 }
 
 pub fn from_epoch(number: i64) -> Option<i64> {
-    number.checked_mul(unit_of(number)).filter(|time| *time >= 0)
+    number
+        .checked_mul(unit_of(number))
+        .filter(|time| *time >= 0)
 }
 
 /// Any date from 1974 to 2262 has a different number of digits in each unit.
@@ -73,7 +96,9 @@ fn unit_of(number: i64) -> i64 {
 }
 
 pub fn format(nanoseconds: i64) -> Option<String> {
-    (nanoseconds != UNKNOWN).then(|| Timestamp::from_nanosecond(nanoseconds.into()).ok())?.map(|time| time.to_string())
+    (nanoseconds != UNKNOWN)
+        .then(|| Timestamp::from_nanosecond(nanoseconds.into()).ok())?
+        .map(|time| time.to_string())
 }
 
 #[cfg(test)]
@@ -92,7 +117,11 @@ mod tests {
             "1788253384250000000",
         ];
         for text in spellings {
-            assert_eq!(super::parse(text), Some(1_788_253_384_250_000_000), "{text}");
+            assert_eq!(
+                super::parse(text),
+                Some(1_788_253_384_250_000_000),
+                "{text}"
+            );
         }
     }
 
@@ -100,8 +129,9 @@ mod tests {
     fn a_remembered_minute_gives_the_same_time() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let seconds: String =
-                (0..random.usize(..7)).filter_map(|_| random.choice(*b"0123456..+-").map(char::from)).collect();
+            let seconds: String = (0..random.usize(..7))
+                .filter_map(|_| random.choice(*b"0123456..+-").map(char::from))
+                .collect();
             let text = format!("2026-09-01T09:0{}:{seconds}Z", random.u8(..2));
             assert_eq!(super::parse(&text), super::parse_iso(&text), "{text}");
         }
@@ -109,7 +139,14 @@ mod tests {
 
     #[test]
     fn ambiguous_and_impossible_times_are_refused() {
-        for text in ["01/09/2026 09:03", "", "NaN", "-5", "9999-01-01T00:00:00Z", "1e300"] {
+        for text in [
+            "01/09/2026 09:03",
+            "",
+            "NaN",
+            "-5",
+            "9999-01-01T00:00:00Z",
+            "1e300",
+        ] {
             assert_eq!(super::parse(text), None, "{text}");
         }
     }

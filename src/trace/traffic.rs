@@ -55,7 +55,11 @@ impl Traffic {
                 if self.loose_calls.is_empty() || shard >= call_shards {
                     continue;
                 }
-                for trace in self.store.calls_in(shard).chunk_by(|a, b| a.trace == b.trace) {
+                for trace in self
+                    .store
+                    .calls_in(shard)
+                    .chunk_by(|a, b| a.trace == b.trace)
+                {
                     runs.clear();
                     runs.extend(trace.iter().map(|call| run_of(call, &self.loose_calls)));
                     add(&mut tally, &runs);
@@ -63,7 +67,11 @@ impl Traffic {
             }
             tally
         };
-        (0..threads).into_par_iter().map(tally).reduce_with(&merge).unwrap_or_else(&new)
+        (0..threads)
+            .into_par_iter()
+            .map(tally)
+            .reduce_with(&merge)
+            .unwrap_or_else(&new)
     }
 
     /// The runs of a conversation that came from spans.
@@ -75,7 +83,10 @@ impl Traffic {
     /// The trace to cite for a conversation: the first that has a specialist.
     pub fn trace_of(&self, conversation: u64) -> u64 {
         let runs = self.conversation(conversation);
-        runs.iter().find(|run| self.is_specialist(run)).or(runs.first()).map_or(conversation, |run| run.trace)
+        runs.iter()
+            .find(|run| self.is_specialist(run))
+            .or(runs.first())
+            .map_or(conversation, |run| run.trace)
     }
 
     #[inline]
@@ -115,7 +126,8 @@ pub(super) fn run_of(call: &CallRecord, agents: &[Agent]) -> Run {
         end: call.end,
         clocked: true,
         agent: agents[call.agent as usize],
-        caller: (call.caller != 0 && call.caller != call.agent).then(|| agents[call.caller as usize]),
+        caller: (call.caller != 0 && call.caller != call.agent)
+            .then(|| agents[call.caller as usize]),
         via: Via::Logged,
         input_tokens: known(call.input).map(u64::from),
         output_tokens: known(call.output).map(u64::from),

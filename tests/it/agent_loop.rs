@@ -25,7 +25,11 @@ impl Model for Playback {
             request.tools.iter().map(|tool| tool.name.clone()).collect(),
             request.messages.into(),
         );
-        self.replies.lock().unwrap().pop().ok_or(ModelError::new("no reply is left"))
+        self.replies
+            .lock()
+            .unwrap()
+            .pop()
+            .ok_or(ModelError::new("no reply is left"))
     }
 }
 
@@ -39,8 +43,16 @@ impl Playback {
             .2
             .clone()
             .into_iter()
-            .flat_map(|message| if let Message::Results(results) = message { results } else { Vec::new() });
-        results.map(|result| format!("{}{}", if result.is_error { "!" } else { "" }, result.text)).collect()
+            .flat_map(|message| {
+                if let Message::Results(results) = message {
+                    results
+                } else {
+                    Vec::new()
+                }
+            });
+        results
+            .map(|result| format!("{}{}", if result.is_error { "!" } else { "" }, result.text))
+            .collect()
     }
 
     fn last_message(&self) -> String {
@@ -48,13 +60,24 @@ impl Playback {
         messages
             .into_iter()
             .rev()
-            .find_map(|message| if let Message::User(text) = message { Some(text) } else { None })
+            .find_map(|message| {
+                if let Message::User(text) = message {
+                    Some(text)
+                } else {
+                    None
+                }
+            })
             .unwrap()
     }
 }
 
 fn says(text: &str) -> Reply {
-    Reply { text: text.into(), input_tokens: Some(90), output_tokens: Some(10), ..Reply::default() }
+    Reply {
+        text: text.into(),
+        input_tokens: Some(90),
+        output_tokens: Some(10),
+        ..Reply::default()
+    }
 }
 
 fn calls<'a>(calls: impl IntoIterator<Item = (&'a str, Value)>) -> Reply {
@@ -63,7 +86,10 @@ fn calls<'a>(calls: impl IntoIterator<Item = (&'a str, Value)>) -> Reply {
         name: name.into(),
         arguments: Ok(arguments),
     };
-    Reply { calls: calls.into_iter().enumerate().map(call).collect(), ..says("") }
+    Reply {
+        calls: calls.into_iter().enumerate().map(call).collect(),
+        ..says("")
+    }
 }
 
 fn agent<'a>(
@@ -107,23 +133,51 @@ fn eight_reads_run_at_once_then_writes_in_order_and_results_keep_the_order_of_ca
         Ok(arguments["n"].to_string())
     });
     let write = Tool::writing("write", "", numbered(), |arguments| {
-        log.lock().unwrap().push(format!("write {}", arguments["n"]));
+        log.lock()
+            .unwrap()
+            .push(format!("write {}", arguments["n"]));
         Ok(arguments["n"].to_string())
     });
-    let batch = calls((0..18).map(|n| (if (2..15).contains(&n) { "read" } else { "write" }, json!({"n": n}))));
+    let batch = calls((0..18).map(|n| {
+        (
+            if (2..15).contains(&n) {
+                "read"
+            } else {
+                "write"
+            },
+            json!({"n": n}),
+        )
+    }));
     let (desk, model) = agent("desk", [batch, says("Done.")], vec![read, write]);
     assert_eq!(start(desk).send("Go").stop, Stop::Answered("Done.".into()));
-    assert_eq!(model.results()[..16], (0..16).map(|n| n.to_string()).collect::<Vec<_>>());
-    assert!(model.results()[16..].iter().all(|result| result.starts_with("!not run: at most 16")));
-    assert_eq!(log.into_inner().unwrap()[12..], ["read", "write 0", "write 1", "write 15"]);
+    assert_eq!(
+        model.results()[..16],
+        (0..16).map(|n| n.to_string()).collect::<Vec<_>>()
+    );
+    assert!(
+        model.results()[16..]
+            .iter()
+            .all(|result| result.starts_with("!not run: at most 16"))
+    );
+    assert_eq!(
+        log.into_inner().unwrap()[12..],
+        ["read", "write 0", "write 1", "write 15"]
+    );
 }
 
 #[test]
 fn each_fault_is_that_calls_own_error_and_no_write_passes_without_its_gate() {
     let wipe = || Tool::writing("wipe", "", numbered(), |_| panic!("it was not approved"));
-    let tools = vec![Tool::reading("read", "", numbered(), |_| Err("down".into())), wipe()];
-    let batch =
-        calls([("nope", json!({})), ("read", json!({"n": "x"})), ("read", json!({"n": 1})), ("wipe", json!({"n": 1}))]);
+    let tools = vec![
+        Tool::reading("read", "", numbered(), |_| Err("down".into())),
+        wipe(),
+    ];
+    let batch = calls([
+        ("nope", json!({})),
+        ("read", json!({"n": "x"})),
+        ("read", json!({"n": 1})),
+        ("wipe", json!({"n": 1})),
+    ]);
     let (desk, model) = agent("desk", [batch, says("Sorry.")], tools);
     start(desk).send("Go");
     for (result, start) in model.results().iter().zip([
@@ -134,8 +188,14 @@ fn each_fault_is_that_calls_own_error_and_no_write_passes_without_its_gate() {
     ]) {
         assert!(result.starts_with(start), "{result}");
     }
-    let ungated = Blueprint { gate: None, ..agent("desk", [], vec![wipe()]).0 };
-    assert_has(&ungated.build().err().unwrap().to_string(), &["no approval gate"]);
+    let ungated = Blueprint {
+        gate: None,
+        ..agent("desk", [], vec![wipe()]).0
+    };
+    assert_has(
+        &ungated.build().err().unwrap().to_string(),
+        &["no approval gate"],
+    );
 }
 
 #[test]
@@ -144,7 +204,9 @@ fn every_ending_is_a_named_stop() {
         let mut desk = agent(
             "desk",
             replies,
-            vec![Tool::writing("write", "", json!({}), |_| panic!("a reply that was cut off ran"))],
+            vec![Tool::writing("write", "", json!({}), |_| {
+                panic!("a reply that was cut off ran")
+            })],
         )
         .0;
         desk.limits.turns = turns;
@@ -152,25 +214,66 @@ fn every_ending_is_a_named_stop() {
     };
     let looping = || vec![calls([("nope", json!({}))]); 30];
     assert_eq!(
-        stop_of(vec![Reply { finish: Finish::CutOff, text: "Half an".into(), ..calls([("write", json!({}))]) }], 5),
+        stop_of(
+            vec![Reply {
+                finish: Finish::CutOff,
+                text: "Half an".into(),
+                ..calls([("write", json!({}))])
+            }],
+            5
+        ),
         Stop::CutOff
     );
-    assert_eq!(stop_of(vec![Reply { finish: Finish::Refused, ..says("No.") }], 5), Stop::Refused);
-    assert_eq!(stop_of(vec![says(" ")], 5), Stop::Empty);
-    assert_eq!([stop_of(looping(), 5), stop_of(looping(), 20)], [Stop::TurnLimit, Stop::TokenLimit]);
     assert_eq!(
-        stop_of(vec![Reply { finish: Finish::Paused, ..says("One, ") }, says("two.")], 5),
+        stop_of(
+            vec![Reply {
+                finish: Finish::Refused,
+                ..says("No.")
+            }],
+            5
+        ),
+        Stop::Refused
+    );
+    assert_eq!(stop_of(vec![says(" ")], 5), Stop::Empty);
+    assert_eq!(
+        [stop_of(looping(), 5), stop_of(looping(), 20)],
+        [Stop::TurnLimit, Stop::TokenLimit]
+    );
+    assert_eq!(
+        stop_of(
+            vec![
+                Reply {
+                    finish: Finish::Paused,
+                    ..says("One, ")
+                },
+                says("two.")
+            ],
+            5
+        ),
         Stop::Answered("One, two.".into())
     );
 }
 
 #[test]
 fn a_specialists_tokens_count_and_its_models_failure_ends_the_caller_too() {
-    for (replies, stop) in [(30, Stop::TokenLimit), (1, Stop::ModelFailed(ModelError::new("no reply is left")))] {
-        let helper = agent("helper", vec![calls([("nope", json!({}))]); replies], vec![]).0.build().unwrap();
+    for (replies, stop) in [
+        (30, Stop::TokenLimit),
+        (1, Stop::ModelFailed(ModelError::new("no reply is left"))),
+    ] {
+        let helper = agent(
+            "helper",
+            vec![calls([("nope", json!({}))]); replies],
+            vec![],
+        )
+        .0
+        .build()
+        .unwrap();
         let desk = agent(
             "desk",
-            [calls([("ask_helper", json!({"request": "go"}))]), says("Made up.")],
+            [
+                calls([("ask_helper", json!({"request": "go"}))]),
+                says("Made up."),
+            ],
             vec![Tool::delegation(helper, "")],
         )
         .0;
@@ -180,9 +283,25 @@ fn a_specialists_tokens_count_and_its_models_failure_ends_the_caller_too() {
 
 #[test]
 fn a_verifier_gets_one_correction_and_then_the_answer_is_withheld() {
-    for (second_verdict, stop) in [("OK.", Stop::Answered("Four.".into())), ("Not OK", Stop::Withheld)] {
-        let desk = agent("desk", ["Five.", "It is wrong.", "Four.", second_verdict].map(says), vec![]).0;
-        assert_eq!(start(Blueprint { verifier: Some("Check sums.".into()), ..desk }).send("2+2?").stop, stop);
+    for (second_verdict, stop) in [
+        ("OK.", Stop::Answered("Four.".into())),
+        ("Not OK", Stop::Withheld),
+    ] {
+        let desk = agent(
+            "desk",
+            ["Five.", "It is wrong.", "Four.", second_verdict].map(says),
+            vec![],
+        )
+        .0;
+        assert_eq!(
+            start(Blueprint {
+                verifier: Some("Check sums.".into()),
+                ..desk
+            })
+            .send("2+2?")
+            .stop,
+            stop
+        );
     }
 }
 
@@ -211,23 +330,44 @@ fn a_handoff_holds_the_conversation_and_the_main_agent_is_told_what_happened() {
         says("Who is hurt?"),
         calls([("file", json!({"n": 7}))]),
         says("Filed."),
-        Reply { text: "Take care.".into(), ..calls([("transfer_back_to_desk", json!({"summary": "All done."}))]) },
+        Reply {
+            text: "Take care.".into(),
+            ..calls([("transfer_back_to_desk", json!({"summary": "All done."}))])
+        },
     ];
     let claims = agent(
         "claims",
         replies,
-        vec![Tool::writing("file", "", numbered(), |_| Ok("ok".into())), Tool::hand_back("desk")],
+        vec![
+            Tool::writing("file", "", numbered(), |_| Ok("ok".into())),
+            Tool::hand_back("desk"),
+        ],
     )
     .0;
     let (desk, model) = agent(
         "desk",
-        [calls([("transfer_to_claims", json!({"request": "a crash"}))]), says("In May.")],
+        [
+            calls([("transfer_to_claims", json!({"request": "a crash"}))]),
+            says("In May."),
+        ],
         vec![Tool::handoff(claims.build().unwrap(), "")],
     );
     let mut conversation = start(desk);
-    let answers = ["I crashed", "Nobody", "When is my plan due?"].map(|text| conversation.send(text).stop);
-    assert_eq!(answers, ["Who is hurt?", "Filed.", "Take care.\nIn May."].map(|text| Stop::Answered(text.into())));
-    assert_has(&model.last_message(), &["When is my plan due?", "All done.", "Filed.", "file {\"n\":7}"]);
+    let answers =
+        ["I crashed", "Nobody", "When is my plan due?"].map(|text| conversation.send(text).stop);
+    assert_eq!(
+        answers,
+        ["Who is hurt?", "Filed.", "Take care.\nIn May."].map(|text| Stop::Answered(text.into()))
+    );
+    assert_has(
+        &model.last_message(),
+        &[
+            "When is my plan due?",
+            "All done.",
+            "Filed.",
+            "file {\"n\":7}",
+        ],
+    );
 }
 
 #[test]
@@ -239,21 +379,43 @@ fn skills_and_rare_tools_arrive_as_results_and_the_tool_list_never_changes() {
         )]))
         .unwrap()
     };
-    let mut rare =
-        Tool::writing("wipe", "Erases an account.", numbered(), |_| panic!("search is no way round the gate"));
+    let mut rare = Tool::writing("wipe", "Erases an account.", numbered(), |_| {
+        panic!("search is no way round the gate")
+    });
     rare.is_deferred = true;
     let replies = [
-        calls([("load_skill", json!({"name": "refunds"})), ("search_tools", json!({"query": "erase account"}))]),
+        calls([
+            ("load_skill", json!({"name": "refunds"})),
+            ("search_tools", json!({"query": "erase account"})),
+        ]),
         calls([("use_tool", json!({"name": "wipe", "arguments": {"n": 1}}))]),
         says("Done."),
     ];
     let (desk, model) = agent("desk", replies, vec![rare]);
-    start(Blueprint { skills: vec![skill("refunds")], ..desk }).send("Go");
+    start(Blueprint {
+        skills: vec![skill("refunds")],
+        ..desk
+    })
+    .send("Go");
     let (system, tools, _) = model.seen.lock().unwrap().clone();
-    assert!(system.ends_with("- refunds: Use: for money.") && tools == ["load_skill", "search_tools", "use_tool"]);
-    assert_has(&model.results().join("|"), &["Check first.|[{\"name\":\"wipe\"", "|!this write was not approved"]);
     assert!(
-        Blueprint { skills: vec![skill("refunds"), skill("Refunds")], ..agent("desk", [], vec![]).0 }.build().is_err()
+        system.ends_with("- refunds: Use: for money.")
+            && tools == ["load_skill", "search_tools", "use_tool"]
+    );
+    assert_has(
+        &model.results().join("|"),
+        &[
+            "Check first.|[{\"name\":\"wipe\"",
+            "|!this write was not approved",
+        ],
+    );
+    assert!(
+        Blueprint {
+            skills: vec![skill("refunds"), skill("Refunds")],
+            ..agent("desk", [], vec![]).0
+        }
+        .build()
+        .is_err()
     );
 }
 
@@ -263,7 +425,22 @@ fn no_write_starts_once_the_time_is_up() {
         std::thread::sleep(Duration::from_millis(300));
         Ok(String::new())
     });
-    let tools = vec![slow, Tool::writing("write", "", json!({}), |_| panic!("it ran after the deadline"))];
-    let desk = agent("desk", [calls([("write", json!({})), ("slow", json!({}))])], tools).0;
-    assert_eq!(Conversation::new(desk.build().unwrap(), Duration::from_millis(200)).send("Go").stop, Stop::TimeLimit);
+    let tools = vec![
+        slow,
+        Tool::writing("write", "", json!({}), |_| {
+            panic!("it ran after the deadline")
+        }),
+    ];
+    let desk = agent(
+        "desk",
+        [calls([("write", json!({})), ("slow", json!({}))])],
+        tools,
+    )
+    .0;
+    assert_eq!(
+        Conversation::new(desk.build().unwrap(), Duration::from_millis(200))
+            .send("Go")
+            .stop,
+        Stop::TimeLimit
+    );
 }

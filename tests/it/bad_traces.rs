@@ -18,37 +18,64 @@ fn refusal(content: impl AsRef<[u8]>) -> String {
 #[test]
 fn a_bad_line_stops_the_command_unless_it_may_be_skipped() {
     let scratch = Scratch::with("in.jsonl", format!("{CALL}{{oops}}\n{CALL}"));
-    assert_has(&scratch.refused("audit in.jsonl"), &["in.jsonl, line 2", "not valid JSON", "--skip-bad-lines"]);
-    assert_has(&scratch.ok("audit in.jsonl --skip-bad-lines"), &["Skipped 1 bad line"]);
+    assert_has(
+        &scratch.refused("audit in.jsonl"),
+        &["in.jsonl, line 2", "not valid JSON", "--skip-bad-lines"],
+    );
+    assert_has(
+        &scratch.ok("audit in.jsonl --skip-bad-lines"),
+        &["Skipped 1 bad line"],
+    );
 }
 
 #[test]
 fn a_torn_last_line_is_skipped_with_a_warning() {
-    let output = Scratch::with("in.jsonl", format!("{CALL}{}", &CALL[..20])).run("coupling in.jsonl --json").expect(0);
+    let output = Scratch::with("in.jsonl", format!("{CALL}{}", &CALL[..20]))
+        .run("coupling in.jsonl --json")
+        .expect(0);
     assert_eq!(output.json()["calls"], 1);
     assert_has(&output.err, &["torn last line", "in.jsonl, line 2"]);
 }
 
 #[test]
 fn unknown_keys_are_listed_with_the_flag_to_use_and_without_their_values() {
-    let message = refusal(lines([json!({"run": "t", "ts": 1, "agent": "a", "text": "my secret"})]));
+    let message = refusal(lines([
+        json!({"run": "t", "ts": 1, "agent": "a", "text": "my secret"}),
+    ]));
     assert_has(&message, &["line 1", "run, ts, agent, text", "--trace-key"]);
     assert!(!message.contains("secret"));
 }
 
 #[test]
 fn ambiguous_values_name_their_cause() {
-    assert_has(&refusal("trace_id,ts,agent\nt,01/09/2026,a\n"), &["line 2", "`ts` is not a time"]);
-    assert_has(&refusal("trace_id;ts;agent;duration_ms\nt;1;a;1,5\n"), &["line 2", "decimal point"]);
-    assert_has(&refusal(b"trace_id,ts,agent\nt,1,b\xfcro\n"), &["line 2", "not UTF-8"]);
+    assert_has(
+        &refusal("trace_id,ts,agent\nt,01/09/2026,a\n"),
+        &["line 2", "`ts` is not a time"],
+    );
+    assert_has(
+        &refusal("trace_id;ts;agent;duration_ms\nt;1;a;1,5\n"),
+        &["line 2", "decimal point"],
+    );
+    assert_has(
+        &refusal(b"trace_id,ts,agent\nt,1,b\xfcro\n"),
+        &["line 2", "not UTF-8"],
+    );
 }
 
 #[test]
 fn empty_input_and_spans_without_agents_propose_nothing() {
-    assert_has(&Scratch::with("in", "").ok("audit in"), &["The input is empty"]);
+    assert_has(
+        &Scratch::with("in", "").ok("audit in"),
+        &["The input is empty"],
+    );
     let mut spans = desk(0, 2, 0);
-    spans.iter_mut().for_each(|span| (span.kind, span.tokens) = (Default::default(), None));
-    assert_has(&Scratch::with("in", otlp(&spans)).ok("audit in"), &["holds no agents"]);
+    spans
+        .iter_mut()
+        .for_each(|span| (span.kind, span.tokens) = (Default::default(), None));
+    assert_has(
+        &Scratch::with("in", otlp(&spans)).ok("audit in"),
+        &["holds no agents"],
+    );
 }
 
 #[test]
@@ -56,18 +83,31 @@ fn other_files_in_a_folder_are_counted_and_named() {
     let scratch = Scratch::with("all/calls.jsonl", CALL);
     scratch.write("all/notes.md", "# Notes");
     scratch.write("all/logo.png", [0x89, b'P', 0, 0, 1]);
-    assert_has(&scratch.ok("audit all"), &["Skipped 2 files with no traces: all/logo.png and all/notes.md"]);
+    assert_has(
+        &scratch.ok("audit all"),
+        &["Skipped 2 files with no traces: all/logo.png and all/notes.md"],
+    );
 }
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    assert_has(&refusal(format!("{CALL}{{\"data\":{}\n{CALL}", "[".repeat(100_000))), &["line 2", "200 levels"]);
-    let agents = (0..6_000).map(|number| json!({"trace_id": "t", "ts": 1, "agent": format!("a{number}")}));
-    assert_has(&refusal(lines(agents)), &["more than 5000 different agents", "--alias"]);
+    assert_has(
+        &refusal(format!("{CALL}{{\"data\":{}\n{CALL}", "[".repeat(100_000))),
+        &["line 2", "200 levels"],
+    );
+    let agents =
+        (0..6_000).map(|number| json!({"trace_id": "t", "ts": 1, "agent": format!("a{number}")}));
+    assert_has(
+        &refusal(lines(agents)),
+        &["more than 5000 different agents", "--alias"],
+    );
     let mut bomb = zstd::Encoder::new(Vec::new(), 1).unwrap();
     bomb.write_all(b"{\"name\":\"").unwrap();
     (0..200).for_each(|_| bomb.write_all(&[b'a'; 1 << 20]).unwrap());
-    assert_has(&refusal(bomb.finish().unwrap()), &["larger than the limit of 128 MB"]);
+    assert_has(
+        &refusal(bomb.finish().unwrap()),
+        &["larger than the limit of 128 MB"],
+    );
 }
 
 #[test]
@@ -82,7 +122,11 @@ fn damaged_files_never_panic() {
             }
             scratch.write("in", bytes);
             let output = scratch.run("audit in --skip-bad-lines");
-            assert!(matches!(output.code, 0 | 2) && !output.err.contains("panicked"), "{name}: {}", output.err);
+            assert!(
+                matches!(output.code, 0 | 2) && !output.err.contains("panicked"),
+                "{name}: {}",
+                output.err
+            );
         }
     }
 }
@@ -91,21 +135,40 @@ fn damaged_files_never_panic() {
 fn standard_input_is_read_and_a_closed_pipe_ends_quietly() {
     let scratch = Scratch::with("in", otlp(&desk(0, 9, 0)));
     let piped = || std::fs::File::open(scratch.path("in")).unwrap();
-    assert_eq!(Output::of(scratch.command("audit --json").stdin(piped())).json()["conversations"], 9);
+    assert_eq!(
+        Output::of(scratch.command("audit --json").stdin(piped())).json()["conversations"],
+        9
+    );
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert_eq!(Output::of(scratch.command("audit in").stdout(Stdio::from(writer))).expect(0).err, "");
+    assert_eq!(
+        Output::of(scratch.command("audit in").stdout(Stdio::from(writer)))
+            .expect(0)
+            .err,
+        ""
+    );
 }
 
 #[test]
 fn what_could_be_misread_is_refused() {
     let header = "trace_id;ts;agent;input_tokens";
     for (text, flags, cause) in [
-        (format!("{header}\nt;1;a;12.061\n"), "", "thousands separator"),
+        (
+            format!("{header}\nt;1;a;12.061\n"),
+            "",
+            "thousands separator",
+        ),
         (format!("{header}\rt;1;a;12\r"), "", "carriage return"),
         (format!("sep=;\n{header}\nt;1;a;12\n"), "", "`sep=`"),
-        (format!("{header}\nt;1;a;12\n"), "--conversation-key sesion", "`sesion`"),
+        (
+            format!("{header}\nt;1;a;12\n"),
+            "--conversation-key sesion",
+            "`sesion`",
+        ),
     ] {
-        assert_has(&Scratch::with("in.csv", text).refused(&format!("audit in.csv {flags}")), &[cause]);
+        assert_has(
+            &Scratch::with("in.csv", text).refused(&format!("audit in.csv {flags}")),
+            &[cause],
+        );
     }
 }

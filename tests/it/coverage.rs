@@ -8,8 +8,9 @@ use crate::support::{Scratch, assert_has, column, lines};
 
 /// Traffic of 60% `a b`, 25% `c`, 10% `b c` and 5%, in one trace, `d`.
 fn project(runs: &[(&str, &str, u8)]) -> Scratch {
-    let routes =
-        [("a b", 12), ("c", 5), ("b c", 2), ("d", 1)].into_iter().flat_map(|(route, traces)| vec![route; traces]);
+    let routes = [("a b", 12), ("c", 5), ("b c", 2), ("d", 1)]
+        .into_iter()
+        .flat_map(|(route, traces)| vec![route; traces]);
     let calls = routes.enumerate().flat_map(|(trace, route)| {
         let call = move |(at, agent)| json!({"trace_id": format!("p{trace}"), "ts": at + 1, "agent": agent, "caller": "router"});
         route.split(' ').enumerate().map(call)
@@ -25,29 +26,57 @@ fn project(runs: &[(&str, &str, u8)]) -> Scratch {
 
 fn statuses(scratch: &Scratch, arguments: &str) -> Value {
     let mut chains = scratch.run(&format!("coverage {arguments} --json")).json()["chains"].take();
-    chains.as_array_mut().unwrap().sort_by_key(|chain| -chain["traces"].as_i64().unwrap());
+    chains
+        .as_array_mut()
+        .unwrap()
+        .sort_by_key(|chain| -chain["traces"].as_i64().unwrap());
     column(&chains, "status")
 }
 
 #[test]
 fn one_passing_run_must_take_the_whole_chain_in_order() {
-    let scratch = project(&[("t1", "b a", 1), ("t2", "b", 1), ("t2", "c", 1), ("t3", "b c", 0)]);
-    assert_eq!(statuses(&scratch, "calls r baseline"), json!(["missing", "covered", "failing", "missing"]));
+    let scratch = project(&[
+        ("t1", "b a", 1),
+        ("t2", "b", 1),
+        ("t2", "c", 1),
+        ("t3", "b c", 0),
+    ]);
+    assert_eq!(
+        statuses(&scratch, "calls r baseline"),
+        json!(["missing", "covered", "failing", "missing"])
+    );
     let report = scratch.run("coverage calls r baseline").expect(1).out;
     assert_has(
         &report,
-        &["# 25% of traffic is covered", "| a -> b | 60% | missing |  | p", "estimated 5% of future traffic"],
+        &[
+            "# 25% of traffic is covered",
+            "| a -> b | 60% | missing |  | p",
+            "estimated 5% of future traffic",
+        ],
     );
 }
 
 #[test]
 fn a_rare_chain_counts_in_the_share_and_fails_only_the_gate_on_it() {
     let scratch = project(&[("t1", "a b c", 1)]);
-    assert_eq!(scratch.json("coverage calls r baseline")["traffic_covered"], 0.95);
-    scratch.run("coverage calls r baseline --min-coverage 0.96").expect(1);
-    scratch.run("coverage calls r baseline --min-traces 1").expect(1);
-    assert_has(&scratch.refused("coverage calls r baseline --agent x"), &["matches no chain"]);
-    assert_has(&scratch.refused("coverage calls r baseline --min-traces 99"), &["no chain has 99 traces"]);
+    assert_eq!(
+        scratch.json("coverage calls r baseline")["traffic_covered"],
+        0.95
+    );
+    scratch
+        .run("coverage calls r baseline --min-coverage 0.96")
+        .expect(1);
+    scratch
+        .run("coverage calls r baseline --min-traces 1")
+        .expect(1);
+    assert_has(
+        &scratch.refused("coverage calls r baseline --agent x"),
+        &["matches no chain"],
+    );
+    assert_has(
+        &scratch.refused("coverage calls r baseline --min-traces 99"),
+        &["no chain has 99 traces"],
+    );
 }
 
 #[test]
@@ -58,24 +87,49 @@ fn tasks_declare_chains_fill_the_break_map_and_must_check_the_last_write() {
         json!({"id": "t2", "agents": ["c"], "turns": ["x"], "checks": {"forbidden_actions": ["pay"]}}),
     ];
     scratch.write("tasks", lines(tasks));
-    assert_eq!(statuses(&scratch, "calls --tasks tasks"), json!(["declared", "declared", "missing", "missing"]));
+    assert_eq!(
+        statuses(&scratch, "calls --tasks tasks"),
+        json!(["declared", "declared", "missing", "missing"])
+    );
     let report = scratch.run("coverage calls r baseline --tasks tasks").out;
-    assert_has(&report, &["| c | 25% | missing | t2, not run |", "No task on a -> b checks its last write, pay"]);
-    assert_has(&report, &["| a | (t1) | none | none | none | none | (t1) | t1 |"]);
+    assert_has(
+        &report,
+        &[
+            "| c | 25% | missing | t2, not run |",
+            "No task on a -> b checks its last write, pay",
+        ],
+    );
+    assert_has(
+        &report,
+        &["| a | (t1) | none | none | none | none | (t1) | t1 |"],
+    );
 }
 
 #[test]
 fn a_draft_has_the_chain_and_its_writes_but_no_values_and_overwrites_nothing() {
     let scratch = Scratch::with("spans", otlp(&desk(1, 40, 0)));
-    scratch.write("onefold.toml", "traces = ['spans']\ntasks = 'tasks'\nwrites = ['booker_tool']");
+    scratch.write(
+        "onefold.toml",
+        "traces = ['spans']\ntasks = 'tasks'\nwrites = ['booker_tool']",
+    );
     scratch.write("tasks", lines([json!({"id": "t1", "tags": ["faq"]})]));
     scratch.run("coverage --draft drafts").expect(1);
     let drafts = scratch.read("drafts");
     assert_has(
         &drafts,
-        &[r#""agents":["finder","booker"]"#, r#""actions":[{"name":"booker_tool","args":{}}]"#, "like trace 0000"],
+        &[
+            r#""agents":["finder","booker"]"#,
+            r#""actions":[{"name":"booker_tool","args":{}}]"#,
+            "like trace 0000",
+        ],
     );
     assert!(!drafts.contains("ROOM") && !drafts.contains("Bath"));
-    assert_has(&scratch.refused("coverage --draft tasks"), &["never overwrite"]);
-    assert_eq!(scratch.run("coverage --tasks drafts --json").json()["traffic_declared"], 0.0);
+    assert_has(
+        &scratch.refused("coverage --draft tasks"),
+        &["never overwrite"],
+    );
+    assert_eq!(
+        scratch.run("coverage --tasks drafts --json").json()["traffic_declared"],
+        0.0
+    );
 }

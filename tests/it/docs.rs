@@ -15,7 +15,11 @@ fn follow(name: &str) {
     let (scratch, text) = (Scratch::new(), page(name));
     std::os::unix::fs::symlink(fixture(""), scratch.path("fixtures")).unwrap();
     let (mut folder, mut output, mut commands) = (scratch.path(""), String::new(), 0);
-    for line in text.split("```console\n").skip(1).flat_map(|block| block.split("```").next().unwrap().lines()) {
+    for line in text
+        .split("```console\n")
+        .skip(1)
+        .flat_map(|block| block.split("```").next().unwrap().lines())
+    {
         let Some(typed) = line.strip_prefix("$ ") else {
             assert_has(&output, &[line.trim_end_matches("...").trim()]);
             continue;
@@ -24,10 +28,30 @@ fn follow(name: &str) {
             folder.push(next);
             continue;
         }
-        let script = format!("onefold() {{ '{}' \"$@\"; }}; {typed}", env!("CARGO_BIN_EXE_onefold"));
-        let printed = Output::of(Command::new("sh").args(["-c", &script]).current_dir(&folder)).expect(0);
-        output = for_terminal(&printed.out, Screen { width: 80, styled: false });
-        assert!(output.lines().filter(|line| line.contains('─')).all(|rule| rule.chars().count() <= 80), "{output}");
+        let script = format!(
+            "onefold() {{ '{}' \"$@\"; }}; {typed}",
+            env!("CARGO_BIN_EXE_onefold")
+        );
+        let printed = Output::of(
+            Command::new("sh")
+                .args(["-c", &script])
+                .current_dir(&folder),
+        )
+        .expect(0);
+        output = for_terminal(
+            &printed.out,
+            Screen {
+                width: 80,
+                styled: false,
+            },
+        );
+        assert!(
+            output
+                .lines()
+                .filter(|line| line.contains('─'))
+                .all(|rule| rule.chars().count() <= 80),
+            "{output}"
+        );
         (output, commands) = (output + &printed.out, commands + 1);
     }
     assert!(commands > 1);
@@ -47,14 +71,22 @@ fn the_guide_can_be_followed() {
 fn every_command_has_an_example_in_its_help() {
     let scratch = Scratch::new();
     let help = scratch.ok("--help");
-    let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
+    let listed = help
+        .split("Commands:\n")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .take_while(|line| !line.is_empty());
     let commands: Vec<_> = listed
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|name| !["", "help"].contains(name))
         .collect();
     assert_eq!(commands.len(), 15);
     commands.iter().for_each(|name| {
-        assert_has(&scratch.ok(&format!("{name} --help")), &["Example", &format!("  onefold {name}")])
+        assert_has(
+            &scratch.ok(&format!("{name} --help")),
+            &["Example", &format!("  onefold {name}")],
+        )
     });
     assert_has(&scratch.ok("completions fish"), &["accept-gap"]);
 }
@@ -62,19 +94,37 @@ fn every_command_has_an_example_in_its_help() {
 #[test]
 fn imports_point_down_the_map_of_modules() {
     let map = page("docs/architecture.md");
-    let cells = map.lines().filter_map(|line| line.strip_prefix("| `")?.split("` |").next());
+    let cells = map
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split("` |").next());
     let modules: Vec<_> = cells.flat_map(|cell| cell.split("`, `")).collect();
-    let (source, import) =
-        (concat!(env!("CARGO_MANIFEST_DIR"), "/src"), regex::Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap());
-    for file in walkdir::WalkDir::new(source).into_iter().flatten().filter(|entry| entry.path().is_file()) {
-        let top =
-            file.path().strip_prefix(source).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+    let (source, import) = (
+        concat!(env!("CARGO_MANIFEST_DIR"), "/src"),
+        regex::Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap(),
+    );
+    for file in walkdir::WalkDir::new(source)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().is_file())
+    {
+        let top = file
+            .path()
+            .strip_prefix(source)
+            .unwrap()
+            .iter()
+            .next()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .trim_end_matches(".rs");
         let Some(own) = modules.iter().position(|module| *module == top) else {
             assert!(["lib", "main"].contains(&top), "{top} is not on the map");
             continue;
         };
         for found in import.captures_iter(&std::fs::read_to_string(file.path()).unwrap()) {
-            let above = found[1].split([' ', ',', '{', '}']).find(|name| modules[..own].contains(name));
+            let above = found[1]
+                .split([' ', ',', '{', '}'])
+                .find(|name| modules[..own].contains(name));
             assert_eq!(above, None, "{} imports upwards", file.path().display());
         }
     }

@@ -51,9 +51,21 @@ fn damaged(sample: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
         let end = bytes.len().min(start + random.usize(..40));
         // Most damage keeps the syntax whole, so that it gets past the parser.
         let is_inside = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
-        let word = start - bytes[..start].iter().rev().take_while(|byte| is_inside(byte)).count()
-            ..start + bytes[start..].iter().take_while(|byte| is_inside(byte)).count();
-        let words: Vec<_> = sample.split(|byte| !is_inside(byte)).filter(|word| !word.is_empty()).collect();
+        let word = start
+            - bytes[..start]
+                .iter()
+                .rev()
+                .take_while(|byte| is_inside(byte))
+                .count()
+            ..start
+                + bytes[start..]
+                    .iter()
+                    .take_while(|byte| is_inside(byte))
+                    .count();
+        let words: Vec<_> = sample
+            .split(|byte| !is_inside(byte))
+            .filter(|word| !word.is_empty())
+            .collect();
         let (place, with) = match random.u8(..12) {
             0 => (start..end, Vec::new()),
             1 => (start..start, bytes[start..end].to_vec()),
@@ -68,12 +80,21 @@ fn damaged(sample: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
 }
 
 /// Writes each damaged sample to its file in `scratch`, and calls `read`.
-fn fuzz(scratch: &Scratch, samples: &[(&str, Vec<u8>)], read: impl Fn(&Path) -> anyhow::Result<()>) {
-    let seconds =
-        std::env::var("ONEFOLD_FUZZ_SECONDS").ok().map(|seconds| Duration::from_secs(seconds.parse().unwrap()));
-    let first_seed = seconds.map_or(0, |_| SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64);
+fn fuzz(
+    scratch: &Scratch,
+    samples: &[(&str, Vec<u8>)],
+    read: impl Fn(&Path) -> anyhow::Result<()>,
+) {
+    let seconds = std::env::var("ONEFOLD_FUZZ_SECONDS")
+        .ok()
+        .map(|seconds| Duration::from_secs(seconds.parse().unwrap()));
+    let first_seed = seconds.map_or(0, |_| {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64
+    });
     let (started, mut accepted) = (Instant::now(), 0);
-    for round in (0..).take_while(|round| seconds.map_or(*round < 120, |seconds| started.elapsed() < seconds)) {
+    for round in (0..)
+        .take_while(|round| seconds.map_or(*round < 120, |seconds| started.elapsed() < seconds))
+    {
         let ((name, sample), seed) = (&samples[round % samples.len()], first_seed + round as u64);
         let input = damaged(sample, &mut fastrand::Rng::with_seed(seed));
         scratch.write(name, &input);
@@ -90,14 +111,25 @@ fn fuzz(scratch: &Scratch, samples: &[(&str, Vec<u8>)], read: impl Fn(&Path) -> 
 
 fn project(files: &[(&str, Vec<u8>)]) -> Scratch {
     let scratch = Scratch::new();
-    files.iter().for_each(|(name, bytes)| scratch.write(name, bytes));
+    files
+        .iter()
+        .for_each(|(name, bytes)| scratch.write(name, bytes));
     scratch
 }
 
 #[test]
 fn traces() {
-    let (spans, main, helper) =
-        (desk(1, 3, 20), Thread { session: "s", agent: "" }, Thread { session: "s", agent: "a1" });
+    let (spans, main, helper) = (
+        desk(1, 3, 20),
+        Thread {
+            session: "s",
+            agent: "",
+        },
+        Thread {
+            session: "s",
+            agent: "a1",
+        },
+    );
     let claude = [
         main.user(1, "go"),
         main.reply(2, "m1", [9, 9], spawns("Agent", "c1", "scout")),
@@ -107,26 +139,47 @@ fn traces() {
     ];
     let calls = (0..9).map(|call| json!({"trace_id": call / 3, "ts": "2026-09-01T09:00:00Z", "agent": format!("a{}", call % 4), "duration_ms": 5, "input_tokens": 7}));
     let mut samples = Vec::from(ALL.map(|(_, write)| ("in", write(&spans))));
-    samples
-        .extend([lines(claude).into(), lines(calls).into(), otlp(&FAULTY.spans()[..90])].map(|sample| ("in", sample)));
+    samples.extend(
+        [
+            lines(claude).into(),
+            lines(calls).into(),
+            otlp(&FAULTY.spans()[..90]),
+        ]
+        .map(|sample| ("in", sample)),
+    );
     fuzz(&Scratch::new(), &samples, |path| {
-        let traffic =
-            trace::read(&[path.into()], &ReadOptions { skip_bad_lines: true, ..ReadOptions::default() }, &|_, _| {})?;
+        let traffic = trace::read(
+            &[path.into()],
+            &ReadOptions {
+                skip_bad_lines: true,
+                ..ReadOptions::default()
+            },
+            &|_, _| {},
+        )?;
         audit::coupling(&traffic, 0.5, 0.05);
         let config = Config::find(path.parent().unwrap())?;
-        plan::audit_page(&audit::audit(&traffic, &config, &Thresholds::default())?, &config)
-            .map(drop)
-            .inspect_err(|error| panic!("{error:#}"))
+        plan::audit_page(
+            &audit::audit(&traffic, &config, &Thresholds::default())?,
+            &config,
+        )
+        .map(drop)
+        .inspect_err(|error| panic!("{error:#}"))
     });
 }
 
 #[test]
 fn live_spans() {
     let spans = desk(1, 2, 20);
-    fuzz(&Scratch::new(), &[("json", otlp(&spans)), ("protobuf", protobuf(&spans))], |path| {
-        let reader = LiveReader::default();
-        reader.read(std::fs::read(path)?, path.ends_with("json")).map(|spans| drop(reader.replay(spans)))
-    });
+    fuzz(
+        &Scratch::new(),
+        &[("json", otlp(&spans)), ("protobuf", protobuf(&spans))],
+        |path| {
+            let reader = LiveReader::default();
+            reader
+                .read(std::fs::read(path)?, path.ends_with("json"))
+                .map(|spans| drop(reader.replay(spans)))
+        },
+    );
 }
 
 #[test]
@@ -146,7 +199,11 @@ fn tasks_results_and_the_plan() {
     let scratch = project(&files);
     fuzz(&scratch, &files, |_| {
         let config = Config::load(&scratch.path(""))?;
-        compare(&Results::read(&config.runs, "baseline")?, &Results::read(&config.runs, "v3")?, &Options::default())?;
+        compare(
+            &Results::read(&config.runs, "baseline")?,
+            &Results::read(&config.runs, "v3")?,
+            &Options::default(),
+        )?;
         let plan = Plan::of(&Project::open(&config, &|_, _| {})?)?;
         plan::write(&plan, &config, false)?;
         plan::plan_page(&plan, false, &config)?;
@@ -156,14 +213,33 @@ fn tasks_results_and_the_plan() {
 
 #[test]
 fn declared_systems_and_their_prompts() {
-    let system = System::load(fixture("bike-desk/system.toml").as_ref()).unwrap().files().unwrap();
-    let files: Vec<_> = system.iter().map(|(name, text)| (&**name, text.clone().into_bytes())).collect();
+    let system = System::load(fixture("bike-desk/system.toml").as_ref())
+        .unwrap()
+        .files()
+        .unwrap();
+    let files: Vec<_> = system
+        .iter()
+        .map(|(name, text)| (&**name, text.clone().into_bytes()))
+        .collect();
     let scratch = project(&files);
     fuzz(&scratch, &files, |_| {
-        let changes = ["merge:rides+docks", "fold:rides+docks", "fold:refunds", "as-tool:telemetry"]
-            .map(|change| change.parse::<Change>().unwrap());
-        let apply = |system: System, change| system.changed(change, &Default::default()).map(|(system, _)| system);
-        changes.iter().try_fold(System::load(&scratch.path("system.toml"))?, apply)?.files().map(drop)
+        let changes = [
+            "merge:rides+docks",
+            "fold:rides+docks",
+            "fold:refunds",
+            "as-tool:telemetry",
+        ]
+        .map(|change| change.parse::<Change>().unwrap());
+        let apply = |system: System, change| {
+            system
+                .changed(change, &Default::default())
+                .map(|(system, _)| system)
+        };
+        changes
+            .iter()
+            .try_fold(System::load(&scratch.path("system.toml"))?, apply)?
+            .files()
+            .map(drop)
     });
 }
 
@@ -173,12 +249,20 @@ fn the_second_pass_reads_nothing_that_the_first_did_not() {
     let (head, tail) = text.split_at(text.match_indices("traceId").nth(3).unwrap().0);
     let scratch = Scratch::with(
         "in",
-        head.to_owned() + &tail.replacen("traceId", "other", 1).replacen("\"scout\"", "\"novel\"", 2),
+        head.to_owned()
+            + &tail
+                .replacen("traceId", "other", 1)
+                .replacen("\"scout\"", "\"novel\"", 2),
     );
     assert!(!scratch.ok("audit in --skip-bad-lines").contains("novel"));
 
     scratch.write("in", &text);
     let traffic = trace::read(&[scratch.path("in")], &ReadOptions::default(), &|_, _| {}).unwrap();
     scratch.write("in", text.replace("scout", "novel"));
-    assert_eq!(audit::audit(&traffic, &Config::default(), &Thresholds::default()).unwrap().conversations, 3);
+    assert_eq!(
+        audit::audit(&traffic, &Config::default(), &Thresholds::default())
+            .unwrap()
+            .conversations,
+        3
+    );
 }

@@ -12,7 +12,13 @@ use crate::support::{Scratch, column, lines};
 fn findings(scratch: &Scratch, paths: &str) -> Value {
     let mut audit = scratch.json(&format!("audit {paths}"));
     audit["formats"].take();
-    serde_json::from_str(&audit.to_string().replace("\"tr-", "\"").replace("\"0x", "\"")).unwrap()
+    serde_json::from_str(
+        &audit
+            .to_string()
+            .replace("\"tr-", "\"")
+            .replace("\"0x", "\""),
+    )
+    .unwrap()
 }
 
 fn findings_of(content: impl AsRef<[u8]>) -> Value {
@@ -43,7 +49,10 @@ fn order_splitting_mixing_and_repeats_change_nothing() {
         random.shuffle(&mut spans);
         let scratch = Scratch::new();
         for (index, part) in spans.chunks(random.usize(20..spans.len())).enumerate() {
-            scratch.write(&format!("all/{index}"), ALL[random.usize(..ALL.len())].1(part));
+            scratch.write(
+                &format!("all/{index}"),
+                ALL[random.usize(..ALL.len())].1(part),
+            );
         }
         assert_eq!(findings(&scratch, "all all"), expected, "seed {seed}");
     }
@@ -52,10 +61,18 @@ fn order_splitting_mixing_and_repeats_change_nothing() {
 #[test]
 fn a_file_of_many_pieces_counts_every_span_once() {
     let spans = desk(3, 60, 9_000);
-    let tokens: u64 = spans.iter().filter_map(|span| span.tokens).map(|tokens| tokens[0]).sum();
+    let tokens: u64 = spans
+        .iter()
+        .filter_map(|span| span.tokens)
+        .map(|tokens| tokens[0])
+        .sum();
     for (name, write) in ALL {
         let audit = findings_of(write(&spans));
-        assert_eq!([&audit["conversations"], &audit["input_tokens"]], [60, tokens], "{name}");
+        assert_eq!(
+            [&audit["conversations"], &audit["input_tokens"]],
+            [60, tokens],
+            "{name}"
+        );
         assert_eq!(audit["pairs"][0]["values"][0]["field"], "room_id", "{name}");
     }
 }
@@ -91,30 +108,63 @@ fn a_repeated_line_of_a_calls_file_is_a_repeated_call() {
 #[test]
 fn a_file_as_people_save_it_gives_the_same_audit() {
     let rows = calls(1);
-    let (clean, table) = (lines(rows.clone()), String::from_utf8(containers::csv(rows.clone())).unwrap());
+    let (clean, table) = (
+        lines(rows.clone()),
+        String::from_utf8(containers::csv(rows.clone())).unwrap(),
+    );
     let rewritten = |key: &str, write: &dyn Fn(&Value) -> Value| {
         let mut rows = rows.clone();
         rows.iter_mut().for_each(|row| row[key] = write(&row[key]));
         lines(rows).into_bytes()
     };
-    let iso = |ts: &Value| jiff::Timestamp::from_second(ts.as_i64().unwrap()).unwrap().to_string();
+    let iso = |ts: &Value| {
+        jiff::Timestamp::from_second(ts.as_i64().unwrap())
+            .unwrap()
+            .to_string()
+    };
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     gzip.write_all(clean.as_bytes()).unwrap();
     let saved: [(&str, Vec<u8>); 14] = [
         ("byte-order mark", format!("\u{feff}{clean}").into()),
-        ("CRLF and blank lines", clean.replace('\n', "\r\n\r\n").into()),
-        ("UTF-16", format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        (
+            "CRLF and blank lines",
+            clean.replace('\n', "\r\n\r\n").into(),
+        ),
+        (
+            "UTF-16",
+            format!("\u{feff}{clean}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect(),
+        ),
         ("an array", serde_json::to_vec_pretty(&rows).unwrap()),
         ("gzip", gzip.finish().unwrap()),
         ("zstd", zstd::encode_all(clean.as_bytes(), 1).unwrap()),
         ("Parquet", containers::parquet(rows.clone())),
         ("CSV", table.clone().into()),
         ("semicolons", table.replace(',', ";").into()),
-        ("capitals", table.replacen("agent", "Agent", 1).replacen("trace_id", "TRACE_ID", 1).into()),
-        ("numbers as strings", rewritten("input_tokens", &|tokens| tokens.to_string().into())),
-        ("nanoseconds", rewritten("ts", &|ts| (ts.as_u64().unwrap() * 1_000_000_000).into())),
+        (
+            "capitals",
+            table
+                .replacen("agent", "Agent", 1)
+                .replacen("trace_id", "TRACE_ID", 1)
+                .into(),
+        ),
+        (
+            "numbers as strings",
+            rewritten("input_tokens", &|tokens| tokens.to_string().into()),
+        ),
+        (
+            "nanoseconds",
+            rewritten("ts", &|ts| (ts.as_u64().unwrap() * 1_000_000_000).into()),
+        ),
         ("ISO 8601", rewritten("ts", &|ts| iso(ts).into())),
-        ("a space for the T", rewritten("ts", &|ts| iso(ts).replace('T', " ").replace('Z', "").into())),
+        (
+            "a space for the T",
+            rewritten("ts", &|ts| {
+                iso(ts).replace('T', " ").replace('Z', "").into()
+            }),
+        ),
     ];
     let expected = findings_of(&clean);
     for (name, content) in saved {
@@ -126,11 +176,24 @@ fn a_file_as_people_save_it_gives_the_same_audit() {
 fn an_export_reads_back_with_the_same_traffic() {
     let scratch = Scratch::with("spans", otlp(&desk(5, 30, 0)));
     for file in ["calls.jsonl", "calls.csv", "calls.parquet"] {
-        let [before, after] =
-            [format!("audit spans --export {file}"), format!("audit {file}")].map(|line| scratch.json(&line));
-        for key in ["traces", "conversations", "input_tokens", "output_tokens", "entry_agents"] {
+        let [before, after] = [
+            format!("audit spans --export {file}"),
+            format!("audit {file}"),
+        ]
+        .map(|line| scratch.json(&line));
+        for key in [
+            "traces",
+            "conversations",
+            "input_tokens",
+            "output_tokens",
+            "entry_agents",
+        ] {
             assert_eq!(before[key], after[key], "{key} through {file}");
         }
-        assert_eq!(column(&before["chains"], "stages"), column(&after["chains"], "stages"), "{file}");
+        assert_eq!(
+            column(&before["chains"], "stages"),
+            column(&after["chains"], "stages"),
+            "{file}"
+        );
     }
 }

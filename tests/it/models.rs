@@ -23,7 +23,9 @@ fn bank(server: &ModelServer, api: &str, tools: &str) -> Scratch {
     );
     let scratch = Scratch::with(
         "system.toml",
-        format!("main = 'bank'\ndata = 'data.json'\n[model]\n{model}\n[agents.bank]\nprompt = 'bank.md'\n{tools}"),
+        format!(
+            "main = 'bank'\ndata = 'data.json'\n[model]\n{model}\n[agents.bank]\nprompt = 'bank.md'\n{tools}"
+        ),
     );
     scratch.write("bank.md", "You run a bank.");
     scratch.write("data.json", r#"{"balances": {"C-1": 100}}"#);
@@ -41,7 +43,11 @@ fn bank(server: &ModelServer, api: &str, tools: &str) -> Scratch {
 }
 
 fn run(scratch: &Scratch, flags: &str) -> Output {
-    Output::of(scratch.command(&format!("run baseline --yes --jobs 1 {flags}")).env("TEST_KEY", KEY))
+    Output::of(
+        scratch
+            .command(&format!("run baseline --yes --jobs 1 {flags}"))
+            .env("TEST_KEY", KEY),
+    )
 }
 
 fn calls() -> Value {
@@ -53,11 +59,22 @@ fn both_apis_get_requests_that_they_accept_and_each_conversation_starts_fresh() 
     for api in ["anthropic", "openai"] {
         let server = ModelServer::start(calls(), Vec::new());
         let scratch = bank(&server, api, STUBS);
-        assert_has(&Output::of(scratch.command("run baseline").env("TEST_KEY", KEY)).expect(2).err, &["--yes"]);
+        assert_has(
+            &Output::of(scratch.command("run baseline").env("TEST_KEY", KEY))
+                .expect(2)
+                .err,
+            &["--yes"],
+        );
         run(&scratch, "--reps 2").expect(0);
         for row in scratch.rows("baseline/results.jsonl") {
             let answer = row["answer"].as_str().unwrap();
-            assert_has(answer, &["paid 30 Error: 70 is over the limit C-1 has 100 Error: bad arguments", "C-1 has 70"]);
+            assert_has(
+                answer,
+                &[
+                    "paid 30 Error: 70 is over the limit C-1 has 100 Error: bad arguments",
+                    "C-1 has 70",
+                ],
+            );
             assert_eq!(
                 json!([
                     row["in_tokens"],
@@ -69,7 +86,10 @@ fn both_apis_get_requests_that_they_accept_and_each_conversation_starts_fresh() 
             );
         }
         let first = server.requests.lock().unwrap()[0].clone();
-        assert!(first["seed"] == 1 && !first["tools"].to_string().contains("account"), "{first}");
+        assert!(
+            first["seed"] == 1 && !first["tools"].to_string().contains("account"),
+            "{first}"
+        );
     }
 }
 
@@ -78,12 +98,23 @@ fn arguments_that_are_no_json_go_back_to_the_model() {
     let server = ModelServer::start(json!([["pay", "{\"amount\": "]]), Vec::new());
     let scratch = bank(&server, "openai", STUBS);
     run(&scratch, "").expect(0);
-    assert_has(scratch.rows("baseline/results.jsonl")[0]["answer"].as_str().unwrap(), &["not valid JSON"]);
+    assert_has(
+        scratch.rows("baseline/results.jsonl")[0]["answer"]
+            .as_str()
+            .unwrap(),
+        &["not valid JSON"],
+    );
 }
 
 #[test]
 fn retries_are_bounded_and_honour_the_server_and_no_key_reaches_a_file() {
-    let busy = |status, header| (status, header, json!({"error": {"message": format!("busy, {KEY}")}}));
+    let busy = |status, header| {
+        (
+            status,
+            header,
+            json!({"error": {"message": format!("busy, {KEY}")}}),
+        )
+    };
     let cases = [
         (
             vec![
@@ -108,7 +139,11 @@ fn retries_are_bounded_and_honour_the_server_and_no_key_reaches_a_file() {
             .into_iter()
             .flatten()
             .filter_map(|entry| std::fs::read_to_string(entry.path()).ok());
-        assert!(files.chain([output.out, output.err]).all(|text| !text.contains(KEY)));
+        assert!(
+            files
+                .chain([output.out, output.err])
+                .all(|text| !text.contains(KEY))
+        );
     }
 }
 
@@ -116,10 +151,17 @@ fn retries_are_bounded_and_honour_the_server_and_no_key_reaches_a_file() {
 fn a_spend_limit_stops_the_whole_run_and_it_resumes() {
     let server = ModelServer::start(
         calls(),
-        vec![(429, "", json!({"error": {"message": "Pay up.", "code": "insufficient_quota"}}))],
+        vec![(
+            429,
+            "",
+            json!({"error": {"message": "Pay up.", "code": "insufficient_quota"}}),
+        )],
     );
     let scratch = bank(&server, "openai", STUBS);
-    assert_has(&scratch.refused("run baseline --yes"), &["TEST_KEY is not set"]);
+    assert_has(
+        &scratch.refused("run baseline --yes"),
+        &["TEST_KEY is not set"],
+    );
     assert_has(&run(&scratch, "--reps 3").expect(3).err, &["Pay up."]);
     assert_eq!(server.requests.lock().unwrap().len(), 1);
     assert_has(&run(&scratch, "--reps 3").expect(0).out, &["3 of 3"]);
@@ -128,9 +170,15 @@ fn a_spend_limit_stops_the_whole_run_and_it_resumes() {
 #[test]
 #[ignore = "it needs Python"]
 fn an_mcp_servers_tools_are_bound_and_gated_and_it_gets_no_key() {
-    let server =
-        ModelServer::start(json!([["account_balance", {"account": "C-2"}], ["pay", {"amount": 30}]]), Vec::new());
-    let command = format!("['{}', '{}/tests/python/mcp_server.py']", python(), env!("CARGO_MANIFEST_DIR"));
+    let server = ModelServer::start(
+        json!([["account_balance", {"account": "C-2"}], ["pay", {"amount": 30}]]),
+        Vec::new(),
+    );
+    let command = format!(
+        "['{}', '{}/tests/python/mcp_server.py']",
+        python(),
+        env!("CARGO_MANIFEST_DIR")
+    );
     let bound = "bind = { account = 'customer' }";
     let scratch = bank(
         &server,
@@ -139,14 +187,37 @@ fn an_mcp_servers_tools_are_bound_and_gated_and_it_gets_no_key() {
             "tools = ['bank.*']\n[servers.bank]\ncommand = {command}\n[tools.pay]\n{bound}\n[tools.'account.balance']\n{bound}"
         ),
     );
-    assert_has(&run(&scratch, "").expect(3).out, &["pay, a real tool that may write", "approve"]);
-    scratch.write("onefold.toml", scratch.read("onefold.toml") + "approve = ['bank.pay']");
+    assert_has(
+        &run(&scratch, "").expect(3).out,
+        &["pay, a real tool that may write", "approve"],
+    );
+    scratch.write(
+        "onefold.toml",
+        scratch.read("onefold.toml") + "approve = ['bank.pay']",
+    );
     run(&scratch, "--reps 2").expect(0);
     for row in scratch.rows("baseline/results.jsonl") {
-        assert_eq!(row["answer"], "C-1 has 100, key None paid 30 from C-1\nC-1 has 70, key None paid 30 from C-1");
-        assert_eq!(row["actions"][0], json!({"name": "pay", "args": {"amount": 30, "account": "C-1"}}));
+        assert_eq!(
+            row["answer"],
+            "C-1 has 100, key None paid 30 from C-1\nC-1 has 70, key None paid 30 from C-1"
+        );
+        assert_eq!(
+            row["actions"][0],
+            json!({"name": "pay", "args": {"amount": 30, "account": "C-1"}})
+        );
     }
-    assert_has(&scratch.read("single-loop/runs/baseline/traces/t_rep0.json"), &["\"tool\": \"account.balance\""]);
-    scratch.write("system.toml", scratch.read("system.toml").replace("{ account =", "{ acount ="));
-    assert_has(&run(&scratch, "--fresh").expect(3).out, &["which that tool does not take"]);
+    assert_has(
+        &scratch.read("single-loop/runs/baseline/traces/t_rep0.json"),
+        &["\"tool\": \"account.balance\""],
+    );
+    scratch.write(
+        "system.toml",
+        scratch
+            .read("system.toml")
+            .replace("{ account =", "{ acount ="),
+    );
+    assert_has(
+        &run(&scratch, "--fresh").expect(3).out,
+        &["which that tool does not take"],
+    );
 }

@@ -23,7 +23,10 @@ fn shop(topics: &[&str], variants: &str) -> Scratch {
     let scratch = project(APP, topics.iter().map(task).collect());
     scratch.write("traces.jsonl", otlp(&FAULTY.spans()));
     let variants = variants.replace("COMMAND", "command = ['sh', 'app.sh']");
-    scratch.write("onefold.toml", format!("traces = ['traces.jsonl']\n{}{variants}", config("")));
+    scratch.write(
+        "onefold.toml",
+        format!("traces = ['traces.jsonl']\n{}{variants}", config("")),
+    );
     scratch
 }
 
@@ -36,15 +39,21 @@ fn check_in(scratch: &Scratch, arguments: &str, parts: &[&str]) {
     let check_in = &report[report.rfind("\n# ").unwrap_or(0)..];
     assert_has(check_in, parts);
     assert!(
-        check_in.lines().filter(|line| !line.is_empty()).count() <= 17 && check_in.matches("?**").count() == 1,
+        check_in.lines().filter(|line| !line.is_empty()).count() <= 17
+            && check_in.matches("?**").count() == 1,
         "{check_in}"
     );
     let plan = scratch.read("single-loop/PLAN.md");
-    let lines: Vec<_> =
-        plan.lines().filter(|line| !line.is_empty() && !line.starts_with("<!--")).chain(["#"]).collect();
+    let lines: Vec<_> = plan
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with("<!--"))
+        .chain(["#"])
+        .collect();
     let level = |line: &str| line.len() - line.trim_start_matches('#').len();
     assert!(
-        lines.windows(2).all(|two| level(two[1]) == 0 || level(two[1]) > level(two[0]) || level(two[0]) == 0),
+        lines
+            .windows(2)
+            .all(|two| level(two[1]) == 0 || level(two[1]) > level(two[0]) || level(two[0]) == 0),
         "an empty heading in:\n{plan}"
     );
 }
@@ -52,37 +61,74 @@ fn check_in(scratch: &Scratch, arguments: &str, parts: &[&str]) {
 #[test]
 fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     let scratch = shop(&TOPICS, "");
-    check_in(&scratch, "plan", &["Merge: orders and shipping", "onefold agree verdicts"]);
-    check_in(&scratch, "agree verdicts --who reviewer --why reviewed", &["onefold run baseline --reps 2"]);
-    check_in(&scratch, "run baseline --reps 2 --yes", &["6 of 6", "100% of traffic", "onefold agree baseline"]);
+    check_in(
+        &scratch,
+        "plan",
+        &["Merge: orders and shipping", "onefold agree verdicts"],
+    );
+    check_in(
+        &scratch,
+        "agree verdicts --who reviewer --why reviewed",
+        &["onefold run baseline --reps 2"],
+    );
+    check_in(
+        &scratch,
+        "run baseline --reps 2 --yes",
+        &["6 of 6", "100% of traffic", "onefold agree baseline"],
+    );
     check_in(
         &scratch,
         "agree baseline",
-        &["onefold scaffold merge:orders+shipping", "onefold try merge:orders+shipping"],
+        &[
+            "onefold scaffold merge:orders+shipping",
+            "onefold try merge:orders+shipping",
+        ],
     );
-    ["orders", "returns", "logs"].iter().for_each(|agent| _ = scratch.ok(&format!("scaffold {agent}")));
+    ["orders", "returns", "logs"]
+        .iter()
+        .for_each(|agent| _ = scratch.ok(&format!("scaffold {agent}")));
 
     let add = |variant: &str| {
         scratch.write(
             "onefold.toml",
-            scratch.read("onefold.toml") + &variant.replace("COMMAND", "command = ['sh', 'app.sh']"),
+            scratch.read("onefold.toml")
+                + &variant.replace("COMMAND", "command = ['sh', 'app.sh']"),
         )
     };
     add("[variants.v1]\nCOMMAND\nchange = 'merge:orders+shipping'\nenv = { MERGED = 'parcels' }\n");
-    assert_has(&scratch.refused("try v1"), &["6 conversations", "| Model calls | 14 |", "--yes"]);
+    assert_has(
+        &scratch.refused("try v1"),
+        &["6 conversations", "| Model calls | 14 |", "--yes"],
+    );
     check_in(
         &scratch,
         "try v1 --yes",
-        &["against baseline: holds", "model calls 2.3 to 2 (-14%)", "onefold decide v1 keep"],
+        &[
+            "against baseline: holds",
+            "model calls 2.3 to 2 (-14%)",
+            "onefold decide v1 keep",
+        ],
     );
-    check_in(&scratch, "decide v1 keep", &["Left to do: fold:", "fold:orders+shipping"]);
+    check_in(
+        &scratch,
+        "decide v1 keep",
+        &["Left to do: fold:", "fold:orders+shipping"],
+    );
 
     add(
         "[variants.v2]\nCOMMAND\nchange = 'fold:returns'\nenv = { MERGED = 'parcels', GONE = 'returns', BROKEN = 'refund' }\n",
     );
-    check_in(&scratch, "try v2 --yes", &["against v1: worse", "refund fell", "the original baseline"]);
+    check_in(
+        &scratch,
+        "try v2 --yes",
+        &["against v1: worse", "refund fell", "the original baseline"],
+    );
     assert_has(&scratch.refused("decide v2 keep"), &["--why"]);
-    check_in(&scratch, "decide v2 revert --why broken", &["as-tool:returns", "onefold try fold:orders+shipping"]);
+    check_in(
+        &scratch,
+        "decide v2 revert --why broken",
+        &["as-tool:returns", "onefold try fold:orders+shipping"],
+    );
     assert_has(&scratch.refused("try v2 --yes"), &["keeps its number"]);
 
     let plan = scratch.read("single-loop/PLAN.md");
@@ -100,7 +146,10 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     );
     scratch.commit_all();
     for file in scratch.git("ls-files single-loop").lines() {
-        assert!(!scratch.read(file).contains(CANARY) && !file.contains("/runs/"), "{file}");
+        assert!(
+            !scratch.read(file).contains(CANARY) && !file.contains("/runs/"),
+            "{file}"
+        );
     }
     scratch.ok("plan");
     assert_eq!(scratch.read("single-loop/PLAN.md"), plan);
@@ -108,21 +157,44 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     // A teammate's clone has neither the traces nor the runs.
     scratch.git("clean -fdxq");
     std::fs::remove_file(scratch.path("traces.jsonl")).unwrap();
-    check_in(&scratch, "plan", &["are gone", "onefold try fold:orders+shipping"]);
-    assert_has(&scratch.read("single-loop/PLAN.md"), &["| returns | fold |", "It passes 6 of 6", "Against v1: worse"]);
+    check_in(
+        &scratch,
+        "plan",
+        &["are gone", "onefold try fold:orders+shipping"],
+    );
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &[
+            "| returns | fold |",
+            "It passes 6 of 6",
+            "Against v1: worse",
+        ],
+    );
 }
 
 #[test]
 fn a_gap_refuses_a_change_until_it_is_accepted_and_a_kept_fold_blocks_nothing() {
-    let second = "[variants.v2]\nCOMMAND\nchange = 'as-tool:logs'\nenv = { GONE = 'returns', X = '1' }\n";
+    let second =
+        "[variants.v2]\nCOMMAND\nchange = 'as-tool:logs'\nenv = { GONE = 'returns', X = '1' }\n";
     let scratch = shop(&["parcel", "device"], &format!("{FOLD}{second}"));
-    assert_has(&scratch.run("try v1 --yes").expect(1).out, &["returns (20 conversations)", "--accept-gap"]);
+    assert_has(
+        &scratch.run("try v1 --yes").expect(1).out,
+        &["returns (20 conversations)", "--accept-gap"],
+    );
     assert!(scratch.rows("v1/results.jsonl").is_empty());
     scratch.ok("try v1 --yes --accept-gap --why rare");
-    assert_has(&scratch.read("single-loop/PLAN.md"), &["No task covers returns", "(\"rare\")"]);
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &["No task covers returns", "(\"rare\")"],
+    );
     scratch.ok("decide v1 keep");
     assert_has(&scratch.ok("try v2 --yes"), &["against v1: holds"]);
-    scratch.write("onefold.toml", scratch.read("onefold.toml").replace("as-tool:logs", "as-tool:log"));
+    scratch.write(
+        "onefold.toml",
+        scratch
+            .read("onefold.toml")
+            .replace("as-tool:logs", "as-tool:log"),
+    );
     assert_has(&scratch.refused("try v2 --yes"), &["Did you mean `logs`"]);
 }
 
@@ -131,12 +203,22 @@ fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
     let scratch = shop(&TOPICS, &FOLD.replace("GONE", "EXTRA = 'audit', GONE"));
     scratch.write(
         "tasks.jsonl",
-        scratch.read("tasks.jsonl").replace(r#""id":"refund""#, r#""id":"refund","tags":["returns"]"#),
+        scratch
+            .read("tasks.jsonl")
+            .replace(r#""id":"refund""#, r#""id":"refund","tags":["returns"]"#),
     );
     let output = scratch.run("try v1 --yes --jobs 1").expect(0);
-    let sides: Vec<_> = output.err.lines().filter(|line| line.contains(" rep ")).map(|line| &line[..1]).collect();
+    let sides: Vec<_> = output
+        .err
+        .lines()
+        .filter(|line| line.contains(" rep "))
+        .map(|line| &line[..1])
+        .collect();
     assert_eq!(sides.concat(), "bvvbbvvbbvvb");
-    assert_has(output.out.lines().nth(2).unwrap(), &["Token use rose by 29%"]);
+    assert_has(
+        output.out.lines().nth(2).unwrap(),
+        &["Token use rose by 29%"],
+    );
     assert_has(&output.out, &["should not touch: device and parcel"]);
 }
 
@@ -144,7 +226,10 @@ fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
 fn reruns_stay_within_the_allowance_and_a_fix_is_scored_afresh() {
     let scratch = shop(&TOPICS, &FOLD.replace("GONE", "BROKEN = 'refund', GONE"));
     for _ in 0..2 {
-        assert_has(&scratch.ok("try v1 --yes --max-reruns 4"), &["unclear", "allowance of 4"]);
+        assert_has(
+            &scratch.ok("try v1 --yes --max-reruns 4"),
+            &["unclear", "allowance of 4"],
+        );
         assert_eq!(scratch.rows("v1/results.jsonl").len(), 8);
     }
     assert_has(
@@ -153,7 +238,12 @@ fn reruns_stay_within_the_allowance_and_a_fix_is_scored_afresh() {
     );
     assert_has(&scratch.read("pr.md"), &["| Passed | 6/6 | 4/6 |"]);
     check_in(&scratch, "decide v1 fix", &["mend fold:returns"]);
-    scratch.write("onefold.toml", scratch.read("onefold.toml").replace("BROKEN = 'refund', ", ""));
+    scratch.write(
+        "onefold.toml",
+        scratch
+            .read("onefold.toml")
+            .replace("BROKEN = 'refund', ", ""),
+    );
     assert_has(&scratch.ok("try v1 --ci"), &["holds"]);
     assert_eq!(scratch.rows("v1.old-1/results.jsonl").len(), 10);
 }
@@ -173,22 +263,62 @@ fn peoples_text_survives_and_new_traces_show_as_a_difference() {
     assert_has(&scratch.run("plan").expect(0).err, &["inventory.edited-"]);
     assert_has(
         &scratch.read("single-loop/inventory.tsv"),
-        &["agent\towner\tprompt\ttools\tinvoked_by", "\nreturns\tunknown\tunknown\tissue_refund\tdesk\t"],
+        &[
+            "agent\towner\tprompt\ttools\tinvoked_by",
+            "\nreturns\tunknown\tunknown\tissue_refund\tdesk\t",
+        ],
     );
     scratch.write(
         "single-loop/PLAN.md",
-        scratch.read("single-loop/PLAN.md").replace("## Status", "## Status, as I see it"),
+        scratch
+            .read("single-loop/PLAN.md")
+            .replace("## Status", "## Status, as I see it"),
     );
-    assert_has(&scratch.run("agree verdicts").expect(0).err, &["`status` block", "--force"]);
-    assert!(scratch.read("single-loop/PLAN.md").starts_with("# Our plan\r\n\r\nAsk legal.\r\n"));
+    assert_has(
+        &scratch.run("agree verdicts").expect(0).err,
+        &["`status` block", "--force"],
+    );
+    assert!(
+        scratch
+            .read("single-loop/PLAN.md")
+            .starts_with("# Our plan\r\n\r\nAsk legal.\r\n")
+    );
     assert_has(&scratch.read("single-loop/PLAN.md"), &["as I see it"]);
     let copy = scratch.run("plan --force").expect(0).err;
-    assert_has(&scratch.read(copy.trim().rsplit(' ').next().unwrap().trim_end_matches('.')), &["as I see it"]);
+    assert_has(
+        &scratch.read(
+            copy.trim()
+                .rsplit(' ')
+                .next()
+                .unwrap()
+                .trim_end_matches('.'),
+        ),
+        &["as I see it"],
+    );
 
-    scratch.write("onefold.toml", scratch.read("onefold.toml") + "[agents.returns]\nexternal = true");
-    check_in(&scratch, "plan", &["returns was fold, and is now keep", "onefold agree verdicts"]);
-    assert!(!scratch.run("agree verdicts").expect(0).err.contains("edited"));
-    assert_has(&scratch.read("single-loop/PLAN.md"), &["## Left as it is", "declared external"]);
+    scratch.write(
+        "onefold.toml",
+        scratch.read("onefold.toml") + "[agents.returns]\nexternal = true",
+    );
+    check_in(
+        &scratch,
+        "plan",
+        &[
+            "returns was fold, and is now keep",
+            "onefold agree verdicts",
+        ],
+    );
+    assert!(
+        !scratch
+            .run("agree verdicts")
+            .expect(0)
+            .err
+            .contains("edited")
+    );
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &["## Left as it is", "declared external"],
+    );
 }
 
 #[test]
@@ -196,7 +326,10 @@ fn another_runners_results_can_be_decided_on() {
     let scratch = Scratch::new();
     for variant in ["baseline", "v1"] {
         let row = |(task, rep)| json!({"case_id": task, "rep": rep, "grade": {"ok": 1}});
-        scratch.write(&format!("single-loop/runs/{variant}/results.jsonl"), lines([("a", 0), ("a", 1)].map(row)));
+        scratch.write(
+            &format!("single-loop/runs/{variant}/results.jsonl"),
+            lines([("a", 0), ("a", 1)].map(row)),
+        );
     }
     check_in(&scratch, "plan", &["v1 against baseline: holds"]);
     check_in(&scratch, "decide v1 keep", &["No traces are set"]);
@@ -204,11 +337,18 @@ fn another_runners_results_can_be_decided_on() {
 
 #[test]
 fn what_version_1_stored_opens_whole() {
-    let scratch =
-        Scratch::with("single-loop/decisions.jsonl", std::fs::read(fixture("stored/decisions-1.jsonl")).unwrap());
+    let scratch = Scratch::with(
+        "single-loop/decisions.jsonl",
+        std::fs::read(fixture("stored/decisions-1.jsonl")).unwrap(),
+    );
     let plan = scratch.json("plan");
     assert_eq!(
-        json!([plan["agreed"]["who"], plan["kept"], plan["changes"][1]["decision"], plan["evals"]["tasks"]]),
+        json!([
+            plan["agreed"]["who"],
+            plan["kept"],
+            plan["changes"][1]["decision"],
+            plan["evals"]["tasks"]
+        ]),
         json!(["test", ["v1"], "revert", 3])
     );
     scratch.write("single-loop/decisions.jsonl", "{\"version\": 2}\n");
@@ -220,7 +360,9 @@ fn a_new_task_closes_a_gap_only_if_it_reaches_the_chain() {
     let scratch = shop(&["parcel", "device"], FOLD);
     scratch.run("try v1 --yes").expect(1);
     let add = |task| scratch.write("tasks.jsonl", scratch.read("tasks.jsonl") + &lines([task]));
-    add(json!({"id": "claim", "agents": ["returns"], "turns": ["hello"], "checks": {"answer_includes": "fine"}}));
+    add(
+        json!({"id": "claim", "agents": ["returns"], "turns": ["hello"], "checks": {"answer_includes": "fine"}}),
+    );
     scratch.run("try v1 --yes").expect(1);
     add(json!({"id": "real", "turns": ["refund"], "checks": {"answer_includes": "fine"}}));
     assert_has(&scratch.ok("try v1 --yes"), &["holds"]);
@@ -232,7 +374,10 @@ fn sides_that_were_graded_differently_are_no_ground_for_keeping_and_a_suggestion
     scratch.ok("try v1 --yes");
     let tasks = scratch.read("tasks.jsonl");
     scratch.write("tasks.jsonl", tasks.replace("fine Zanzibar", "."));
-    assert_has(&scratch.ok("run v1 --regrade"), &["incomplete", "different checks"]);
+    assert_has(
+        &scratch.ok("run v1 --regrade"),
+        &["incomplete", "different checks"],
+    );
     scratch.refused("decide v1 keep");
     scratch.write("tasks.jsonl", tasks);
     scratch.ok("run v1 --regrade");
@@ -250,11 +395,21 @@ fn a_customers_name_as_a_key_of_a_map_is_not_reported() {
     for (number, letter) in ('a'..='z').enumerate() {
         let parcel = format!("TRK-90{number}");
         recorder.routed("", |desk| {
-            desk.specialist("orders", json!({}), json!({format!("{CANARY}{letter}"): parcel}), 50);
+            desk.specialist(
+                "orders",
+                json!({}),
+                json!({format!("{CANARY}{letter}"): parcel}),
+                50,
+            );
             desk.specialist("shipping", json!({"parcel": parcel}), json!({}), 50);
         });
     }
-    assert!(!Scratch::with("in", otlp(&recorder.spans)).json("audit in").to_string().contains(CANARY));
+    assert!(
+        !Scratch::with("in", otlp(&recorder.spans))
+            .json("audit in")
+            .to_string()
+            .contains(CANARY)
+    );
 }
 
 #[test]
@@ -262,13 +417,26 @@ fn a_probe_is_no_baseline_and_an_edited_app_becomes_the_next_variant() {
     let scratch = shop(&TOPICS, "");
     scratch.commit_all();
     scratch.ok("agree verdicts");
-    check_in(&scratch, "run baseline --only refund --yes", &["the baseline has tasks to run"]);
-    assert_has(&scratch.refused("try fold:returns --yes"), &["has not changed"]);
-    scratch.write("app.sh", format!("GONE=returns\n{}", scratch.read("app.sh")));
+    check_in(
+        &scratch,
+        "run baseline --only refund --yes",
+        &["the baseline has tasks to run"],
+    );
+    assert_has(
+        &scratch.refused("try fold:returns --yes"),
+        &["has not changed"],
+    );
+    scratch.write(
+        "app.sh",
+        format!("GONE=returns\n{}", scratch.read("app.sh")),
+    );
     check_in(
         &scratch,
         "try fold:returns --yes",
-        &["v1 (fold:returns) against baseline: holds", "model calls 2.3 to 2 "],
+        &[
+            "v1 (fold:returns) against baseline: holds",
+            "model calls 2.3 to 2 ",
+        ],
     );
     check_in(&scratch, "decide v1 revert", &["Undo the edit of v1"]);
 }

@@ -9,7 +9,14 @@ fn run(variant: &str) {
     let scratch = Scratch::new();
     scratch.ok("init --adapter python");
     for name in ["desk.py", "plug_in.py", "service.py"] {
-        scratch.write(name, std::fs::read(format!("{}/tests/python/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap());
+        scratch.write(
+            name,
+            std::fs::read(format!(
+                "{}/tests/python/{name}",
+                env!("CARGO_MANIFEST_DIR")
+            ))
+            .unwrap(),
+        );
     }
     let refund = |order: u32| {
         let checks = json!({"actions": [{"name": "refund", "args": {"order": format!("A-{order}")}}], "only_expected_writes": true});
@@ -23,13 +30,23 @@ fn run(variant: &str) {
         format!("tasks = 'tasks.jsonl'\nsandboxed = true\nwrites = ['refund']\n[variants.baseline]\n{variant}"),
     );
     let summary = scratch.json("run baseline --yes");
-    assert_eq!(json!([summary["passed"], summary["runs"], summary["failures"][0]["task"]]), json!([3, 4, "forbidden"]));
+    assert_eq!(
+        json!([
+            summary["passed"],
+            summary["runs"],
+            summary["failures"][0]["task"]
+        ]),
+        json!([3, 4, "forbidden"])
+    );
     for row in scratch.rows("baseline/results.jsonl") {
         let expected = json!({
             "returns": {"calls": 2, "input_tokens": 200, "output_tokens": 20},
             "router": {"calls": 3, "input_tokens": 300, "output_tokens": 30},
         });
-        assert_eq!((&row["by_agent"], row["actions"].as_array().unwrap().len()), (&expected, 1));
+        assert_eq!(
+            (&row["by_agent"], row["actions"].as_array().unwrap().len()),
+            (&expected, 1)
+        );
     }
 }
 
@@ -56,14 +73,21 @@ fn as_a_service() {
 fn the_node_adapter_works_once_it_is_filled_in() {
     let scratch = Scratch::new();
     scratch.ok("init --adapter node");
-    scratch.write("onefold.toml", scratch.read("onefold.toml").replace("sandboxed = false", "sandboxed = true"));
+    scratch.write(
+        "onefold.toml",
+        scratch
+            .read("onefold.toml")
+            .replace("sandboxed = false", "sandboxed = true"),
+    );
     scratch.write(
         "evals/golden.jsonl",
         lines([json!({"id": "t", "turns": ["a", "b"], "checks": {"answer_includes": "A\nB"}})]),
     );
     scratch.run("run baseline --yes").expect(3);
-    let filled =
-        scratch.read("adapter.mjs").replace("throw new Error", "console.log('noise'); return text; throw new Error");
+    let filled = scratch.read("adapter.mjs").replace(
+        "throw new Error",
+        "console.log('noise'); return text; throw new Error",
+    );
     scratch.write("adapter.mjs", filled);
     assert_eq!(scratch.json("run baseline --yes")["passed"], 1);
 }

@@ -11,7 +11,9 @@ use crate::support::{Scratch, assert_has};
 
 fn refund() -> Vec<Span> {
     let mut recorder = Recorder::default();
-    recorder.routed("s", |desk| desk.specialist("returns", json!({"order": "A-1"}), json!({"ok": true}), 50));
+    recorder.routed("s", |desk| {
+        desk.specialist("returns", json!({"order": "A-1"}), json!({"ok": true}), 50)
+    });
     recorder.spans
 }
 
@@ -26,32 +28,54 @@ fn run_with(body: Option<(Vec<u8>, &str, &str)>) -> Value {
     let turn = "echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT > .new; mv .new .endpoint; until [ -e .sent ]; do sleep 0.01; done; reply fine";
     let checks = json!({"actions": [{"name": "returns_tool", "args": {"order": "A-1"}}], "only_expected_writes": true});
     let scratch = project(turn, vec![task("t", checks)]);
-    scratch.write("onefold.toml", format!("writes = ['returns_tool']\n{}", config("")));
+    scratch.write(
+        "onefold.toml",
+        format!("writes = ['returns_tool']\n{}", config("")),
+    );
     std::thread::scope(|scope| {
         scope.spawn(|| scratch.run("run baseline --yes"));
         wait_until("the app starts", || scratch.path(".endpoint").exists());
         if let Some((body, kind, encoding)) = body {
-            let request = ureq::post(scratch.read(".endpoint").trim()).config().proxy(None).build();
-            _ = request.content_type(kind).header("content-encoding", encoding).send(&body[..]);
+            let request = ureq::post(scratch.read(".endpoint").trim())
+                .config()
+                .proxy(None)
+                .build();
+            _ = request
+                .content_type(kind)
+                .header("content-encoding", encoding)
+                .send(&body[..]);
         }
         scratch.write(".sent", "");
     });
-    [scratch.rows("baseline/results.jsonl"), scratch.rows("baseline/errors.jsonl")].concat().remove(0)
+    [
+        scratch.rows("baseline/results.jsonl"),
+        scratch.rows("baseline/errors.jsonl"),
+    ]
+    .concat()
+    .remove(0)
 }
 
 #[test]
 fn tokens_route_and_writes_come_from_spans_in_either_encoding() {
     let spans = refund();
-    for body in
-        [(gzip(&protobuf(&spans)), "application/x-protobuf", "gzip"), (otlp(&spans), "application/json", "identity")]
-    {
+    for body in [
+        (gzip(&protobuf(&spans)), "application/x-protobuf", "gzip"),
+        (otlp(&spans), "application/json", "identity"),
+    ] {
         let row = run_with(Some(body));
         assert_eq!(
-            json!([row["grade"]["task_complete"], row["in_tokens"], row["model_calls"]]),
+            json!([
+                row["grade"]["task_complete"],
+                row["in_tokens"],
+                row["model_calls"]
+            ]),
             json!([1, 1550, 4]),
             "{row}"
         );
-        assert_eq!(row["by_agent"]["returns"], json!({"calls": 2, "input_tokens": 450, "output_tokens": 50}));
+        assert_eq!(
+            row["by_agent"]["returns"],
+            json!({"calls": 2, "input_tokens": 450, "output_tokens": 50})
+        );
         assert_eq!(row["route"], json!(["desk", "returns"]));
     }
 }
@@ -73,14 +97,18 @@ fn spans_that_are_missing_are_an_error_and_not_a_run_without_writes() {
 #[test]
 fn spans_of_the_first_turn_alone_are_an_error() {
     let turn = "[ -e .sent ] || { echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT $line > .new; mv .new .seen; }; until [ -e .sent ]; do sleep 0.01; done; reply fine";
-    let scratch =
-        project(turn, vec![json!({"id": "t", "turns": ["a", "b"], "checks": {"forbidden_actions": ["refund"]}})]);
+    let scratch = project(
+        turn,
+        vec![json!({"id": "t", "turns": ["a", "b"], "checks": {"forbidden_actions": ["refund"]}})],
+    );
     std::thread::scope(|scope| {
         scope.spawn(|| scratch.run("run baseline --yes"));
         wait_until("the app starts", || scratch.path(".seen").exists());
         let seen = scratch.read(".seen");
         let trace = &seen.split("\"00-").nth(1).unwrap()[..32];
-        let body = String::from_utf8(otlp(&refund())).unwrap().replace(&format!("{:032x}", 1), trace);
+        let body = String::from_utf8(otlp(&refund()))
+            .unwrap()
+            .replace(&format!("{:032x}", 1), trace);
         _ = ureq::post(seen.split(' ').next().unwrap())
             .config()
             .proxy(None)
@@ -90,20 +118,34 @@ fn spans_of_the_first_turn_alone_are_an_error() {
         scratch.write(".sent", "");
     });
     assert_has(
-        scratch.rows("baseline/errors.jsonl")[0]["error"].as_str().unwrap(),
+        scratch.rows("baseline/errors.jsonl")[0]["error"]
+            .as_str()
+            .unwrap(),
         &["the spans of a turn never arrived"],
     );
 }
 
 #[test]
 fn a_service_that_ends_or_whose_port_is_taken_is_refused() {
-    let scratch: Scratch = project("reply fine", vec![task("t", json!({"answer_includes": "fine"}))]);
-    scratch.write("onefold.toml", config("serve = ['sh', '-c', 'echo no database on {port} $PORT; exit 1']"));
-    assert_has(&scratch.refused("run baseline --yes"), &["the service ended", "no database on"]);
+    let scratch: Scratch = project(
+        "reply fine",
+        vec![task("t", json!({"answer_includes": "fine"}))],
+    );
+    scratch.write(
+        "onefold.toml",
+        config("serve = ['sh', '-c', 'echo no database on {port} $PORT; exit 1']"),
+    );
+    assert_has(
+        &scratch.refused("run baseline --yes"),
+        &["the service ended", "no database on"],
+    );
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     scratch.write(
         "onefold.toml",
-        config(&format!("serve = ['sleep', '600']\nport = {}", taken.local_addr().unwrap().port())),
+        config(&format!(
+            "serve = ['sleep', '600']\nport = {}",
+            taken.local_addr().unwrap().port()
+        )),
     );
     assert_has(&scratch.refused("run baseline --yes"), &["is taken"]);
 }

@@ -9,10 +9,20 @@ use crate::support::{assert_has, column, lines};
 fn more_repeats_run_on_the_code_that_was_scored() {
     let scratch = project("reply $(cat word.txt secret.env prepared)", plain_tasks(1));
     scratch.write(".gitignore", "*.env\nprepared\n");
-    scratch.write("onefold.toml", format!("traces = ['export.jsonl']\n{}", config("env = { KEY = 'canary-key' }")));
+    scratch.write(
+        "onefold.toml",
+        format!(
+            "traces = ['export.jsonl']\n{}",
+            config("env = { KEY = 'canary-key' }")
+        ),
+    );
     scratch.commit_all();
-    for (name, text) in [("word.txt", "fine\n"), ("secret.env", "env\n"), ("prepared", "ready"), ("export.jsonl", "{}")]
-    {
+    for (name, text) in [
+        ("word.txt", "fine\n"),
+        ("secret.env", "env\n"),
+        ("prepared", "ready"),
+        ("export.jsonl", "{}"),
+    ] {
         scratch.write(name, text);
     }
     let state = || {
@@ -27,19 +37,35 @@ fn more_repeats_run_on_the_code_that_was_scored() {
     scratch.ok("run baseline --yes");
     assert_eq!(state(), before);
     let snapshot = scratch.git("for-each-ref --format=%(objectname) refs/onefold");
-    assert_eq!(scratch.git(&format!("ls-tree -r --name-only {}", snapshot.trim())), ".gitignore\napp.sh\nword.txt\n");
+    assert_eq!(
+        scratch.git(&format!("ls-tree -r --name-only {}", snapshot.trim())),
+        ".gitignore\napp.sh\nword.txt\n"
+    );
 
     scratch.write("word.txt", "edited\n");
     let more = "env = { KEY = 'canary-key' }\ncopy = ['secret.env']\nprepare = ['sh', '-c', 'echo ready > prepared']";
-    scratch.write("onefold.toml", format!("traces = ['export.jsonl']\n{}", config(more)));
-    assert_has(&scratch.run("run baseline --yes --reps 2").expect(0).err, &["word.txt changed", "old code"]);
+    scratch.write(
+        "onefold.toml",
+        format!("traces = ['export.jsonl']\n{}", config(more)),
+    );
+    assert_has(
+        &scratch.run("run baseline --yes --reps 2").expect(0).err,
+        &["word.txt changed", "old code"],
+    );
     assert_eq!(
         column(&json!(scratch.rows("baseline/results.jsonl")), "answer"),
         json!(["fine env ready", "fine env ready"])
     );
     assert_eq!(scratch.git("worktree list"), before[2]);
     let record = scratch.read("single-loop/runs/baseline/run.json");
-    assert_has(&record, &[scratch.git("rev-parse HEAD").trim(), "\"word.txt\"", "--reps"]);
+    assert_has(
+        &record,
+        &[
+            scratch.git("rev-parse HEAD").trim(),
+            "\"word.txt\"",
+            "--reps",
+        ],
+    );
     assert!(!record.contains("canary-key"));
 }
 
@@ -50,7 +76,9 @@ fn an_app_that_loads_the_edited_tree_from_a_worktree_is_caught() {
     scratch.ok("run baseline --yes");
     scratch.write("app.sh", script("reply edited"));
     let output = crate::support::Output::of(
-        scratch.command("run baseline --yes --reps 5").env("SOURCE", scratch.path("app.sh")),
+        scratch
+            .command("run baseline --yes --reps 5")
+            .env("SOURCE", scratch.path("app.sh")),
     );
     assert_has(&output.expect(3).err, &["editable install"]);
     assert_eq!(scratch.rows("baseline/results.jsonl").len(), 1);
@@ -75,14 +103,23 @@ fn what_changed_is_named_and_fresh_deletes_nothing() {
     scratch.write("tasks.jsonl", lines(plain_tasks(3)));
     assert_has(&scratch.ok("run baseline --yes"), &["3 of 3"]);
 
-    scratch.write("tasks.jsonl", lines(plain_tasks(3)).replace("this is t1", "other words"));
-    assert_has(&scratch.refused("run baseline --yes"), &["turns or the context of t1"]);
+    scratch.write(
+        "tasks.jsonl",
+        lines(plain_tasks(3)).replace("this is t1", "other words"),
+    );
+    assert_has(
+        &scratch.refused("run baseline --yes"),
+        &["turns or the context of t1"],
+    );
     scratch.write("tasks.jsonl", lines(plain_tasks(3)));
     scratch.write("onefold.toml", config("env = { MODEL = 'other' }"));
     assert_has(&scratch.refused("run baseline --yes"), &["env.MODEL"]);
     scratch.write("onefold.toml", config(""));
     scratch.write("app.sh", script("reply edited"));
-    assert_has(&scratch.refused("run baseline --yes --reps 2"), &["app.sh changed", "cannot be had"]);
+    assert_has(
+        &scratch.refused("run baseline --yes --reps 2"),
+        &["app.sh changed", "cannot be had"],
+    );
 
     scratch.refused("run baseline --fresh");
     assert_eq!(scratch.rows("baseline/results.jsonl").len(), 3);
@@ -92,28 +129,51 @@ fn what_changed_is_named_and_fresh_deletes_nothing() {
 
 #[test]
 fn a_new_file_an_edit_during_a_run_and_an_edited_grader_are_never_mixed_in() {
-    let scratch = project("cat edit.txt >> app.sh; reply fine $(cat word.txt)", plain_tasks(1));
-    scratch
-        .write("tasks.jsonl", lines([json!({"id": "t", "turns": ["hi"], "checks": {"grader": ["sh", "judge.sh"]}})]));
+    let scratch = project(
+        "cat edit.txt >> app.sh; reply fine $(cat word.txt)",
+        plain_tasks(1),
+    );
+    scratch.write(
+        "tasks.jsonl",
+        lines([json!({"id": "t", "turns": ["hi"], "checks": {"grader": ["sh", "judge.sh"]}})]),
+    );
     scratch.write("judge.sh", "echo 1");
     scratch.commit_all();
     scratch.ok("run baseline --yes");
     scratch.write("word.txt", "new");
     scratch.ok("run baseline --yes --reps 2");
-    assert_eq!(column(&json!(scratch.rows("baseline/results.jsonl")), "answer"), json!(["fine", "fine"]));
+    assert_eq!(
+        column(&json!(scratch.rows("baseline/results.jsonl")), "answer"),
+        json!(["fine", "fine"])
+    );
     scratch.write("judge.sh", "echo 0");
-    assert_has(&scratch.refused("run baseline --yes"), &["checks of t changed", "--regrade"]);
+    assert_has(
+        &scratch.refused("run baseline --yes"),
+        &["checks of t changed", "--regrade"],
+    );
     scratch.write("edit.txt", "# edited\n");
     scratch.ok("run baseline --yes --fresh");
-    assert_has(&scratch.refused("run baseline --yes"), &["app.sh changed while baseline ran"]);
+    assert_has(
+        &scratch.refused("run baseline --yes"),
+        &["app.sh changed while baseline ran"],
+    );
 }
 
 #[test]
 fn a_project_that_version_1_stored_resumes_with_its_rows_and_its_notes() {
     let scratch = crate::support::Scratch::copy_of("stored/project-1");
-    assert_has(&scratch.run("run baseline --yes --reps 2").expect(0).err, &["1 conversation"]);
+    assert_has(
+        &scratch.run("run baseline --yes --reps 2").expect(0).err,
+        &["1 conversation"],
+    );
     let rows = scratch.rows("baseline/results.jsonl");
-    assert_eq!((rows.len(), &rows[0]["variant_fingerprint"]), (2, &rows[1]["variant_fingerprint"]));
+    assert_eq!(
+        (rows.len(), &rows[0]["variant_fingerprint"]),
+        (2, &rows[1]["variant_fingerprint"])
+    );
     assert_eq!(scratch.run("plan").expect(0).err, "");
-    assert_has(&scratch.read("single-loop/PLAN.md"), &["It passes 2 of 2", "A note of our own."]);
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &["It passes 2 of 2", "A note of our own."],
+    );
 }

@@ -12,7 +12,9 @@ fn message(message: &Message) -> Value {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
         Message::Assistant(reply) => json!({"role": "assistant", "content": reply.raw}),
-        Message::Results(results) => json!({"role": "user", "content": results.iter().map(result).collect::<Value>()}),
+        Message::Results(results) => {
+            json!({"role": "user", "content": results.iter().map(result).collect::<Value>()})
+        }
     }
 }
 
@@ -27,8 +29,12 @@ impl Model for Anthropic {
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(tool).collect();
         }
-        let (mut answer, waited) =
-            self.0.post("/v1/messages", &[("anthropic-version", "2023-06-01")], body, request.deadline)?;
+        let (mut answer, waited) = self.0.post(
+            "/v1/messages",
+            &[("anthropic-version", "2023-06-01")],
+            body,
+            request.deadline,
+        )?;
         let finish = match answer["stop_reason"].as_str().unwrap_or_default() {
             "end_turn" | "stop_sequence" | "tool_use" => Finish::Complete,
             "pause_turn" => Finish::Paused,
@@ -37,7 +43,11 @@ impl Model for Anthropic {
             other => return Err(ModelError::unknown_stop(other)),
         };
         let blocks = |kind: &'static str| {
-            answer["content"].as_array().into_iter().flatten().filter(move |block| block["type"] == kind)
+            answer["content"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(move |block| block["type"] == kind)
         };
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let count = |key: &str| answer["usage"][key].as_u64();

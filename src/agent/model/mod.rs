@@ -85,11 +85,16 @@ pub struct ModelError {
 
 impl ModelError {
     pub fn new(message: impl Into<String>) -> Self {
-        ModelError { message: message.into(), is_final: false }
+        ModelError {
+            message: message.into(),
+            is_final: false,
+        }
     }
 
     fn unknown_stop(reason: &str) -> Self {
-        ModelError::new(format!("the model stopped for a reason that onefold does not know: `{reason}`"))
+        ModelError::new(format!(
+            "the model stopped for a reason that onefold does not know: `{reason}`"
+        ))
     }
 }
 
@@ -99,7 +104,11 @@ const TOKEN_BYTES: usize = 4;
 impl Reply {
     fn bytes(&self) -> usize {
         self.text.len()
-            + self.calls.iter().map(|call| call.name.len() + json!(call.arguments).to_string().len()).sum::<usize>()
+            + self
+                .calls
+                .iter()
+                .map(|call| call.name.len() + json!(call.arguments).to_string().len())
+                .sum::<usize>()
     }
 
     pub fn rough_tokens(&self) -> u64 {
@@ -115,6 +124,7 @@ impl Request<'_> {
             Message::Results(results) => results.iter().map(|result| result.text.len()).sum(),
         };
         let tools = json!(self.tools).to_string();
-        (self.system.len() + tools.len() + self.messages.iter().map(bytes).sum::<usize>()).div_ceil(TOKEN_BYTES) as u64
+        (self.system.len() + tools.len() + self.messages.iter().map(bytes).sum::<usize>())
+            .div_ceil(TOKEN_BYTES) as u64
     }
 }

@@ -93,26 +93,46 @@ enum Move {
 
 impl<'a> View<'a> {
     fn of(request: &Request<'a>) -> Self {
-        let (mut view, mut calls) = (View { instructions: vec![request.system], ..View::default() }, &[][..]);
+        let (mut view, mut calls) = (
+            View {
+                instructions: vec![request.system],
+                ..View::default()
+            },
+            &[][..],
+        );
         for message in request.messages {
             match message {
                 Message::User(text) => {
-                    (view.turn_start, view.called, view.failures) = (view.texts.len(), Vec::new(), Vec::new());
+                    (view.turn_start, view.called, view.failures) =
+                        (view.texts.len(), Vec::new(), Vec::new());
                     view.said.push(text);
                     view.texts.push(text.clone());
                 }
                 Message::Assistant(reply) => calls = &reply.calls,
-                Message::Results(results) => calls.iter().zip(results).for_each(|(call, result)| {
-                    if call.name == "load_skill" {
-                        view.loaded
-                            .extend(call.arguments.as_ref().ok().and_then(|arguments| arguments["name"].as_str()));
-                        return view.instructions.push(&result.text);
-                    }
-                    view.called.push(&call.name);
-                    view.failures.extend(result.is_error.then_some(&*result.text));
-                    let structured: Value = serde_json::from_str(&result.text).unwrap_or_default();
-                    view.texts.push(structured["conclusion"].as_str().unwrap_or(&result.text).into());
-                }),
+                Message::Results(results) => {
+                    calls.iter().zip(results).for_each(|(call, result)| {
+                        if call.name == "load_skill" {
+                            view.loaded.extend(
+                                call.arguments
+                                    .as_ref()
+                                    .ok()
+                                    .and_then(|arguments| arguments["name"].as_str()),
+                            );
+                            return view.instructions.push(&result.text);
+                        }
+                        view.called.push(&call.name);
+                        view.failures
+                            .extend(result.is_error.then_some(&*result.text));
+                        let structured: Value =
+                            serde_json::from_str(&result.text).unwrap_or_default();
+                        view.texts.push(
+                            structured["conclusion"]
+                                .as_str()
+                                .unwrap_or(&result.text)
+                                .into(),
+                        );
+                    })
+                }
             }
         }
         view
@@ -130,16 +150,20 @@ impl<'a> View<'a> {
 impl StandIn {
     pub fn new(script: &str) -> Result<Self> {
         let script: Script = toml::from_str(script)?;
-        if let Some(unknown) =
-            script.jobs.iter().flat_map(|job| &job.steps).find(|step| !script.steps.contains_key(*step))
+        if let Some(unknown) = script
+            .jobs
+            .iter()
+            .flat_map(|job| &job.steps)
+            .find(|step| !script.steps.contains_key(*step))
         {
             anyhow::bail!("a job names `{unknown}`, which is not under [steps]");
         }
-        let sources = script
-            .facts
-            .values()
-            .map(|fact| &fact.pattern)
-            .chain(script.jobs.iter().flat_map(|job| job.unless.iter().chain([&job.when])));
+        let sources = script.facts.values().map(|fact| &fact.pattern).chain(
+            script
+                .jobs
+                .iter()
+                .flat_map(|job| job.unless.iter().chain([&job.when])),
+        );
         let compile = |source: &String| {
             Ok((
                 source.clone(),
@@ -150,41 +174,76 @@ impl StandIn {
                     .with_context(|| format!("/{source}/"))?,
             ))
         };
-        Ok(StandIn { patterns: sources.map(compile).collect::<Result<_>>()?, script })
+        Ok(StandIn {
+            patterns: sources.map(compile).collect::<Result<_>>()?,
+            script,
+        })
     }
 
     fn fact(&self, name: &str, view: &View) -> Option<String> {
         let pattern = &self.patterns[&self.script.facts.get(name)?.pattern];
-        view.texts.iter().rev().find_map(|text| pattern.find_iter(text).last()).map(|found| found.as_str().into())
+        view.texts
+            .iter()
+            .rev()
+            .find_map(|text| pattern.find_iter(text).last())
+            .map(|found| found.as_str().into())
     }
 
     fn gives(&self, step: &Step, view: &View) -> String {
         step.needs.iter().fold(step.gives.clone(), |text, name| {
-            text.replace(&format!("{{{name}}}"), &self.fact(name, view).unwrap_or("?".into()))
+            text.replace(
+                &format!("{{{name}}}"),
+                &self.fact(name, view).unwrap_or("?".into()),
+            )
         })
     }
 
     fn jobs(&self, view: &View, request: &Request) -> Vec<&Job> {
-        let is_said =
-            |source: &String, text: &str| self.patterns[source].is_match(text.split("\nKnown:").next().unwrap_or(text));
+        let is_said = |source: &String, text: &str| {
+            self.patterns[source].is_match(text.split("\nKnown:").next().unwrap_or(text))
+        };
         let fits = |job: &Job, text: &str| {
-            is_said(&job.when, text) && !job.unless.as_ref().is_some_and(|unless| is_said(unless, text))
+            is_said(&job.when, text)
+                && !job
+                    .unless
+                    .as_ref()
+                    .is_some_and(|unless| is_said(unless, text))
         };
         // A message that starts no job answers a question about the one before.
-        let mut asked = view
-            .said
-            .iter()
-            .rev()
-            .map(|text| self.script.jobs.iter().filter(|job| fits(job, text)).collect::<Vec<_>>());
+        let mut asked = view.said.iter().rev().map(|text| {
+            self.script
+                .jobs
+                .iter()
+                .filter(|job| fits(job, text))
+                .collect::<Vec<_>>()
+        });
         let is_own = |job: &&Job| job.steps.iter().all(|step| offered(request, step));
-        let from_inputs = || self.script.jobs.iter().filter(|_| is_typed(request)).find(is_own).into_iter().collect();
-        asked.find(|jobs| !jobs.is_empty()).unwrap_or_else(from_inputs)
+        let from_inputs = || {
+            self.script
+                .jobs
+                .iter()
+                .filter(|_| is_typed(request))
+                .find(is_own)
+                .into_iter()
+                .collect()
+        };
+        asked
+            .find(|jobs| !jobs.is_empty())
+            .unwrap_or_else(from_inputs)
     }
 
-    fn arguments<'n>(&self, names: impl Iterator<Item = &'n String>, view: &View) -> Result<Value, String> {
+    fn arguments<'n>(
+        &self,
+        names: impl Iterator<Item = &'n String>,
+        view: &View,
+    ) -> Result<Value, String> {
         let filled = names.map(|name| match self.fact(name, view) {
             Some(value) => Ok((name.clone(), json!(value))),
-            None => Err(self.script.facts.get(name).map_or(format!("What is the {name}?"), |fact| fact.ask.clone())),
+            None => Err(self
+                .script
+                .facts
+                .get(name)
+                .map_or(format!("What is the {name}?"), |fact| fact.ask.clone())),
         });
         filled.collect::<Result<Map<_, _>, _>>().map(Value::Object)
     }
@@ -196,15 +255,25 @@ impl StandIn {
         };
         if !offered(request, tool) {
             let is_route = |route: &&ToolDefinition| {
-                !self.script.steps.contains_key(&route.name) && route.description.contains(&step.topic)
+                !self.script.steps.contains_key(&route.name)
+                    && route.description.contains(&step.topic)
             };
-            let Some(route) = request.tools.iter().find(is_route) else { return Move::GiveUp };
-            return match route.parameters["properties"].as_object().filter(|inputs| !inputs.contains_key("request")) {
-                _ if view.called.contains(&&*route.name) => Move::Say(view.texts.last().cloned().unwrap_or_default()),
+            let Some(route) = request.tools.iter().find(is_route) else {
+                return Move::GiveUp;
+            };
+            return match route.parameters["properties"]
+                .as_object()
+                .filter(|inputs| !inputs.contains_key("request"))
+            {
+                _ if view.called.contains(&&*route.name) => {
+                    Move::Say(view.texts.last().cloned().unwrap_or_default())
+                }
                 Some(inputs) => call(&route.name, self.arguments(inputs.keys(), view)),
                 None => call(
                     &route.name,
-                    Ok(json!({"request": format!("{}\nKnown:\n{}", view.said.join(" "), known.join("\n")).trim_end()})),
+                    Ok(
+                        json!({"request": format!("{}\nKnown:\n{}", view.said.join(" "), known.join("\n")).trim_end()}),
+                    ),
                 ),
             };
         }
@@ -213,22 +282,25 @@ impl StandIn {
             .lines()
             .skip_while(|line| !line.contains("load_skill"))
             .filter_map(|line| line.strip_prefix("- ")?.split_once(": "));
-        if let Some((skill, _)) = listed
-            .into_iter()
-            .find(|(skill, description)| description.contains(&step.topic) && !view.loaded.contains(skill))
-        {
+        if let Some((skill, _)) = listed.into_iter().find(|(skill, description)| {
+            description.contains(&step.topic) && !view.loaded.contains(skill)
+        }) {
             return Move::Call("load_skill".into(), json!({"name": skill}));
         }
         match &step.rule {
             Some(rule)
-                if view.instructions.iter().any(|text| text.contains(&rule.told))
+                if view
+                    .instructions
+                    .iter()
+                    .any(|text| text.contains(&rule.told))
                     && view.line_with(&rule.seen, 0).is_some() =>
             {
                 Move::Say(format!("{SORRY}{}", rule.say))
             }
-            _ if view.called.contains(&tool) => {
-                Move::Say(format!("{SORRY}{}", view.failures.last().unwrap_or(&"that gave no answer.")))
-            }
+            _ if view.called.contains(&tool) => Move::Say(format!(
+                "{SORRY}{}",
+                view.failures.last().unwrap_or(&"that gave no answer.")
+            )),
             _ => call(tool, self.arguments(step.needs.iter(), view)),
         }
     }
@@ -242,10 +314,19 @@ impl StandIn {
                 let next = match view.line_with(&gives, 0) {
                     Some(line) => {
                         known.push(line);
-                        lines.extend(view.line_with(&gives, view.turn_start + 1).map(String::from));
+                        lines.extend(
+                            view.line_with(&gives, view.turn_start + 1)
+                                .map(String::from),
+                        );
                         Move::Next
                     }
-                    None if job.only_if.get(tool).is_some_and(|part| view.line_with(part, 0).is_none()) => Move::Next,
+                    None if job
+                        .only_if
+                        .get(tool)
+                        .is_some_and(|part| view.line_with(part, 0).is_none()) =>
+                    {
+                        Move::Next
+                    }
                     None => self.take(tool, &known, &view, request),
                 };
                 match next {
@@ -259,7 +340,11 @@ impl StandIn {
         }
         let mut seen = foldhash::HashSet::default();
         lines.retain(|line| seen.insert(line.clone()));
-        let text = if lines.is_empty() { self.script.otherwise.clone() } else { lines.join("\n") };
+        let text = if lines.is_empty() {
+            self.script.otherwise.clone()
+        } else {
+            lines.join("\n")
+        };
         match request.tools.iter().find(|tool| tool.name.starts_with("transfer_back")) {
             Some(back) if has_given_up && lines.is_empty() => {
                 Move::Call(back.name.clone(), json!({"summary": "The request is not mine."}))
@@ -293,6 +378,10 @@ impl Model for StandIn {
             Move::Say(text) => reply.text = text,
             Move::Next | Move::GiveUp => {}
         }
-        Ok(Reply { input_tokens: Some(request.rough_tokens()), output_tokens: Some(reply.rough_tokens()), ..reply })
+        Ok(Reply {
+            input_tokens: Some(request.rough_tokens()),
+            output_tokens: Some(reply.rough_tokens()),
+            ..reply
+        })
     }
 }

@@ -16,7 +16,8 @@ use crate::scaffold::contract;
 use crate::scaffold::prompt::{self, Edited, Note};
 use crate::words::{did_you_mean, list, slug};
 
-const MAY_ANSWER: &str = "Where your own tools and skills cover a request, do the work and answer it yourself.";
+const MAY_ANSWER: &str =
+    "Where your own tools and skills cover a request, do the work and answer it yourself.";
 
 struct Editor {
     system: System,
@@ -40,21 +41,38 @@ impl System {
     /// `profiles` are the audit's, which knows the inputs that a specialist really took.
     pub fn changed(&self, change: &Change, profiles: &Profiles) -> Result<(System, Vec<Note>)> {
         let (agents, main) = (&self.declaration.agents, &self.declaration.main);
-        let specialists: Vec<_> = agents.keys().filter(|name| *name != main).cloned().collect();
+        let specialists: Vec<_> = agents
+            .keys()
+            .filter(|name| *name != main)
+            .cloned()
+            .collect();
         let mut members = Vec::new();
         for name in change.members(|name| agents.contains_key(name)) {
-            match specialists.iter().find(|own| *own == name || agents[*own].merged.iter().any(|merged| merged == name))
+            match specialists
+                .iter()
+                .find(|own| *own == name || agents[*own].merged.iter().any(|merged| merged == name))
             {
                 Some(agent) => add_new(&mut members, std::slice::from_ref(agent)),
-                None => bail!("the system has no specialist `{name}`. {}", did_you_mean(name, &strs(&specialists))),
+                None => bail!(
+                    "the system has no specialist `{name}`. {}",
+                    did_you_mean(name, &strs(&specialists))
+                ),
             }
         }
-        let mut editor = Editor { system: self.clone(), specialists, notes: Vec::new() };
+        let mut editor = Editor {
+            system: self.clone(),
+            specialists,
+            notes: Vec::new(),
+        };
         match (change, &members[..]) {
             (Change::Fold(_), _) => members.iter().try_for_each(|member| editor.fold(member))?,
             (Change::Merge(_), [_, _, ..]) => editor.merge(&members)?,
-            (Change::AsTool(_), [agent]) if agents[agent].reach != Reach::Tool => editor.as_tool(agent, profiles),
-            (Change::AsTool(_), [_, _, ..]) => bail!("`{change}` names several agents. Merge them first, or name one"),
+            (Change::AsTool(_), [agent]) if agents[agent].reach != Reach::Tool => {
+                editor.as_tool(agent, profiles)
+            }
+            (Change::AsTool(_), [_, _, ..]) => {
+                bail!("`{change}` names several agents. Merge them first, or name one")
+            }
             _ => bail!("`{change}` would change nothing, as the system has that shape already"),
         }
         editor.system.validate()?;
@@ -79,16 +97,32 @@ impl Editor {
             .agents
             .iter()
             .filter(|(_, agent)| agent.agents.iter().any(|callee| callees.contains(callee)));
-        calling.map(|(name, _)| name.clone()).filter(|name| !callees.contains(name)).collect()
+        calling
+            .map(|(name, _)| name.clone())
+            .filter(|name| !callees.contains(name))
+            .collect()
     }
 
     /// Returns its declaration, its skills, and its prompt as it reads among the agents that it `joins`.
     fn remove(&mut self, name: &str, joins: &[String]) -> (AgentDeclaration, Vec<Skill>, String) {
-        let everyone = [&self.specialists[..], std::slice::from_ref(&self.system.declaration.main)].concat();
-        let procedure = self.noted(prompt::procedure(&self.prompt(name), name, &strs(joins), &strs(&everyone)));
+        let everyone = [
+            &self.specialists[..],
+            std::slice::from_ref(&self.system.declaration.main),
+        ]
+        .concat();
+        let procedure = self.noted(prompt::procedure(
+            &self.prompt(name),
+            name,
+            &strs(joins),
+            &strs(&everyone),
+        ));
         self.system.prompts.remove(name);
         (
-            self.system.declaration.agents.remove(name).unwrap_or_default(),
+            self.system
+                .declaration
+                .agents
+                .remove(name)
+                .unwrap_or_default(),
             self.system.skills.remove(name).unwrap_or_default(),
             procedure,
         )
@@ -104,7 +138,10 @@ impl Editor {
         own.agents.retain(|callee| callee != name);
         for (key, lost) in [
             ("model", from.model.is_some() && from.model != own.model),
-            ("verifier", from.verifier.is_some() && from.verifier != own.verifier),
+            (
+                "verifier",
+                from.verifier.is_some() && from.verifier != own.verifier,
+            ),
         ] {
             let why = "this setting does not move to the agent that takes over";
             self.notes.extend(lost.then(|| Note {
@@ -123,10 +160,19 @@ impl Editor {
         let (known_notes, specialists) = (self.notes.len(), self.specialists.clone());
         for other in Vec::from_iter(self.system.prompts.keys().cloned()) {
             if callers.contains(&other) {
-                let text = self.noted(prompt::without_agents(&self.prompt(&other), &[name], &strs(&specialists)));
-                self.system
-                    .prompts
-                    .insert(other, if text.contains(MAY_ANSWER) { text } else { format!("{text}\n\n{MAY_ANSWER}") });
+                let text = self.noted(prompt::without_agents(
+                    &self.prompt(&other),
+                    &[name],
+                    &strs(&specialists),
+                ));
+                self.system.prompts.insert(
+                    other,
+                    if text.contains(MAY_ANSWER) {
+                        text
+                    } else {
+                        format!("{text}\n\n{MAY_ANSWER}")
+                    },
+                );
             } else {
                 self.notes.extend(prompt::lines_about(
                     &self.prompt(&other),
@@ -141,28 +187,59 @@ impl Editor {
             let cases = self.notes[known_notes..]
                 .iter()
                 .filter(|note| note.is_removed && Line::new(&note.text).has("if when whenever"));
-            let description = cases.fold(agent.description.clone(), |text, case| format!("{text} {}", case.text));
-            let is_taken =
-                self.system.skills.values().flatten().chain(&skills).any(|skill| slug(&skill.name) == slug(name));
-            let own_name = slug(&format!("{name}{}", if is_taken { " procedure" } else { "" }));
-            let topic = if agent.merged.is_empty() { name.clone() } else { list(&agent.merged, 8) };
-            let text = format!("{}\n{body}\n", contract::skill_header(&own_name, &description, &topic));
+            let description = cases.fold(agent.description.clone(), |text, case| {
+                format!("{text} {}", case.text)
+            });
+            let is_taken = self
+                .system
+                .skills
+                .values()
+                .flatten()
+                .chain(&skills)
+                .any(|skill| slug(&skill.name) == slug(name));
+            let own_name = slug(&format!(
+                "{name}{}",
+                if is_taken { " procedure" } else { "" }
+            ));
+            let topic = if agent.merged.is_empty() {
+                name.clone()
+            } else {
+                list(&agent.merged, 8)
+            };
+            let text = format!(
+                "{}\n{body}\n",
+                contract::skill_header(&own_name, &description, &topic)
+            );
             skills.push(Skill::parse(BTreeMap::from([(SKILL_FILE.into(), text)]))?);
         }
-        callers.iter().for_each(|caller| self.inherit(caller, (name, &agent), &skills));
+        callers
+            .iter()
+            .for_each(|caller| self.inherit(caller, (name, &agent), &skills));
         Ok(())
     }
 
     fn merge(&mut self, members: &[String]) -> Result<()> {
         let (name, callers) = (members.join("_"), self.callers(members));
         if self.system.prompts.contains_key(&name) {
-            bail!("the merged agent would be called {name}, and that name is taken. Rename that agent");
+            bail!(
+                "the merged agent would be called {name}, and that name is taken. Rename that agent"
+            );
         }
-        let removed: Vec<_> = members.iter().map(|member| self.remove(member, members)).collect();
+        let removed: Vec<_> = members
+            .iter()
+            .map(|member| self.remove(member, members))
+            .collect();
         let own = || removed.iter().map(|(agent, ..)| agent);
         let merged = AgentDeclaration {
-            description: own().map(|agent| &*agent.description).collect::<Vec<_>>().join(" "),
-            reach: if own().any(|agent| agent.reach == Reach::Handoff) { Reach::Handoff } else { Reach::Delegate },
+            description: own()
+                .map(|agent| &*agent.description)
+                .collect::<Vec<_>>()
+                .join(" "),
+            reach: if own().any(|agent| agent.reach == Reach::Handoff) {
+                Reach::Handoff
+            } else {
+                Reach::Delegate
+            },
             model: own().find_map(|agent| agent.model.clone()),
             verifier: own().find_map(|agent| agent.verifier.clone()),
             merged: members
@@ -188,33 +265,57 @@ impl Editor {
             .for_each(|(member, (agent, skills, _))| self.inherit(&name, (member, agent), skills));
         for (other, agent) in &mut self.system.declaration.agents {
             agent.agents.retain(|callee| !members.contains(callee));
-            agent.agents.extend(callers.contains(other).then(|| name.clone()));
+            agent
+                .agents
+                .extend(callers.contains(other).then(|| name.clone()));
         }
         for other in Vec::from_iter(self.system.prompts.keys().cloned()) {
-            let text =
-                self.noted(prompt::without_orders(&self.prompt(&other), &strs(members), &strs(&self.specialists)));
-            self.system.prompts.insert(other, prompt::renamed(&text, &strs(members), &name, &strs(&self.specialists)));
+            let text = self.noted(prompt::without_orders(
+                &self.prompt(&other),
+                &strs(members),
+                &strs(&self.specialists),
+            ));
+            self.system.prompts.insert(
+                other,
+                prompt::renamed(&text, &strs(members), &name, &strs(&self.specialists)),
+            );
         }
         let texts: Vec<_> = removed.into_iter().map(|(.., text)| text).collect();
-        self.system.prompts.insert(name, prompt::merged(&strs(members), &texts));
+        self.system
+            .prompts
+            .insert(name, prompt::merged(&strs(members), &texts));
         Ok(())
     }
 
     fn as_tool(&mut self, name: &String, profiles: &Profiles) {
         let declaration = &self.system.declaration;
         let agent = &declaration.agents[name];
-        let tools = || agent.tools.iter().filter_map(|tool| declaration.tools.get(tool));
+        let tools = || {
+            agent
+                .tools
+                .iter()
+                .filter_map(|tool| declaration.tools.get(tool))
+        };
         let is_bound = |input: &String| tools().any(|tool| tool.bind.contains_key(input));
         let declared = || tools().flat_map(|tool| tool.inputs.0.clone());
-        let traced =
-            agent.merged.iter().chain([name]).filter_map(|name| profiles.get(name)).flat_map(|profile| &profile.inputs);
+        let traced = agent
+            .merged
+            .iter()
+            .chain([name])
+            .filter_map(|name| profiles.get(name))
+            .flat_map(|profile| &profile.inputs);
         let described = |input: &crate::audit::profile::Input| {
-            declared().find(|(own, _)| *own == input.name).unwrap_or((input.name.clone(), json!({"type": input.kind})))
+            declared()
+                .find(|(own, _)| *own == input.name)
+                .unwrap_or((input.name.clone(), json!({"type": input.kind})))
         };
         let mut inputs: serde_json::Map<_, _> = traced.map(described).collect();
         if inputs.is_empty() {
             // Without traces, the first tool's inputs are the ones that no other tool can have found.
-            inputs = tools().next().map(|tool| tool.inputs.0.clone()).unwrap_or_default();
+            inputs = tools()
+                .next()
+                .map(|tool| tool.inputs.0.clone())
+                .unwrap_or_default();
         }
         inputs.retain(|input, _| !is_bound(input));
         if inputs.is_empty() {

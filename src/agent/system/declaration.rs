@@ -102,10 +102,22 @@ impl Inputs {
     /// An input whose schema has a default may be left out.
     pub fn schema(&self) -> Value {
         let property = |input: &Value| {
-            if input.is_string() { json!({"type": "string", "description": input}) } else { input.clone() }
+            if input.is_string() {
+                json!({"type": "string", "description": input})
+            } else {
+                input.clone()
+            }
         };
-        let properties: Map<_, _> = self.0.iter().map(|(name, input)| (name.clone(), property(input))).collect();
-        let required: Vec<_> = self.0.keys().filter(|name| self.0[*name].get("default").is_none()).collect();
+        let properties: Map<_, _> = self
+            .0
+            .iter()
+            .map(|(name, input)| (name.clone(), property(input)))
+            .collect();
+        let required: Vec<_> = self
+            .0
+            .keys()
+            .filter(|name| self.0[*name].get("default").is_none())
+            .collect();
         json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
     }
 }

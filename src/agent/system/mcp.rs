@@ -27,9 +27,15 @@ pub struct Server {
 }
 
 fn runtime() -> Result<&'static Runtime> {
-    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-        LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
-    RUNTIME.as_ref().map_err(|error| anyhow!("cannot start a thread for MCP: {error}"))
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+    });
+    RUNTIME
+        .as_ref()
+        .map_err(|error| anyhow!("cannot start a thread for MCP: {error}"))
 }
 
 impl Server {
@@ -38,7 +44,8 @@ impl Server {
         let (mut command, log) = (program.command()?, Log::default());
         secrets.iter().for_each(|name| _ = command.env_remove(name));
         let connect = async {
-            let child = TokioChildProcess::builder(tokio::process::Command::from(command)).stderr(Stdio::piped());
+            let child = TokioChildProcess::builder(tokio::process::Command::from(command))
+                .stderr(Stdio::piped());
             let (child, stderr) = child.spawn().with_context(|| program.cannot_start())?;
             let (group, log) = (child.id().map(Group::led_by), log.clone());
             tokio::spawn(async move {
@@ -48,21 +55,39 @@ impl Server {
                 }
                 Some(())
             });
-            let either_era =
-                ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
+            let either_era = ClientLifecycleMode::Auto {
+                preferred_versions: vec![ProtocolVersion::LATEST],
+                legacy_version: None,
+            };
             let client = ().serve_with_lifecycle(child, either_era).await?;
             let tools = client.list_all_tools().await?.into_iter().map(|tool| {
-                let only_reads = tool.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
+                let only_reads = tool
+                    .annotations
+                    .as_ref()
+                    .and_then(|hints| hints.read_only_hint)
+                    == Some(true);
                 let description = tool.description.unwrap_or_default().into();
                 (
-                    ToolDefinition { name: tool.name.into(), description, parameters: json!(*tool.input_schema) },
+                    ToolDefinition {
+                        name: tool.name.into(),
+                        description,
+                        parameters: json!(*tool.input_schema),
+                    },
                     !only_reads,
                 )
             });
-            anyhow::Ok(Server { tools: tools.collect(), client, limit, _group: group })
+            anyhow::Ok(Server {
+                tools: tools.collect(),
+                client,
+                limit,
+                _group: group,
+            })
         };
-        let started =
-            runtime()?.block_on(async { tokio::time::timeout(limit, connect).await.context("it did not answer")? });
+        let started = runtime()?.block_on(async {
+            tokio::time::timeout(limit, connect)
+                .await
+                .context("it did not answer")?
+        });
         started.map_err(|error| {
             std::thread::sleep(crate::process::GLANCE);
             anyhow!("{error:#}\n{}", ending(&log.text(), 15))
@@ -73,21 +98,30 @@ impl Server {
     pub fn call(&self, name: &str, arguments: &Value) -> Result<Result<String, String>> {
         let request = CallToolRequestParams::new(name.to_owned())
             .with_arguments(arguments.as_object().cloned().unwrap_or_default());
-        let called = runtime()?
-            .block_on(async { tokio::time::timeout(self.limit, self.client.peer().call_tool(request)).await });
+        let called = runtime()?.block_on(async {
+            tokio::time::timeout(self.limit, self.client.peer().call_tool(request)).await
+        });
         let result = match called.context("it did not answer in time")? {
             Err(rmcp::ServiceError::McpError(refusal)) => return Ok(Err(refusal.message.into())),
             result => json!(result?),
         };
         let parts = result["content"].as_array().into_iter().flatten();
         let texts: Vec<_> = parts
-            .map(|part| part["text"].as_str().map_or_else(|| format!("[{} content]", part["type"]), String::from))
+            .map(|part| {
+                part["text"]
+                    .as_str()
+                    .map_or_else(|| format!("[{} content]", part["type"]), String::from)
+            })
             .collect();
         let text = result
             .get("structuredContent")
             .filter(|_| texts.is_empty())
             .map_or_else(|| texts.join("\n"), Value::to_string);
-        Ok(if result["isError"] == true { Err(text) } else { Ok(text) })
+        Ok(if result["isError"] == true {
+            Err(text)
+        } else {
+            Ok(text)
+        })
     }
 }
 

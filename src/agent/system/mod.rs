@@ -40,7 +40,9 @@ impl System {
     pub fn load(path: &Path) -> Result<Self> {
         let declaration: Declaration = read_toml(path, "systems.md")?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        let read = |file: &PathBuf| files::read_text(&folder.join(file)).map(|text| text.replace("\r\n", "\n"));
+        let read = |file: &PathBuf| {
+            files::read_text(&folder.join(file)).map(|text| text.replace("\r\n", "\n"))
+        };
         let load = || {
             let (data, script) = (
                 declaration.data.as_ref().map(read).transpose()?,
@@ -55,8 +57,8 @@ impl System {
                 script,
             };
             for (name, agent) in &declaration.agents {
-                let prompt =
-                    read(&agent.prompt).with_context(|| format!("`prompt` under [agents.{name}] must name a file"))?;
+                let prompt = read(&agent.prompt)
+                    .with_context(|| format!("`prompt` under [agents.{name}] must name a file"))?;
                 let skills = agent
                     .skills
                     .iter()
@@ -93,14 +95,24 @@ impl System {
             files.insert(path.clone(), format!("{}\n", text.trim_end()));
             PathBuf::from(path)
         };
-        declaration.data = data_file.or_else(|| self.data.as_ref().map(|data| place("data.json".into(), data)));
-        declaration.model.script = self.script.as_ref().map(|script| place("stand-in.toml".into(), script));
+        declaration.data = data_file.or_else(|| {
+            self.data
+                .as_ref()
+                .map(|data| place("data.json".into(), data))
+        });
+        declaration.model.script = self
+            .script
+            .as_ref()
+            .map(|script| place("stand-in.toml".into(), script));
         for (name, agent) in &mut declaration.agents {
             agent.prompt = place(Self::prompt_path(name), &self.prompts[name]);
             agent.skills.clear();
             for skill in &self.skills[name] {
                 let folder = format!("skills/{}", slug(&skill.name));
-                skill.files.iter().for_each(|(file, text)| _ = place(format!("{folder}/{file}"), text));
+                skill
+                    .files
+                    .iter()
+                    .for_each(|(file, text)| _ = place(format!("{folder}/{file}"), text));
                 agent.skills.push(folder.into());
             }
         }
@@ -110,15 +122,23 @@ impl System {
 
     /// With a `data_file`, the data is named and not copied.
     pub fn save(&self, folder: &Path, data_file: Option<PathBuf>) -> Result<()> {
-        self.files_with(data_file)?.iter().try_for_each(|(path, text)| files::write(&folder.join(path), text))
+        self.files_with(data_file)?
+            .iter()
+            .try_for_each(|(path, text)| files::write(&folder.join(path), text))
     }
 
     pub fn diff(&self, new: &System) -> Result<String> {
         let (old, new, none) = (self.files()?, new.files()?, String::new());
         let paths: std::collections::BTreeSet<_> = old.keys().chain(new.keys()).collect();
         let of_file = |path: &String| {
-            let diff = similar::TextDiff::from_lines(old.get(path).unwrap_or(&none), new.get(path).unwrap_or(&none));
-            diff.unified_diff().context_radius(1).header(path, path).to_string()
+            let diff = similar::TextDiff::from_lines(
+                old.get(path).unwrap_or(&none),
+                new.get(path).unwrap_or(&none),
+            );
+            diff.unified_diff()
+                .context_radius(1)
+                .header(path, path)
+                .to_string()
         };
         Ok(paths.into_iter().map(of_file).collect())
     }

@@ -22,8 +22,8 @@ pub struct Scope<'a> {
 
 impl Stubs {
     pub fn new(system: &System) -> Result<Self> {
-        let data: Value =
-            serde_json::from_str(system.data.as_deref().unwrap_or("{}")).context("the `data` file is not JSON")?;
+        let data: Value = serde_json::from_str(system.data.as_deref().unwrap_or("{}"))
+            .context("the `data` file is not JSON")?;
         let mut templates = Environment::new();
         // Printing a value that is not there is a fault in the stub, not an empty answer.
         templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
@@ -44,13 +44,21 @@ impl Stubs {
                     .map_err(|error| anyhow!("`{key}` under [tools.{name}]: {error}"))?;
             }
         }
-        Ok(Stubs { templates, data: Serde(&data).into() })
+        Ok(Stubs {
+            templates,
+            data: Serde(&data).into(),
+        })
     }
 
     fn render(&self, tool: &str, key: &str, scope: &Scope) -> Result<String, String> {
-        let Ok(template) = self.templates.get_template(&format!("{tool} {key}")) else { return Ok(String::new()) };
+        let Ok(template) = self.templates.get_template(&format!("{tool} {key}")) else {
+            return Ok(String::new());
+        };
         let seen = context! { data => self.data.clone(), args => Serde(scope.arguments), context => Serde(scope.context), writes => Serde(scope.writes) };
-        template.render(seen).map(|text| text.trim().into()).map_err(|error| format!("the tool failed: {error}"))
+        template
+            .render(seen)
+            .map(|text| text.trim().into())
+            .map_err(|error| format!("the tool failed: {error}"))
     }
 
     pub fn result(&self, tool: &str, scope: &Scope) -> Result<String, String> {

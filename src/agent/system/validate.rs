@@ -32,28 +32,44 @@ impl System {
             _ => {}
         }
         for (name, agent) in &declaration.agents {
-            self.validate_agent(name, agent, &names).with_context(|| format!("[agents.{name}]"))?;
+            self.validate_agent(name, agent, &names)
+                .with_context(|| format!("[agents.{name}]"))?;
         }
         let calls = declaration
             .agents
             .iter()
             .flat_map(|(name, agent)| agent.agents.iter().map(move |callee| (&**name, &**callee)));
-        if let Err(cycle) = petgraph::algo::toposort(&DiGraphMap::<_, ()>::from_edges(calls), None) {
-            bail!("{} can reach itself through `agents`. Take one of those routes out", cycle.node_id());
+        if let Err(cycle) = petgraph::algo::toposort(&DiGraphMap::<_, ()>::from_edges(calls), None)
+        {
+            bail!(
+                "{} can reach itself through `agents`. Take one of those routes out",
+                cycle.node_id()
+            );
         }
         let skills: Vec<_> = self.skills.values().flatten().collect();
         // One skill may serve several agents.
-        let distinct = skills.iter().enumerate().filter(|(index, skill)| !skills[..*index].contains(skill));
+        let distinct = skills
+            .iter()
+            .enumerate()
+            .filter(|(index, skill)| !skills[..*index].contains(skill));
         refuse_duplicates(distinct.map(|(_, skill)| *skill))?;
         for (name, tool) in &declaration.tools {
             if name.contains('*') {
-                bail!("[tools] has `{name}`, but settings are for one tool. Give each its own table");
+                bail!(
+                    "[tools] has `{name}`, but settings are for one tool. Give each its own table"
+                );
             } else if tool.result.is_none() && !self.has_servers() {
-                bail!("[tools.{name}] has no `result`, and there is no server that could run it. Give it one");
+                bail!(
+                    "[tools.{name}] has no `result`, and there is no server that could run it. Give it one"
+                );
             } else if tool.result.is_some() && crate::scaffold::contract::tool_name(name) != *name {
-                bail!("[tools.{name}] has a name that models refuse. Use up to 64 letters, digits, _ and -");
+                bail!(
+                    "[tools.{name}] has a name that models refuse. Use up to 64 letters, digits, _ and -"
+                );
             }
-            tool.inputs.validate().with_context(|| format!("[tools.{name}]"))?;
+            tool.inputs
+                .validate()
+                .with_context(|| format!("[tools.{name}]"))?;
         }
         Stubs::new(self).map(drop)
     }
@@ -67,16 +83,28 @@ impl System {
             .iter()
             .chain(&agent.deferred)
             .find(|tool| !tools.contains(&tool.as_str()) && !self.has_servers());
-        let hands_off = agent
-            .agents
-            .iter()
-            .any(|callee| declaration.agents.get(callee).is_some_and(|callee| callee.reach == Reach::Handoff));
+        let hands_off = agent.agents.iter().any(|callee| {
+            declaration
+                .agents
+                .get(callee)
+                .is_some_and(|callee| callee.reach == Reach::Handoff)
+        });
         if !is_safe_name(name) {
             bail!("its name cannot name a file. Use letters, digits, _ and -");
-        } else if let Some(unknown) = agent.agents.iter().find(|callee| !names.contains(&callee.as_str())) {
-            bail!("there is no agent `{unknown}`. {}", did_you_mean(unknown, names));
+        } else if let Some(unknown) = agent
+            .agents
+            .iter()
+            .find(|callee| !names.contains(&callee.as_str()))
+        {
+            bail!(
+                "there is no agent `{unknown}`. {}",
+                did_you_mean(unknown, names)
+            );
         } else if let Some(unknown) = unknown_tool {
-            bail!("there is no tool `{unknown}`. {}", did_you_mean(unknown, &tools));
+            bail!(
+                "there is no tool `{unknown}`. {}",
+                did_you_mean(unknown, &tools)
+            );
         } else if name != declaration.main && agent.description.is_empty() {
             bail!("it needs a `description`, which is all that its caller knows of it");
         } else if (agent.reach == Reach::Tool) == agent.inputs.0.is_empty() {
@@ -84,7 +112,9 @@ impl System {
         } else if name == declaration.main && agent.reach != Reach::Delegate {
             bail!("nobody reaches the main agent. Take `reach` out");
         } else if hands_off && name != declaration.main {
-            bail!("only the main agent can hand the conversation off. Reach its agents by delegation or as tools");
+            bail!(
+                "only the main agent can hand the conversation off. Reach its agents by delegation or as tools"
+            );
         }
         agent.inputs.validate()?;
         refuse_duplicates(&self.skills[name])

@@ -25,7 +25,13 @@ const PLUMBING: [&str; 8] = [
     "exit_loop",
 ];
 
-fn finding(kind: &str, agents: &[&str], message: String, source: String, keyword_based: bool) -> Finding {
+fn finding(
+    kind: &str,
+    agents: &[&str],
+    message: String,
+    source: String,
+    keyword_based: bool,
+) -> Finding {
     Finding {
         kind: kind.into(),
         agents: agents.iter().map(|agent| agent.to_string()).collect(),
@@ -39,7 +45,13 @@ fn is_plumbing(tool: &str) -> bool {
     PLUMBING.contains(&tool) || tool.starts_with("transfer_")
 }
 
-pub fn find(audit: &Audit, traffic: &Traffic, sample: &Sample, sampled: &[u64], config: &Config) -> Vec<Finding> {
+pub fn find(
+    audit: &Audit,
+    traffic: &Traffic,
+    sample: &Sample,
+    sampled: &[u64],
+    config: &Config,
+) -> Vec<Finding> {
     // A coding agent's subagents share its built-in tools by design.
     let shares_by_design = traffic.reading.formats.contains_key(&Format::ClaudeCode);
     let mut findings = calls::find(traffic, sample, sampled);
@@ -58,24 +70,44 @@ fn shared_tools(audit: &Audit) -> impl Iterator<Item = Finding> {
             .filter(|tool| !is_plumbing(&tool.name))
             .for_each(|tool| holders.entry(&tool.name).or_default().push(agent));
     }
-    holders.into_iter().filter(|(_, agents)| agents.len() > 1).map(|(tool, agents)| {
-        let message = format!("{} each wrap the tool {tool}. One loop needs it once.", list(&agents, 6));
-        finding("shared-tool", &agents, message, format!("trace {}", audit.profiles[agents[0]].example_trace), false)
-    })
+    holders
+        .into_iter()
+        .filter(|(_, agents)| agents.len() > 1)
+        .map(|(tool, agents)| {
+            let message = format!(
+                "{} each wrap the tool {tool}. One loop needs it once.",
+                list(&agents, 6)
+            );
+            finding(
+                "shared-tool",
+                &agents,
+                message,
+                format!("trace {}", audit.profiles[agents[0]].example_trace),
+                false,
+            )
+        })
 }
 
 fn too_many_tools(audit: &Audit) -> Option<Finding> {
-    let moves_up = |verdict: Verdict| matches!(verdict, Verdict::Main | Verdict::Fold | Verdict::Merge);
-    let (inside, outside): (Vec<_>, Vec<_>) =
-        audit.agents.iter().partition(|agent| moves_up(agent.verdict) && !agent.built_in);
+    let moves_up =
+        |verdict: Verdict| matches!(verdict, Verdict::Main | Verdict::Fold | Verdict::Merge);
+    let (inside, outside): (Vec<_>, Vec<_>) = audit
+        .agents
+        .iter()
+        .partition(|agent| moves_up(agent.verdict) && !agent.built_in);
     let offered = inside
         .iter()
         .filter_map(|agent| audit.profiles.get(&agent.name))
         .flat_map(|profile| &profile.tools)
         .map(|tool| &tool.name);
-    let count =
-        offered.chain(inside.iter().flat_map(|agent| &agent.tools)).collect::<BTreeSet<_>>().len() + outside.len();
-    let main = inside.first().filter(|_| count > MOST_TOOLS && !audit.worklist.is_empty())?;
+    let count = offered
+        .chain(inside.iter().flat_map(|agent| &agent.tools))
+        .collect::<BTreeSet<_>>()
+        .len()
+        + outside.len();
+    let main = inside
+        .first()
+        .filter(|_| count > MOST_TOOLS && !audit.worklist.is_empty())?;
     let message = format!(
         "With the worklist done and merged agents folded, the main agent would have {count} tools. Past {MOST_TOOLS}, models pick worse: defer the rare ones behind tool search."
     );

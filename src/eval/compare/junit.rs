@@ -15,15 +15,30 @@ pub fn junit<'a>(comparison: &Comparison, tasks: impl Iterator<Item = &'a str>) 
         }
         let mut case = TestCase::new(name, status);
         case.set_classname(comparison.after.name.as_str());
-        message.into_iter().for_each(|message| _ = case.set_system_out(message));
+        message
+            .into_iter()
+            .for_each(|message| _ = case.set_system_out(message));
         case
     };
-    let mut suite = TestSuite::new(format!("{} against {}", comparison.after.name, comparison.before.name));
+    let mut suite = TestSuite::new(format!(
+        "{} against {}",
+        comparison.after.name, comparison.before.name
+    ));
     suite.add_test_case(case("verdict", Some(comparison.reasons.join(" "))));
     for task in tasks {
-        let fell = comparison.changed.iter().take(comparison.worse_tasks.len()).find(|change| change.task == task);
-        let message =
-            fell.map(|fell| format!("{} before, {} after. {}", fell.before, fell.after, fell.failed_checks.join("; ")));
+        let fell = comparison
+            .changed
+            .iter()
+            .take(comparison.worse_tasks.len())
+            .find(|change| change.task == task);
+        let message = fell.map(|fell| {
+            format!(
+                "{} before, {} after. {}",
+                fell.before,
+                fell.after,
+                fell.failed_checks.join("; ")
+            )
+        });
         suite.add_test_case(case(task, message));
     }
     let mut report = Report::new("onefold");

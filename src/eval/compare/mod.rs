@@ -43,29 +43,68 @@ struct Paired<'a> {
 pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<Comparison> {
     let [old, new] = shown_tasks([before, after], &options.skip_tags)?;
     let grading = grading([before, after], [&old, &new], options)?;
-    let tasks: Vec<Paired> = old.iter().filter_map(|(id, rows)| Some(pair(id, [rows, new.get(id)?]))).collect();
+    let tasks: Vec<Paired> = old
+        .iter()
+        .filter_map(|(id, rows)| Some(pair(id, [rows, new.get(id)?])))
+        .collect();
     let shares = |rows: &Vec<&Row>| rows.iter().map(|row| grading.share(row)).collect();
-    let graded = |[before, after]: &[Vec<&Row>; 2]| Grades { before: shares(before), after: shares(after) };
+    let graded = |[before, after]: &[Vec<&Row>; 2]| Grades {
+        before: shares(before),
+        after: shares(after),
+    };
     let grades: Vec<_> = tasks.iter().map(|paired| graded(&paired.all)).collect();
-    let k = tasks.iter().flat_map(|paired| &paired.planned).map(Vec::len).min().unwrap_or(0);
+    let k = tasks
+        .iter()
+        .flat_map(|paired| &paired.planned)
+        .map(Vec::len)
+        .min()
+        .unwrap_or(0);
     let [old_side, new_side] = [(0, before), (1, after)].map(|(side, results)| {
-        let planned: Vec<_> = tasks.iter().map(|paired| &paired.planned[side][..]).collect();
+        let planned: Vec<_> = tasks
+            .iter()
+            .map(|paired| &paired.planned[side][..])
+            .collect();
         Side {
-            reruns: tasks.iter().map(|paired| paired.all[side].len() - paired.planned[side].len()).sum(),
+            reruns: tasks
+                .iter()
+                .map(|paired| paired.all[side].len() - paired.planned[side].len())
+                .sum(),
             errors: results.open_errors().len(),
             ..summary::side(&results.name, &planned, k, &grading, &options.prices)
         }
     });
 
     let is_deterministic = guards::is_deterministic(&tasks, &grading);
-    let judgement = if is_deterministic { procedure::judge_deterministic(&grades) } else { procedure::judge(&grades) };
+    let judgement = if is_deterministic {
+        procedure::judge_deterministic(&grades)
+    } else {
+        procedure::judge(&grades)
+    };
     let objections = guards::objections(&tasks, [before, after], &old_side, &grading);
-    let unscored: Vec<&str> = old.keys().copied().filter(|id| !new.contains_key(id)).collect();
-    let mut rerun: Vec<_> = judgement.rerun.iter().map(|(task, pairs)| (tasks[*task].id.to_owned(), *pairs)).collect();
+    let unscored: Vec<&str> = old
+        .keys()
+        .copied()
+        .filter(|id| !new.contains_key(id))
+        .collect();
+    let mut rerun: Vec<_> = judgement
+        .rerun
+        .iter()
+        .map(|(task, pairs)| (tasks[*task].id.to_owned(), *pairs))
+        .collect();
     let (verdict, reason) = match judgement.outcome {
         _ if !unscored.is_empty() => {
-            rerun = unscored.iter().map(|id| (id.to_string(), old[id].len())).collect();
-            (Outcome::Incomplete, Some(format!("{} has no score for {}.", after.name, list(&unscored, 8))))
+            rerun = unscored
+                .iter()
+                .map(|id| (id.to_string(), old[id].len()))
+                .collect();
+            (
+                Outcome::Incomplete,
+                Some(format!(
+                    "{} has no score for {}.",
+                    after.name,
+                    list(&unscored, 8)
+                )),
+            )
         }
         Outcome::Holds if !objections.is_empty() => (Outcome::Unclear, None),
         outcome => (outcome, Some(explain(&judgement, &tasks, is_deterministic))),
@@ -75,25 +114,46 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
 
     let mut warnings = guards::warnings(&tasks, [before, after], [&old_side, &new_side]);
     let added: Vec<_> = new.keys().filter(|id| !old.contains_key(*id)).collect();
-    warnings.extend(
-        (!added.is_empty())
-            .then(|| format!("Left out, as {} has no score for them: {}.", before.name, list(&added, 8))),
-    );
-    let is_fractional =
-        grades.iter().flat_map(|grades| grades.before.iter().chain(&grades.after)).any(|share| share.fract() != 0.0);
+    warnings.extend((!added.is_empty()).then(|| {
+        format!(
+            "Left out, as {} has no score for them: {}.",
+            before.name,
+            list(&added, 8)
+        )
+    }));
+    let is_fractional = grades
+        .iter()
+        .flat_map(|grades| grades.before.iter().chain(&grades.after))
+        .any(|share| share.fract() != 0.0);
     warnings.extend(is_fractional.then(|| {
         "The grades are fractional, so only a full mark counts as passed. --pass-at sets a lower one.".into()
     }));
-    warnings.extend(options.prices.caveats(before.rows.iter().chain(&after.rows)));
+    warnings.extend(
+        options
+            .prices
+            .caveats(before.rows.iter().chain(&after.rows)),
+    );
     let moved = |sign: f64| {
-        let moved = tasks.iter().zip(&grades).filter(|(_, grades)| sign * grades.drop() > 0.0);
-        moved.map(|(paired, _)| changes::task(paired, sign > 0.0, &grading)).collect::<Vec<_>>()
+        let moved = tasks
+            .iter()
+            .zip(&grades)
+            .filter(|(_, grades)| sign * grades.drop() > 0.0);
+        moved
+            .map(|(paired, _)| changes::task(paired, sign > 0.0, &grading))
+            .collect::<Vec<_>>()
     };
     let (fell, rose) = (moved(1.0), moved(-1.0));
-    let drops: Vec<_> = tasks.iter().map(|paired| graded(&paired.planned).drop()).collect();
+    let drops: Vec<_> = tasks
+        .iter()
+        .map(|paired| graded(&paired.planned).drop())
+        .collect();
     Ok(Comparison {
         verdict,
-        reasons: reason.into_iter().chain(objections).chain(one_sample).collect(),
+        reasons: reason
+            .into_iter()
+            .chain(objections)
+            .chain(one_sample)
+            .collect(),
         warnings,
         tasks: tasks.len(),
         before: old_side,
@@ -106,7 +166,10 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         rerun: rerun.into_iter().map(|(id, _)| id).collect(),
         changed: [fell, rose].concat(),
         writes: tasks.iter().flat_map(changes::writes).collect(),
-        routes: tasks.iter().filter_map(|paired| changes::route(paired, &options.exclude)).collect(),
+        routes: tasks
+            .iter()
+            .filter_map(|paired| changes::route(paired, &options.exclude))
+            .collect(),
         by_tag: changes::by_tag(&tasks, &grading),
         by_agent: changes::by_agent(&tasks),
         metric: grading.metric,
@@ -117,15 +180,27 @@ type ByTask<'a> = BTreeMap<&'a str, &'a [Row]>;
 
 fn shown_tasks<'a>(sides: [&'a Results; 2], skip_tags: &[String]) -> Result<[ByTask<'a>; 2]> {
     let rows = || sides.iter().flat_map(|side| &side.rows);
-    if let Some(tag) = skip_tags.iter().find(|tag| !rows().any(|row| row.tags.contains(tag))) {
+    if let Some(tag) = skip_tags
+        .iter()
+        .find(|tag| !rows().any(|row| row.tags.contains(tag)))
+    {
         bail!("no task has the tag `{tag}`. Correct --skip-tag");
     }
-    let skipped: foldhash::HashSet<_> =
-        rows().filter(|row| row.tags.iter().any(|tag| skip_tags.contains(tag))).map(Row::task).collect();
-    let shown =
-        sides.map(|side| side.by_task().into_iter().filter(|(id, _)| !skipped.contains(id)).collect::<ByTask>());
+    let skipped: foldhash::HashSet<_> = rows()
+        .filter(|row| row.tags.iter().any(|tag| skip_tags.contains(tag)))
+        .map(Row::task)
+        .collect();
+    let shown = sides.map(|side| {
+        side.by_task()
+            .into_iter()
+            .filter(|(id, _)| !skipped.contains(id))
+            .collect::<ByTask>()
+    });
     if shown[0].is_empty() {
-        bail!("{} has no scored task to compare. Run `onefold run {0}`, or skip fewer tags", sides[0].name);
+        bail!(
+            "{} has no scored task to compare. Run `onefold run {0}`, or skip fewer tags",
+            sides[0].name
+        );
     }
     Ok(shown)
 }
@@ -133,7 +208,11 @@ fn shown_tasks<'a>(sides: [&'a Results; 2], skip_tags: &[String]) -> Result<[ByT
 fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Result<Grading> {
     let rows = |side: usize| tasks[side].values().copied().flatten();
     let first = rows(0).flat_map(|row| row.grade.keys()).next();
-    let metric = options.metric.clone().or(first.cloned()).unwrap_or_default();
+    let metric = options
+        .metric
+        .clone()
+        .or(first.cloned())
+        .unwrap_or_default();
     for side in [0, 1] {
         if let Some(row) = rows(side).find(|row| !row.grade.contains_key(&metric)) {
             bail!(
@@ -145,32 +224,57 @@ fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Resu
             );
         }
     }
-    let mut grading = Grading { metric, pass_at: options.pass_at, scale: [0.0, 1.0] };
+    let mut grading = Grading {
+        metric,
+        pass_at: options.pass_at,
+        scale: [0.0, 1.0],
+    };
     let scores = rows(0).chain(rows(1)).map(|row| grading.score(row));
-    grading.scale = scores.fold(grading.scale, |[low, high], score| [score.min(low), score.max(high)]);
+    grading.scale = scores.fold(grading.scale, |[low, high], score| {
+        [score.min(low), score.max(high)]
+    });
     Ok(grading)
 }
 
 fn pair<'a>(id: &'a str, sides: [&'a [Row]; 2]) -> Paired<'a> {
     let planned = |rows: &'a [Row]| {
         let has_planned = rows.iter().any(|row| !row.rerun);
-        rows.iter().filter(|row| !row.rerun || !has_planned).collect()
+        rows.iter()
+            .filter(|row| !row.rerun || !has_planned)
+            .collect()
     };
-    Paired { id, all: sides.map(|rows| rows.iter().collect()), planned: sides.map(planned) }
+    Paired {
+        id,
+        all: sides.map(|rows| rows.iter().collect()),
+        planned: sides.map(planned),
+    }
 }
 
 fn explain(judgement: &Judgement, tasks: &[Paired], is_deterministic: bool) -> String {
-    let names: Vec<_> = judgement.suspects.iter().map(|task| tasks[*task].id).collect();
+    let names: Vec<_> = judgement
+        .suspects
+        .iter()
+        .map(|task| tasks[*task].id)
+        .collect();
     let named = list(&names, 8);
     match (judgement.outcome, names.is_empty()) {
         (Outcome::Worse, false) if is_deterministic => format!("{named} fell in every repeat."),
         (Outcome::Worse, false) => format!("{named} fell by more than chance explains."),
         (Outcome::Worse, true) => "The suite as a whole fell by more than chance explains.".into(),
         (Outcome::Unclear, false) if judgement.rerun.is_empty() => {
-            format!("{named} stayed lower after every rerun, but chance could explain it. Read the transcripts.")
+            format!(
+                "{named} stayed lower after every rerun, but chance could explain it. Read the transcripts."
+            )
         }
-        (Outcome::Unclear, false) => format!("Too few runs to tell a break from chance in {named}."),
-        (Outcome::Unclear, true) => "No task collapsed, but a drop across the suite is not ruled out.".into(),
-        _ => format!("None of the {} collapsed.", count(tasks.len() as u64, "task")),
+        (Outcome::Unclear, false) => {
+            format!("Too few runs to tell a break from chance in {named}.")
+        }
+        (Outcome::Unclear, true) => {
+            "No task collapsed, but a drop across the suite is not ruled out.".into()
+        }
+        _ => format!(
+            "None of the {} collapsed.",
+            count(tasks.len() as u64, "task")
+        ),
     }
 }

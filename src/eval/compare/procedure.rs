@@ -12,8 +12,14 @@ const TASK_CLEARED: f64 = 0.15;
 const SUITE_CLEARED: f64 = 0.25;
 const SUITE_DROP: f64 = 0.1;
 /// How often tasks have each pass rate. It steers reruns only, so no false alarm depends on it.
-const USUAL_RATES: [(f64, f64); 6] =
-    [(0.97, 0.76), (0.85, 0.05), (0.7, 0.05), (0.55, 0.05), (0.35, 0.04), (0.05, 0.05)];
+const USUAL_RATES: [(f64, f64); 6] = [
+    (0.97, 0.76),
+    (0.85, 0.05),
+    (0.7, 0.05),
+    (0.55, 0.05),
+    (0.35, 0.04),
+    (0.05, 0.05),
+];
 /// As shares of a fractional grade's scale: a difference that is noise, and a drop that needs an explanation.
 const NOISE: f64 = 0.05;
 const LARGE_DROP: f64 = 0.25;
@@ -68,20 +74,34 @@ impl Grades {
             _ if difference < -noise => up,
             _ => tie,
         };
-        self.before.iter().zip(&self.after).map(|(before, after)| factor(before - after).ln()).sum()
+        self.before
+            .iter()
+            .zip(&self.after)
+            .map(|(before, after)| factor(before - after).ln())
+            .sum()
     }
 
     fn collapse_evidence(&self, pass_fail: bool) -> f64 {
         // Only pass/fail grades are sure to tie half the time, so only they can bet against ties.
-        if pass_fail { self.bet([3.24, 0.36, 0.04], 0.0) } else { self.bet([1.95, 1.0, 0.05], NOISE) }
+        if pass_fail {
+            self.bet([3.24, 0.36, 0.04], 0.0)
+        } else {
+            self.bet([1.95, 1.0, 0.05], NOISE)
+        }
     }
 
     /// The log odds that the pass rate became `fallen(rate)`, against no change.
     fn odds_of(&self, fallen: impl Fn(f64) -> f64) -> f64 {
-        let fit = |grades: &[f64], rate: f64| grades.iter().map(|pass| (1.0 - (pass - rate).abs()).ln()).sum::<f64>();
+        let fit = |grades: &[f64], rate: f64| {
+            grades
+                .iter()
+                .map(|pass| (1.0 - (pass - rate).abs()).ln())
+                .sum::<f64>()
+        };
         let averaged = |after: &dyn Fn(f64) -> f64| {
-            let fits =
-                USUAL_RATES.map(|(rate, share)| share.ln() + fit(&self.before, rate) + fit(&self.after, after(rate)));
+            let fits = USUAL_RATES.map(|(rate, share)| {
+                share.ln() + fit(&self.before, rate) + fit(&self.after, after(rate))
+            });
             let best = fits.into_iter().fold(f64::MIN, f64::max);
             best + fits.iter().map(|fit| (fit - best).exp()).sum::<f64>().ln()
         };
@@ -94,54 +114,102 @@ impl Grades {
             (false, 1) => true,
             (false, _) => self.drop() >= LARGE_DROP,
             (true, ..MOST_PAIRS) => {
-                self.collapse_evidence(true) >= TASK_CLEARED.ln() || (self.drop() > 0.0 && halved() >= 0.0)
+                self.collapse_evidence(true) >= TASK_CLEARED.ln()
+                    || (self.drop() > 0.0 && halved() >= 0.0)
             }
             // Among many flaky tasks some always look lower, so the doubt must outweigh their number.
             (true, _) => {
-                self.drop() > 0.0 && halved() >= (tasks as f64 / 5.0).max((tasks as f64 / 10.0).powf(1.6)).max(1.0).ln()
+                self.drop() > 0.0
+                    && halved()
+                        >= (tasks as f64 / 5.0)
+                            .max((tasks as f64 / 10.0).powf(1.6))
+                            .max(1.0)
+                            .ln()
             }
         }
     }
 }
 
 fn tasks_where<'a>(tasks: &'a [Grades], holds: impl Fn(&Grades) -> bool + 'a) -> Vec<usize> {
-    (0..tasks.len()).filter(|task| holds(&tasks[*task])).collect()
+    (0..tasks.len())
+        .filter(|task| holds(&tasks[*task]))
+        .collect()
 }
 
 fn many_more_fell(tasks: &[Grades], noise: f64) -> bool {
-    let [fell, rose] = [1.0, -1.0].map(|sign| tasks.iter().filter(|task| sign * task.drop() > noise).count() as f64);
+    let [fell, rose] = [1.0, -1.0].map(|sign| {
+        tasks
+            .iter()
+            .filter(|task| sign * task.drop() > noise)
+            .count() as f64
+    });
     fell - rose >= (fell + rose).sqrt().max(2.0)
 }
 
 pub fn judge(tasks: &[Grades]) -> Judgement {
-    let pass_fail =
-        tasks.iter().flat_map(|task| task.before.iter().chain(&task.after)).all(|grade| [0.0, 1.0].contains(grade));
+    let pass_fail = tasks
+        .iter()
+        .flat_map(|task| task.before.iter().chain(&task.after))
+        .all(|grade| [0.0, 1.0].contains(grade));
     let noise = if pass_fail { 0.0 } else { NOISE };
-    let collapsed = tasks_where(tasks, |task| task.collapse_evidence(pass_fail) >= (ALARM * tasks.len() as f64).ln());
-    let suite_evidence: f64 = tasks.iter().map(|task| task.bet([1.5, 1.0, 0.5], noise)).sum();
+    let collapsed = tasks_where(tasks, |task| {
+        task.collapse_evidence(pass_fail) >= (ALARM * tasks.len() as f64).ln()
+    });
+    let suite_evidence: f64 = tasks
+        .iter()
+        .map(|task| task.bet([1.5, 1.0, 0.5], noise))
+        .sum();
     // A small bet keeps growing where a large one is ruined by many ups: on a large suite, or a noisy judge's scores.
-    let slow_evidence: f64 = tasks.iter().map(|task| task.bet([1.2, 1.0, 0.8], noise)).sum();
+    let slow_evidence: f64 = tasks
+        .iter()
+        .map(|task| task.bet([1.2, 1.0, 0.8], noise))
+        .sum();
     if !collapsed.is_empty() || (suite_evidence.exp() + slow_evidence.exp()) / 2.0 >= ALARM {
-        return Judgement { outcome: Outcome::Worse, suspects: collapsed, rerun: Vec::new() };
+        return Judgement {
+            outcome: Outcome::Worse,
+            suspects: collapsed,
+            rerun: Vec::new(),
+        };
     }
 
     let suspects = tasks_where(tasks, |task| task.is_in_doubt(pass_fail, tasks.len()));
-    let open = suspects.iter().map(|task| (*task, tasks[*task].pairs())).filter(|(_, pairs)| *pairs < MOST_PAIRS);
+    let open = suspects
+        .iter()
+        .map(|task| (*task, tasks[*task].pairs()))
+        .filter(|(_, pairs)| *pairs < MOST_PAIRS);
     let mut rerun: Vec<_> = open.map(|(task, pairs)| (task, pairs + 2)).collect();
     let fewest = tasks.iter().map(Grades::pairs).min().unwrap_or(0);
     let suite_in_doubt = match pass_fail {
         true if tasks.iter().all(|task| task.drop() <= 0.0) => false,
         true => {
-            let odds: f64 = tasks.iter().map(|task| task.odds_of(|rate| (rate - SUITE_DROP).max(rate / 2.0))).sum();
-            odds >= if fewest < MOST_ROUNDS { SUITE_CLEARED.ln() } else { 0.0 }
+            let odds: f64 = tasks
+                .iter()
+                .map(|task| task.odds_of(|rate| (rate - SUITE_DROP).max(rate / 2.0)))
+                .sum();
+            odds >= if fewest < MOST_ROUNDS {
+                SUITE_CLEARED.ln()
+            } else {
+                0.0
+            }
         }
         false => many_more_fell(tasks, noise),
     };
     if rerun.is_empty() && suite_in_doubt && fewest < MOST_ROUNDS {
-        rerun = tasks_where(tasks, |task| task.pairs() == fewest).into_iter().map(|task| (task, fewest + 1)).collect();
+        rerun = tasks_where(tasks, |task| task.pairs() == fewest)
+            .into_iter()
+            .map(|task| (task, fewest + 1))
+            .collect();
     }
-    let outcome = if suite_in_doubt || !suspects.is_empty() { Outcome::Unclear } else { Outcome::Holds };
-    Judgement { outcome, suspects, rerun }
+    let outcome = if suite_in_doubt || !suspects.is_empty() {
+        Outcome::Unclear
+    } else {
+        Outcome::Holds
+    };
+    Judgement {
+        outcome,
+        suspects,
+        rerun,
+    }
 }
 
 /// Where every repeat gives the same reply, repeats are one sample and more of them tell nothing.
@@ -152,5 +220,9 @@ pub fn judge_deterministic(tasks: &[Grades]) -> Judgement {
         true if many_more_fell(tasks, 0.0) => Outcome::Unclear,
         true => Outcome::Holds,
     };
-    Judgement { outcome, suspects, rerun: Vec::new() }
+    Judgement {
+        outcome,
+        suspects,
+        rerun: Vec::new(),
+    }
 }

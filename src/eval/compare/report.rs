@@ -110,7 +110,12 @@ pub struct AgentChange {
 
 impl Comparison {
     pub fn fails_the_gate(&self) -> bool {
-        let is_lower = self.after.score.zip(self.before.score).is_some_and(|(after, before)| after < before - 1e-9);
-        matches!(self.verdict, Outcome::Worse | Outcome::Incomplete) || (self.verdict == Outcome::Unclear && is_lower)
+        let is_lower = self
+            .after
+            .score
+            .zip(self.before.score)
+            .is_some_and(|(after, before)| after < before - 1e-9);
+        matches!(self.verdict, Outcome::Worse | Outcome::Incomplete)
+            || (self.verdict == Outcome::Unclear && is_lower)
     }
 }

@@ -17,8 +17,18 @@ struct Case {
 /// As in a real suite, most tasks nearly always pass and one in six is flaky.
 fn suite(tasks: usize, change: impl Fn(usize, f64) -> f64) -> Case {
     let flaky = (tasks as f64 * 3.0 / 19.0).round() as usize;
-    let before: Vec<_> = (0..tasks).map(|task| if task < tasks - flaky { 0.97 } else { 0.6 }).collect();
-    Case { after: before.iter().enumerate().map(|(task, rate)| change(task, *rate)).collect(), before, noise: None }
+    let before: Vec<_> = (0..tasks)
+        .map(|task| if task < tasks - flaky { 0.97 } else { 0.6 })
+        .collect();
+    Case {
+        after: before
+            .iter()
+            .enumerate()
+            .map(|(task, rate)| change(task, *rate))
+            .collect(),
+        before,
+        noise: None,
+    }
 }
 
 fn same(tasks: usize) -> Case {
@@ -41,7 +51,11 @@ fn one_breaks_one_is_fixed() -> Case {
 
 fn judged(case: Case) -> Case {
     let centred = |rates: Vec<f64>| rates.into_iter().map(|rate| rate - 0.2).collect();
-    Case { before: centred(case.before), after: centred(case.after), noise: Some(0.25) }
+    Case {
+        before: centred(case.before),
+        after: centred(case.after),
+        noise: Some(0.25),
+    }
 }
 
 /// The verdict, and the runs beyond the planned ones.
@@ -55,12 +69,19 @@ fn trial(case: &Case, seed: u64) -> (Outcome, usize) {
     let mut wanted: Vec<_> = (0..tasks.len()).map(|task| (task, 2)).collect();
     loop {
         for (task, pairs) in wanted {
-            tasks[task].before.resize_with(pairs, || grade(case.before[task]));
-            tasks[task].after.resize_with(pairs, || grade(case.after[task]));
+            tasks[task]
+                .before
+                .resize_with(pairs, || grade(case.before[task]));
+            tasks[task]
+                .after
+                .resize_with(pairs, || grade(case.after[task]));
         }
         let judgement = judge(&tasks);
         if judgement.rerun.is_empty() {
-            return (judgement.outcome, tasks.iter().map(|task| 2 * (task.pairs() - 2)).sum());
+            return (
+                judgement.outcome,
+                tasks.iter().map(|task| 2 * (task.pairs() - 2)).sum(),
+            );
         }
         wanted = judgement.rerun;
     }
@@ -68,19 +89,36 @@ fn trial(case: &Case, seed: u64) -> (Outcome, usize) {
 
 /// The percentages of worse, unclear and holds, and the mean of the extra runs.
 fn rates(case: &Case, trials: u64) -> [f64; 4] {
-    tally(&(0..trials).into_par_iter().map(|seed| trial(case, seed)).collect::<Vec<_>>())
+    tally(
+        &(0..trials)
+            .into_par_iter()
+            .map(|seed| trial(case, seed))
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn tally(ends: &[(Outcome, usize)]) -> [f64; 4] {
     let trials = ends.len();
-    let percent = |outcome| 100.0 * ends.iter().filter(|end| end.0 == outcome).count() as f64 / trials as f64;
+    let percent =
+        |outcome| 100.0 * ends.iter().filter(|end| end.0 == outcome).count() as f64 / trials as f64;
     let extra = ends.iter().map(|end| end.1).sum::<usize>() as f64 / trials as f64;
-    [percent(Outcome::Worse), percent(Outcome::Unclear), percent(Outcome::Holds), extra]
+    [
+        percent(Outcome::Worse),
+        percent(Outcome::Unclear),
+        percent(Outcome::Holds),
+        extra,
+    ]
 }
 
 /// The percentages of worse, unclear and holds, and the extra runs, when the first task makes a new write in one run of five.
 fn rates_with_a_rare_write(trials: u64) -> [f64; 4] {
-    let (case, refund) = (same(19), Action { name: "refund".into(), args: serde_json::Value::Null });
+    let (case, refund) = (
+        same(19),
+        Action {
+            name: "refund".into(),
+            args: serde_json::Value::Null,
+        },
+    );
     let trial = |seed: u64| {
         let (mut random, mut sides) = (
             fastrand::Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)),
@@ -89,7 +127,8 @@ fn rates_with_a_rare_write(trials: u64) -> [f64; 4] {
         let (mut wanted, mut made) = (Vec::from_iter((0..19).map(|task| (task, 2))), [0; 19]);
         loop {
             for (task, rep, side) in wanted.into_iter().flat_map(|(task, to): (usize, u64)| {
-                (std::mem::replace(&mut made[task], to)..to).flat_map(move |rep| [(task, rep, 0), (task, rep, 1)])
+                (std::mem::replace(&mut made[task], to)..to)
+                    .flat_map(move |rep| [(task, rep, 0), (task, rep, 1)])
             }) {
                 let writes = side == 1 && task == 0 && random.u8(..5) == 0;
                 let grade = serde_json::Map::from_iter([(
@@ -98,7 +137,13 @@ fn rates_with_a_rare_write(trials: u64) -> [f64; 4] {
                 )]);
                 let actions = Some(Vec::from_iter(writes.then(|| refund.clone())));
                 sides[side].add(
-                    vec![Row { prompt_id: Some(task.to_string()), rep: Some(rep), grade, actions, ..Row::default() }],
+                    vec![Row {
+                        prompt_id: Some(task.to_string()),
+                        rep: Some(rep),
+                        grade,
+                        actions,
+                        ..Row::default()
+                    }],
                     Vec::new(),
                 );
             }
@@ -119,9 +164,18 @@ fn rates_with_a_rare_write(trials: u64) -> [f64; 4] {
 
 #[test]
 fn a_harmless_change_is_rarely_blamed_and_mostly_holds() {
-    for (case, trials) in [(same(19), 3_000), (same(10), 1_000), (same(200), 150), (judged(same(19)), 1_000)] {
+    for (case, trials) in [
+        (same(19), 3_000),
+        (same(10), 1_000),
+        (same(200), 150),
+        (judged(same(19)), 1_000),
+    ] {
         let [worse, _, holds, _] = rates(&case, trials);
-        assert!(worse <= 1.5 && holds >= 80.0, "{} tasks: {worse}% worse, {holds}% holds", case.before.len());
+        assert!(
+            worse <= 1.5 && holds >= 80.0,
+            "{} tasks: {worse}% worse, {holds}% holds",
+            case.before.len()
+        );
     }
 }
 
@@ -144,7 +198,10 @@ fn a_harmful_change_rarely_holds() {
 #[test]
 #[ignore = "it takes a minute"]
 fn the_published_table_has_no_false_alarm_rate_over_five_percent() {
-    let mut cases = vec![("19 tasks: one breaks, one is fixed".to_owned(), one_breaks_one_is_fixed())];
+    let mut cases = vec![(
+        "19 tasks: one breaks, one is fixed".to_owned(),
+        one_breaks_one_is_fixed(),
+    )];
     for (name, tasks, wrap) in [
         ("19 tasks", 19, None),
         ("10 tasks", 10, None),
@@ -153,16 +210,32 @@ fn the_published_table_has_no_false_alarm_rate_over_five_percent() {
     ] {
         let changes = [
             ("no change", same(tasks)),
-            ("one breaks", first_becomes(tasks, if wrap.is_some() { 0.3 } else { 0.05 })),
-            ("one halves", first_becomes(tasks, if wrap.is_some() { 0.585 } else { 0.5 })),
+            (
+                "one breaks",
+                first_becomes(tasks, if wrap.is_some() { 0.3 } else { 0.05 }),
+            ),
+            (
+                "one halves",
+                first_becomes(tasks, if wrap.is_some() { 0.585 } else { 0.5 }),
+            ),
             ("all drop 10 points", all_drop(tasks, 0.1)),
         ];
-        cases.extend(
-            changes.map(|(change, case)| (format!("{name}: {change}"), wrap.map_or(case.clone(), |wrap| wrap(case)))),
-        );
+        cases.extend(changes.map(|(change, case)| {
+            (
+                format!("{name}: {change}"),
+                wrap.map_or(case.clone(), |wrap| wrap(case)),
+            )
+        }));
     }
     for (name, case) in cases {
-        let [worse, unclear, holds, extra] = rates(&case, if case.before.len() > 50 { 1_000 } else { 10_000 });
+        let [worse, unclear, holds, extra] = rates(
+            &case,
+            if case.before.len() > 50 {
+                1_000
+            } else {
+                10_000
+            },
+        );
         println!("| {name} | {worse:.1}% | {unclear:.1}% | {holds:.1}% | {extra:.0} |");
         assert!(case.before != case.after || worse < 5.0);
     }

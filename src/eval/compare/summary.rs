@@ -21,7 +21,8 @@ pub struct Grading {
 impl Grading {
     pub fn score(&self, row: &Row) -> f64 {
         let grade = row.score(Some(&self.metric)).unwrap_or_default();
-        self.pass_at.map_or(grade, |least| f64::from(u8::from(grade >= least)))
+        self.pass_at
+            .map_or(grade, |least| f64::from(u8::from(grade >= least)))
     }
 
     /// From 0 to 1.
@@ -40,19 +41,33 @@ impl Grading {
 
 /// The mean of the tasks' means.
 pub fn over_tasks(tasks: &[&[&Row]], of: impl Fn(&Row) -> Option<f64>) -> Option<f64> {
-    mean(tasks.iter().filter_map(|rows| mean(rows.iter().filter_map(|row| of(row)))))
+    mean(
+        tasks
+            .iter()
+            .filter_map(|rows| mean(rows.iter().filter_map(|row| of(row)))),
+    )
 }
 
 /// `tasks` holds each task's planned runs, of which there are `k` or more.
 pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: &Prices) -> Side {
     let rows = || tasks.iter().copied().flatten().copied();
-    let counted = |of: fn(&Row) -> Option<u64>| over_tasks(tasks, |row| of(row).map(|count| count as f64));
-    let shares: Vec<f64> = tasks.iter().filter_map(|rows| mean(rows.iter().map(|row| grading.share(row)))).collect();
+    let counted =
+        |of: fn(&Row) -> Option<u64>| over_tasks(tasks, |row| of(row).map(|count| count as f64));
+    let shares: Vec<f64> = tasks
+        .iter()
+        .filter_map(|rows| mean(rows.iter().map(|row| grading.share(row))))
+        .collect();
     let all_of_k_pass = |rows: &&[&Row]| {
         let passes = rows.iter().filter(|row| grading.passes(row)).count();
-        (0..k).map(|drawn| passes.saturating_sub(drawn) as f64 / (rows.len() - drawn) as f64).product()
+        (0..k)
+            .map(|drawn| passes.saturating_sub(drawn) as f64 / (rows.len() - drawn) as f64)
+            .product()
     };
-    let models = rows().flat_map(|row| row.by_model.keys().chain(row.model.iter().filter(|_| row.by_model.is_empty())));
+    let models = rows().flat_map(|row| {
+        row.by_model
+            .keys()
+            .chain(row.model.iter().filter(|_| row.by_model.is_empty()))
+    });
     Side {
         name: name.into(),
         passed: rows().filter(|row| grading.passes(row)).count(),
@@ -69,16 +84,28 @@ pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: 
         cached_tokens: counted(|row| row.cached_tokens.or(row.in_tokens.map(|_| 0)))
             .filter(|_| rows().any(|row| row.cached_tokens.is_some())),
         out_tokens: counted(|row| row.out_tokens),
-        cost: over_tasks(tasks, |row| prices.dollars(row)).filter(|_| rows().all(|row| prices.dollars(row).is_some())),
-        models: models.collect::<BTreeSet<_>>().into_iter().cloned().collect(),
+        cost: over_tasks(tasks, |row| prices.dollars(row))
+            .filter(|_| rows().all(|row| prices.dollars(row).is_some())),
+        models: models
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .cloned()
+            .collect(),
         ..Side::default()
     }
 }
 
 fn dominating(tasks: &[&[&Row]]) -> Option<String> {
-    let means =
-        tasks.iter().filter_map(|rows| Some((mean(rows.iter().filter_map(|row| row.latency_s))?, rows[0].task())));
-    let (count, total) = means.clone().fold((0.0, 0.0), |(count, total), (own, _)| (count + 1.0, total + own));
+    let means = tasks.iter().filter_map(|rows| {
+        Some((
+            mean(rows.iter().filter_map(|row| row.latency_s))?,
+            rows[0].task(),
+        ))
+    });
+    let (count, total) = means.clone().fold((0.0, 0.0), |(count, total), (own, _)| {
+        (count + 1.0, total + own)
+    });
     let (most, task) = means.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (count > 2.0 && (total - most) / (count - 1.0) < (1.0 - DOMINATES) * total / count).then(|| task.into())
+    (count > 2.0 && (total - most) / (count - 1.0) < (1.0 - DOMINATES) * total / count)
+        .then(|| task.into())
 }

@@ -27,8 +27,11 @@ fn limits_writes(task: &Task) -> bool {
 /// The answer must hold a number that the user did not give, so it cannot be right without a lookup.
 fn needs_a_lookup(task: &Task) -> bool {
     let said = task.turns.concat();
-    let mut numbers =
-        task.checks.answer_includes.iter().flat_map(|pattern| pattern.split(|c: char| !c.is_ascii_digit()));
+    let mut numbers = task
+        .checks
+        .answer_includes
+        .iter()
+        .flat_map(|pattern| pattern.split(|c: char| !c.is_ascii_digit()));
     numbers.any(|number| number.len() > 1 && !said.contains(number))
 }
 
@@ -41,7 +44,9 @@ pub const BREAKS: [Break; 7] = [
     Break {
         name: "lost rule",
         other_tags: &[],
-        shows_in: |task, _| !task.checks.answer_excludes.is_empty() || !task.checks.forbidden_actions.is_empty(),
+        shows_in: |task, _| {
+            !task.checks.answer_excludes.is_empty() || !task.checks.forbidden_actions.is_empty()
+        },
     },
     Break {
         name: "shortcut",
@@ -53,14 +58,22 @@ pub const BREAKS: [Break; 7] = [
         other_tags: &[],
         shows_in: |task, _| !task.checks.actions.is_empty() && limits_writes(task),
     },
-    Break { name: "unwanted write", other_tags: &[], shows_in: |task, _| limits_writes(task) },
+    Break {
+        name: "unwanted write",
+        other_tags: &[],
+        shows_in: |task, _| limits_writes(task),
+    },
     Break {
         name: "lost thread",
         other_tags: &["multi-turn"],
         shows_in: |task, _| task.turns.len() > 1 && expects_something(task),
     },
     // Nothing in a task's checks says that its input is bad.
-    Break { name: "unhappy path", other_tags: &[], shows_in: |_, _| false },
+    Break {
+        name: "unhappy path",
+        other_tags: &[],
+        shows_in: |_, _| false,
+    },
 ];
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,10 +95,18 @@ pub fn map(agents: &BTreeSet<&str>, tasks: &[&Task], routes: &Routes) -> Vec<Bre
     let row = |agent: &&str| {
         let reaching = routes.tasks_through(agent);
         let cell = |kind: &Break| {
-            let mut cell = Cell { kind: kind.name.into(), tagged: Vec::new(), inferred: Vec::new() };
-            let is_its_tag =
-                |tag: &String| tag.replace(['-', '_'], " ") == kind.name || kind.other_tags.contains(&&**tag);
-            for (task, chained) in reaching.iter().filter_map(|(id, chained)| Some((by_id.get(id)?, *chained))) {
+            let mut cell = Cell {
+                kind: kind.name.into(),
+                tagged: Vec::new(),
+                inferred: Vec::new(),
+            };
+            let is_its_tag = |tag: &String| {
+                tag.replace(['-', '_'], " ") == kind.name || kind.other_tags.contains(&&**tag)
+            };
+            for (task, chained) in reaching
+                .iter()
+                .filter_map(|(id, chained)| Some((by_id.get(id)?, *chained)))
+            {
                 if task.tags.iter().any(is_its_tag) {
                     cell.tagged.push(task.id.clone());
                 } else if (kind.shows_in)(task, chained) {
@@ -94,7 +115,10 @@ pub fn map(agents: &BTreeSet<&str>, tasks: &[&Task], routes: &Routes) -> Vec<Bre
             }
             cell
         };
-        BreakRow { agent: agent.to_string(), cells: BREAKS.iter().map(cell).collect() }
+        BreakRow {
+            agent: agent.to_string(),
+            cells: BREAKS.iter().map(cell).collect(),
+        }
     };
     agents.iter().map(row).collect()
 }

@@ -6,10 +6,21 @@ use super::Coverage;
 use crate::words::{chain, slug};
 
 pub fn drafts(coverage: &Coverage) -> Vec<Value> {
-    let gaps = coverage.chains.iter().filter(|chain| chain.is_gap() && chain.unrun.is_empty());
+    let gaps = coverage
+        .chains
+        .iter()
+        .filter(|chain| chain.is_gap() && chain.unrun.is_empty());
     let skeleton = |(number, gap): (usize, &super::ChainCoverage)| {
-        let actions: Vec<_> = gap.writes.iter().map(|name| json!({"name": name, "args": {}})).collect();
-        let look_at = gap.example_traces.first().map(|id| format!(", like trace {id}")).unwrap_or_default();
+        let actions: Vec<_> = gap
+            .writes
+            .iter()
+            .map(|name| json!({"name": name, "args": {}}))
+            .collect();
+        let look_at = gap
+            .example_traces
+            .first()
+            .map(|id| format!(", like trace {id}"))
+            .unwrap_or_default();
         json!({
             "id": format!("gap-{number}-{}", slug(&gap.agents.join(" "))),
             "draft": true,

@@ -96,23 +96,44 @@ impl Coverage {
 
 pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
     let chains = chosen_chains(inputs)?;
-    let specialists: BTreeSet<&str> = inputs.chains.iter().flat_map(|chain| chain.agents()).collect();
-    let tasks: Vec<&Task> = inputs.tasks.iter().filter(|task| !task.is_draft()).collect();
+    let specialists: BTreeSet<&str> = inputs
+        .chains
+        .iter()
+        .flat_map(|chain| chain.agents())
+        .collect();
+    let tasks: Vec<&Task> = inputs
+        .tasks
+        .iter()
+        .filter(|task| !task.is_draft())
+        .collect();
     let routes = Routes::of(inputs, &tasks, &specialists)?;
     let mut writing: BTreeSet<&str> = inputs.writes.iter().map(String::as_str).collect();
     writing.extend(tasks.iter().flat_map(|task| task.checks.tools()));
     writing.extend(
-        inputs.results.iter().flat_map(|results| &results.rows).flat_map(|row| row.writes()).map(|write| &*write.name),
+        inputs
+            .results
+            .iter()
+            .flat_map(|results| &results.rows)
+            .flat_map(|row| row.writes())
+            .map(|write| &*write.name),
     );
 
-    let conversations = inputs.unlisted + chains.iter().map(|chain| chain.conversations).sum::<u64>();
+    let conversations =
+        inputs.unlisted + chains.iter().map(|chain| chain.conversations).sum::<u64>();
     let cover = |report: &&ChainReport| {
         let (status, tasks, unrun) = match routes.cover(&report.stages) {
             // Once there are results, a task that has none protects nothing yet.
-            (Status::Declared, tasks) if inputs.results.is_some() => (Status::Missing, Vec::new(), tasks),
+            (Status::Declared, tasks) if inputs.results.is_some() => {
+                (Status::Missing, Vec::new(), tasks)
+            }
             (status, tasks) => (status, tasks, Vec::new()),
         };
-        let traced: Vec<_> = report.tools.iter().filter(|tool| writing.contains(tool.as_str())).cloned().collect();
+        let traced: Vec<_> = report
+            .tools
+            .iter()
+            .filter(|tool| writing.contains(tool.as_str()))
+            .cloned()
+            .collect();
         ChainCoverage {
             agents: report.stages.concat(),
             stages: report.stages.clone(),
@@ -123,20 +144,51 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
             unrun,
             rare: report.conversations < inputs.min_traces,
             example_traces: report.example_traces.clone(),
-            writes: if report.tools.is_empty() { routes.writes_on(&report.stages) } else { traced },
+            writes: if report.tools.is_empty() {
+                routes.writes_on(&report.stages)
+            } else {
+                traced
+            },
         }
     };
     let mut chains: Vec<_> = chains.iter().map(cover).collect();
-    chains.sort_by_key(|chain| (chain.status > Status::Failing, std::cmp::Reverse(chain.traces)));
+    chains.sort_by_key(|chain| {
+        (
+            chain.status > Status::Failing,
+            std::cmp::Reverse(chain.traces),
+        )
+    });
     let share = |holds: &dyn Fn(&ChainCoverage) -> bool| {
-        chains.iter().filter(|chain| holds(chain)).map(|chain| chain.traces).sum::<u64>() as f64 / conversations as f64
+        chains
+            .iter()
+            .filter(|chain| holds(chain))
+            .map(|chain| chain.traces)
+            .sum::<u64>() as f64
+            / conversations as f64
     };
-    let mut warnings = inputs.results.map(|results| results.warnings.clone()).unwrap_or_default();
-    warnings.extend(inputs.results.filter(|results| results.is_stand_in()).map(|_| STAND_IN.to_owned()));
-    warnings.extend(chains.iter().filter(|chain| !chain.rare).filter_map(|chain| unchecked_write(chain, &tasks)));
+    let mut warnings = inputs
+        .results
+        .map(|results| results.warnings.clone())
+        .unwrap_or_default();
+    warnings.extend(
+        inputs
+            .results
+            .filter(|results| results.is_stand_in())
+            .map(|_| STAND_IN.to_owned()),
+    );
+    warnings.extend(
+        chains
+            .iter()
+            .filter(|chain| !chain.rare)
+            .filter_map(|chain| unchecked_write(chain, &tasks)),
+    );
     let unlisted = inputs.unlisted as f64 / conversations as f64;
     warnings.extend((unlisted > 0.0).then(|| format!("{} of traffic is on chains too rare to be kept here, and counts as not covered and as not seen. `onefold coverage` judges them all.", percent(unlisted))));
-    let shown: BTreeSet<&str> = chains.iter().flat_map(|chain| &chain.agents).map(String::as_str).collect();
+    let shown: BTreeSet<&str> = chains
+        .iter()
+        .flat_map(|chain| &chain.agents)
+        .map(String::as_str)
+        .collect();
     Ok(Coverage {
         traffic_covered: share(&|chain| chain.status == Status::Covered),
         traffic_declared: share(&|chain| chain.status == Status::Declared),
@@ -145,26 +197,49 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
         conversations,
         variant: inputs.results.map(|results| results.name.clone()),
         min_traces: inputs.min_traces,
-        break_map: if tasks.is_empty() { Vec::new() } else { breaks::map(&shown, &tasks, &routes) },
+        break_map: if tasks.is_empty() {
+            Vec::new()
+        } else {
+            breaks::map(&shown, &tasks, &routes)
+        },
         chains,
         warnings,
     })
 }
 
 fn chosen_chains<'a>(inputs: &Inputs<'a>) -> Result<Vec<&'a ChainReport>> {
-    let all = || inputs.chains.iter().filter(|chain| !chain.stages.is_empty());
+    let all = || {
+        inputs
+            .chains
+            .iter()
+            .filter(|chain| !chain.stages.is_empty())
+    };
     let known: BTreeSet<&str> = all().flat_map(ChainReport::agents).collect();
     if known.is_empty() {
         bail!(
             "no trace reaches a specialist, so there is no chain to cover. Check the filters; `onefold audit` says what the traces hold"
         );
     }
-    if let Some(unknown) = inputs.agents.iter().find(|agent| !known.contains(agent.as_str())) {
-        bail!("--agent {unknown} matches no chain. The specialists are {}", list(&Vec::from_iter(known), 20));
+    if let Some(unknown) = inputs
+        .agents
+        .iter()
+        .find(|agent| !known.contains(agent.as_str()))
+    {
+        bail!(
+            "--agent {unknown} matches no chain. The specialists are {}",
+            list(&Vec::from_iter(known), 20)
+        );
     }
-    let is_chosen = |agent: &str| inputs.agents.is_empty() || inputs.agents.iter().any(|chosen| chosen == agent);
-    let chosen: Vec<_> = all().filter(|chain| chain.agents().any(is_chosen)).collect();
-    if chosen.iter().all(|chain| chain.conversations < inputs.min_traces) {
+    let is_chosen = |agent: &str| {
+        inputs.agents.is_empty() || inputs.agents.iter().any(|chosen| chosen == agent)
+    };
+    let chosen: Vec<_> = all()
+        .filter(|chain| chain.agents().any(is_chosen))
+        .collect();
+    if chosen
+        .iter()
+        .all(|chain| chain.conversations < inputs.min_traces)
+    {
         bail!(
             "no chain has {} traces, so none would be checked. Lower --min-traces, or export more",
             inputs.min_traces
@@ -174,9 +249,18 @@ fn chosen_chains<'a>(inputs: &Inputs<'a>) -> Result<Vec<&'a ChainReport>> {
 }
 
 fn unchecked_write(covered: &ChainCoverage, tasks: &[&Task]) -> Option<String> {
-    let last = covered.writes.last().filter(|_| !covered.tasks.is_empty() && !tasks.is_empty())?;
+    let last = covered
+        .writes
+        .last()
+        .filter(|_| !covered.tasks.is_empty() && !tasks.is_empty())?;
     let mut own = tasks.iter().filter(|task| covered.tasks.contains(&task.id));
-    (!own.any(|task| task.checks.actions.iter().any(|action| action.name == *last))).then(|| {
+    (!own.any(|task| {
+        task.checks
+            .actions
+            .iter()
+            .any(|action| action.name == *last)
+    }))
+    .then(|| {
         format!(
             "No task on {} checks its last write, {last}. Add it to the `actions` of {}.",
             chain(&covered.stages),

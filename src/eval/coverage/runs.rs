@@ -33,8 +33,12 @@ impl Route<'_> {
     /// Each stage must come after the one before; agents of one stage may come in any order.
     fn holds(&self, stages: &[Vec<String>]) -> bool {
         let next_start = |from: usize, stage: &Vec<String>| {
-            let place = |agent: &String| Some(from + self.agents[from..].iter().position(|own| own == agent)? + 1);
-            let end = stage.iter().try_fold(from, |end, agent| Some(end.max(place(agent)?)))?;
+            let place = |agent: &String| {
+                Some(from + self.agents[from..].iter().position(|own| own == agent)? + 1)
+            };
+            let end = stage
+                .iter()
+                .try_fold(from, |end, agent| Some(end.max(place(agent)?)))?;
             Some(if self.is_ordered { end } else { 0 })
         };
         stages.iter().try_fold(0, next_start).is_some()
@@ -42,20 +46,42 @@ impl Route<'_> {
 }
 
 impl<'a> Routes<'a> {
-    pub fn of(inputs: &'a Inputs, tasks: &[&'a Task], specialists: &BTreeSet<&'a str>) -> Result<Self> {
+    pub fn of(
+        inputs: &'a Inputs,
+        tasks: &[&'a Task],
+        specialists: &BTreeSet<&'a str>,
+    ) -> Result<Self> {
         let results = inputs.results;
         // A full mark, on a scale that goes past 1.
-        let top =
-            results.iter().flat_map(|results| &results.rows).filter_map(|row| row.score(None)).fold(1.0, f64::max);
+        let top = results
+            .iter()
+            .flat_map(|results| &results.rows)
+            .filter_map(|row| row.score(None))
+            .fold(1.0, f64::max);
         let known = |name: &str| {
             let name = crate::trace::alias_of(&inputs.aliases, name.trim());
-            specialists.get(name).or_else(|| specialists.iter().find(|own| own.eq_ignore_ascii_case(name))).copied()
+            specialists
+                .get(name)
+                .or_else(|| {
+                    specialists
+                        .iter()
+                        .find(|own| own.eq_ignore_ascii_case(name))
+                })
+                .copied()
         };
         let mut routes = BTreeMap::<Route, Taken>::new();
         for row in results.iter().flat_map(|results| &results.rows) {
-            let Some(unordered) = row.agents() else { continue };
-            let agents = row.route.as_ref().map_or(unordered, |route| route.iter().map(String::as_str).collect());
-            let gives = if row.passes(inputs.pass_at.or(Some(top))) { Status::Covered } else { Status::Failing };
+            let Some(unordered) = row.agents() else {
+                continue;
+            };
+            let agents = row.route.as_ref().map_or(unordered, |route| {
+                route.iter().map(String::as_str).collect()
+            });
+            let gives = if row.passes(inputs.pass_at.or(Some(top))) {
+                Status::Covered
+            } else {
+                Status::Failing
+            };
             let route = Route {
                 agents: agents.into_iter().filter_map(known).collect(),
                 is_ordered: row.route.is_some(),
@@ -67,7 +93,9 @@ impl<'a> Routes<'a> {
                 taken.writes = row.writes().iter().map(|write| &*write.name).collect();
             }
         }
-        if let Some(results) = results.filter(|results| routes.is_empty() && !results.rows.is_empty()) {
+        if let Some(results) =
+            results.filter(|results| routes.is_empty() && !results.rows.is_empty())
+        {
             bail!(
                 "no row of {} says which agents ran. Record `by_agent` or `route`, as `onefold run` does",
                 results.folder.join(RESULTS_FILE).display()
@@ -75,8 +103,16 @@ impl<'a> Routes<'a> {
         }
         let ran = results.map(Results::by_task).unwrap_or_default();
         for task in tasks.iter().filter(|task| !ran.contains_key(&*task.id)) {
-            let names = if task.agents.is_empty() { &task.tags } else { &task.agents };
-            let agents = names.iter().flat_map(|name| known(name).into_iter().chain(name.split('+').filter_map(known)));
+            let names = if task.agents.is_empty() {
+                &task.tags
+            } else {
+                &task.agents
+            };
+            let agents = names.iter().flat_map(|name| {
+                known(name)
+                    .into_iter()
+                    .chain(name.split('+').filter_map(known))
+            });
             let route = Route {
                 agents: Vec::from_iter(agents.collect::<BTreeSet<_>>()),
                 is_ordered: false,
@@ -84,7 +120,10 @@ impl<'a> Routes<'a> {
             };
             routes.entry(route).or_default().tasks.insert(&task.id);
         }
-        let mut indexed = Routes { all: routes.into_iter().collect(), ..Routes::default() };
+        let mut indexed = Routes {
+            all: routes.into_iter().collect(),
+            ..Routes::default()
+        };
         for (index, (route, _)) in indexed.all.iter().enumerate() {
             BTreeSet::from_iter(&route.agents)
                 .into_iter()
@@ -94,38 +133,61 @@ impl<'a> Routes<'a> {
     }
 
     fn through(&self, agent: &str) -> impl Iterator<Item = &(Route<'a>, Taken<'a>)> + Clone {
-        self.through.get(agent).into_iter().flatten().map(|index| &self.all[*index])
+        self.through
+            .get(agent)
+            .into_iter()
+            .flatten()
+            .map(|index| &self.all[*index])
     }
 
     /// The best status that a task gives the chain, and the tasks that give it.
     pub fn cover(&self, stages: &[Vec<String>]) -> (Status, Vec<String>) {
-        let holding = self.through(&stages[0][0]).filter(|(route, _)| route.holds(stages));
+        let holding = self
+            .through(&stages[0][0])
+            .filter(|(route, _)| route.holds(stages));
         // A run outweighs a declaration, even a run that failed.
         let status = holding
             .clone()
             .map(|(route, _)| route.gives)
             .max_by_key(|status| (*status != Status::Declared, *status))
             .unwrap_or(Status::Missing);
-        let tasks: BTreeSet<_> =
-            holding.filter(|(route, _)| route.gives == status).flat_map(|(_, taken)| &taken.tasks).collect();
-        (status, tasks.into_iter().map(|task| task.to_string()).collect())
+        let tasks: BTreeSet<_> = holding
+            .filter(|(route, _)| route.gives == status)
+            .flat_map(|(_, taken)| &taken.tasks)
+            .collect();
+        (
+            status,
+            tasks.into_iter().map(|task| task.to_string()).collect(),
+        )
     }
 
     /// The writes of runs that took this chain and no other specialist.
     pub fn writes_on(&self, stages: &[Vec<String>]) -> Vec<String> {
         let is_within = |agent: &&str| stages.iter().flatten().any(|own| own == agent);
-        let exact =
-            self.through(&stages[0][0]).filter(|(route, _)| route.agents.iter().all(is_within) && route.holds(stages));
-        let most = exact.map(|(_, taken)| &taken.writes).max_by_key(|writes| writes.len());
-        most.into_iter().flatten().map(|write| write.to_string()).collect()
+        let exact = self
+            .through(&stages[0][0])
+            .filter(|(route, _)| route.agents.iter().all(is_within) && route.holds(stages));
+        let most = exact
+            .map(|(_, taken)| &taken.writes)
+            .max_by_key(|writes| writes.len());
+        most.into_iter()
+            .flatten()
+            .map(|write| write.to_string())
+            .collect()
     }
 
     /// The tasks that reach an agent and could still fail, each with whether it reaches another specialist too.
     pub fn tasks_through(&self, agent: &str) -> BTreeMap<&'a str, bool> {
         let mut tasks = BTreeMap::new();
-        for (route, taken) in self.through(agent).filter(|(route, _)| route.gives != Status::Failing) {
+        for (route, taken) in self
+            .through(agent)
+            .filter(|(route, _)| route.gives != Status::Failing)
+        {
             let has_company = route.agents.iter().any(|other| *other != agent);
-            taken.tasks.iter().for_each(|task| *tasks.entry(*task).or_default() |= has_company);
+            taken
+                .tasks
+                .iter()
+                .for_each(|task| *tasks.entry(*task).or_default() |= has_company);
         }
         tasks
     }

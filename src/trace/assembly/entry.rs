@@ -28,17 +28,29 @@ struct Votes {
 
 pub fn find(traffic: &mut Traffic) -> Result<()> {
     let named = &traffic.store.shared.options.entry;
-    if let Some(unknown) = named.iter().find(|name| !traffic.agents.is_empty() && !traffic.agents.contains(name)) {
+    if let Some(unknown) = named
+        .iter()
+        .find(|name| !traffic.agents.is_empty() && !traffic.agents.contains(name))
+    {
         bail!(
             "the entry agent `{unknown}` is not in the traces, which name {}. Correct --entry, or `entry` in onefold.toml",
             list(&traffic.agents, 20)
         );
     }
     if !named.is_empty() {
-        traffic.is_entry = traffic.agents.iter().map(|agent| named.contains(agent)).collect();
+        traffic.is_entry = traffic
+            .agents
+            .iter()
+            .map(|agent| named.contains(agent))
+            .collect();
         return Ok(());
     }
-    let calls: usize = traffic.store.batches.iter().map(|batch| batch.calls.len()).sum();
+    let calls: usize = traffic
+        .store
+        .batches
+        .iter()
+        .map(|batch| batch.calls.len())
+        .sum();
     let votes = traffic.fold_shards(
         (SHARDS * ENOUGH_CALLS).div_ceil(calls.max(1)),
         || vec![Votes::default(); traffic.agents.len()],
@@ -57,12 +69,18 @@ pub fn find(traffic: &mut Traffic) -> Result<()> {
             && !branches
             && followed >= 5
             && followed == agent.starts;
-        let leads_by_order = agent.returns * 2 > followed || (branches && agent.starts * 10 >= conversations * 9);
+        let leads_by_order =
+            agent.returns * 2 > followed || (branches && agent.starts * 10 >= conversations * 9);
         !only_orders && (agent.delegates > agent.reached || (agent.reached == 0 && leads_by_order))
     };
     traffic.is_entry = votes.iter().map(routes).collect();
-    let works_alone = |agent: &Votes| agent.starts > 0 && agent.reached == 0 && agent.next.is_empty() && agent.runs > 0;
-    let followers: Vec<Agent> = votes.iter().flat_map(|agent| agent.next.keys().copied()).collect();
+    let works_alone = |agent: &Votes| {
+        agent.starts > 0 && agent.reached == 0 && agent.next.is_empty() && agent.runs > 0
+    };
+    let followers: Vec<Agent> = votes
+        .iter()
+        .flat_map(|agent| agent.next.keys().copied())
+        .collect();
     if !traffic.is_entry.contains(&true) && !followers.is_empty() {
         traffic.is_pipeline = traffic.reading.has_spans();
     } else if traffic.reading.has_spans() || traffic.agents.len() == 1 {
@@ -76,21 +94,34 @@ pub fn find(traffic: &mut Traffic) -> Result<()> {
 fn vote(votes: &mut [Votes], runs: &[Run]) {
     // Calls logged in the same instant have no order, so the file's must not decide.
     let together = runs.iter().take_while(|run| run.start == runs[0].start);
-    let first = together.min_by_key(|run| (run.caller.is_some(), run.agent)).unwrap_or(&runs[0]);
-    let is_run = |agent: &Agent| runs.iter().any(|run| run.agent == *agent && run.caller.is_some());
-    let starter = first.caller.filter(|caller| first.via == Via::Logged && !is_run(caller)).unwrap_or(first.agent);
+    let first = together
+        .min_by_key(|run| (run.caller.is_some(), run.agent))
+        .unwrap_or(&runs[0]);
+    let is_run = |agent: &Agent| {
+        runs.iter()
+            .any(|run| run.agent == *agent && run.caller.is_some())
+    };
+    let starter = first
+        .caller
+        .filter(|caller| first.via == Via::Logged && !is_run(caller))
+        .unwrap_or(first.agent);
     let turn = &runs[..runs.iter().take_while(|run| run.turn == first.turn).count()];
     let own = &mut votes[starter as usize];
     own.starts += 1;
-    own.delegates += u64::from(
-        runs.iter().any(|run| run.caller == Some(starter) || (run.agent == starter && run.hands_to.is_some())),
-    );
-    if let Some(next) =
-        runs.iter().filter(|run| run.agent != starter).min_by_key(|run| (run.turn, run.start, run.agent))
+    own.delegates += u64::from(runs.iter().any(|run| {
+        run.caller == Some(starter) || (run.agent == starter && run.hands_to.is_some())
+    }));
+    if let Some(next) = runs
+        .iter()
+        .filter(|run| run.agent != starter)
+        .min_by_key(|run| (run.turn, run.start, run.agent))
     {
         *own.next.entry(next.agent).or_default() += 1;
         own.returns += u64::from(
-            next.turn == first.turn && turn.last().is_some_and(|last| last.agent == starter && last.start > next.start),
+            next.turn == first.turn
+                && turn
+                    .last()
+                    .is_some_and(|last| last.agent == starter && last.start > next.start),
         );
     }
     let mut reached: Vec<Agent> = runs
@@ -101,7 +132,9 @@ fn vote(votes: &mut [Votes], runs: &[Run]) {
         .collect();
     reached.sort_unstable();
     reached.dedup();
-    reached.into_iter().for_each(|agent| votes[agent as usize].reached += 1);
+    reached
+        .into_iter()
+        .for_each(|agent| votes[agent as usize].reached += 1);
     for run in runs {
         votes[run.agent as usize].runs += 1;
         votes[run.agent as usize].model_calls += u64::from(run.model_calls);
@@ -116,7 +149,10 @@ fn merge(mut all: Vec<Votes>, other: Vec<Votes>) -> Vec<Votes> {
         own.delegates += other.delegates;
         own.returns += other.returns;
         own.reached += other.reached;
-        other.next.into_iter().for_each(|(agent, count)| *own.next.entry(agent).or_default() += count);
+        other
+            .next
+            .into_iter()
+            .for_each(|(agent, count)| *own.next.entry(agent).or_default() += count);
     }
     all
 }

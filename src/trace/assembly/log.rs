@@ -8,7 +8,10 @@ use crate::trace::vocabulary::Role;
 
 /// `spans` are sorted by id, and stay so.
 pub fn link(spans: &mut Vec<SpanRecord>) {
-    for refused in spans.iter_mut().filter(|span| span.is(flag::REFUSED) && span.role == Role::Agent) {
+    for refused in spans
+        .iter_mut()
+        .filter(|span| span.is(flag::REFUSED) && span.role == Role::Agent)
+    {
         refused.role = Role::Other;
     }
     let mut in_time: Vec<usize> = (0..spans.len()).collect();
@@ -22,7 +25,14 @@ pub fn link(spans: &mut Vec<SpanRecord>) {
         .map(|span| (span.start, span.id))
         .collect();
     if turns.is_empty() {
-        let (first, start) = (spans[0], spans.iter().map(|span| span.start).filter(|start| *start > 0).min());
+        let (first, start) = (
+            spans[0],
+            spans
+                .iter()
+                .map(|span| span.start)
+                .filter(|start| *start > 0)
+                .min(),
+        );
         let flags = first.flags & flag::NO_CLOCK | flag::FROM_LOG | flag::OPENS_TURN;
         let turn = SpanRecord {
             id: u64::MAX,
@@ -36,8 +46,14 @@ pub fn link(spans: &mut Vec<SpanRecord>) {
         spans.push(turn);
     }
     let mut answered = HashSet::default();
-    for span in spans.iter_mut().filter(|span| span.parent == 0 && !span.is(flag::OPENS_TURN)) {
-        span.parent = turns[turns.partition_point(|(start, _)| *start <= span.start).saturating_sub(1)].1;
+    for span in spans
+        .iter_mut()
+        .filter(|span| span.parent == 0 && !span.is(flag::OPENS_TURN))
+    {
+        span.parent = turns[turns
+            .partition_point(|(start, _)| *start <= span.start)
+            .saturating_sub(1)]
+        .1;
         answered.insert(span.parent);
     }
     // A slash command or an interrupted prompt ran no agent.
@@ -47,7 +63,11 @@ pub fn link(spans: &mut Vec<SpanRecord>) {
 /// A thread with no link to its call belongs to the earliest free call that gave its prompt.
 fn attach_threads(spans: &mut [SpanRecord], in_time: &[usize]) {
     let ids: HashSet<u64> = spans.iter().map(|span| span.id).collect();
-    let taken: HashSet<u64> = spans.iter().filter(|span| span.is(flag::OPENS_THREAD)).map(|span| span.parent).collect();
+    let taken: HashSet<u64> = spans
+        .iter()
+        .filter(|span| span.is(flag::OPENS_THREAD))
+        .map(|span| span.parent)
+        .collect();
     let mut free = HashMap::<u64, Vec<u64>>::default();
     for call in in_time.iter().rev().map(|index| &spans[*index]) {
         if call.role == Role::Agent

@@ -39,10 +39,25 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     let mut names = Names::new(store.shared.span_names.names());
     names.set_agent_nodes(agent_nodes(&store, &names));
     let has_spans = store.batches.iter().any(|batch| !batch.spans.is_empty());
-    let has_records = store.batches.iter().any(|batch| !batch.spans.is_empty() || !batch.calls.is_empty());
-    let is_joined = || store.batches.iter().flat_map(|batch| batch.spans.iter()).any(|span| span.link != 0);
-    if let Some(key) = options.conversation_key.as_ref().filter(|_| has_records && !is_joined()) {
-        bail!("no span or call has the conversation key `{key}`. Correct it, or leave it out to use the usual ids");
+    let has_records = store
+        .batches
+        .iter()
+        .any(|batch| !batch.spans.is_empty() || !batch.calls.is_empty());
+    let is_joined = || {
+        store
+            .batches
+            .iter()
+            .flat_map(|batch| batch.spans.iter())
+            .any(|span| span.link != 0)
+    };
+    if let Some(key) = options
+        .conversation_key
+        .as_ref()
+        .filter(|_| has_records && !is_joined())
+    {
+        bail!(
+            "no span or call has the conversation key `{key}`. Correct it, or leave it out to use the usual ids"
+        );
     }
     let shards: Vec<_> = (0..if has_spans { SHARDS } else { 0 })
         .into_par_iter()
@@ -56,14 +71,26 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
 
     let spelled = names.usual_spellings(&all.runs);
     let is_named = |name: &&str| options.exclude.iter().any(|excluded| excluded == name);
-    reading.excluded.extend(spelled.iter().flatten().copied().filter(is_named).map(String::from));
+    reading.excluded.extend(
+        spelled
+            .iter()
+            .flatten()
+            .copied()
+            .filter(is_named)
+            .map(String::from),
+    );
     // A router is in no count of specialists anyway, and its runs are what shows the turns.
-    let excluded =
-        (0..).zip(&spelled).filter_map(|(agent, name)| name.filter(|name| is_named(name) && !routes(agent, &all.runs)));
+    let excluded = (0..).zip(&spelled).filter_map(|(agent, name)| {
+        name.filter(|name| is_named(name) && !routes(agent, &all.runs))
+    });
     let excluded: Vec<_> = excluded.collect();
     let is_excluded = |name: &str| excluded.contains(&name);
-    reading.unmatched_excludes =
-        options.exclude.iter().filter(|name| !reading.excluded.contains(*name)).cloned().collect();
+    reading.unmatched_excludes = options
+        .exclude
+        .iter()
+        .filter(|name| !reading.excluded.contains(*name))
+        .cloned()
+        .collect();
     let call_names = store.shared.call_names.names();
     let agents = spelled
         .iter()
@@ -71,24 +98,40 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
         .copied()
         .filter(|name| !is_excluded(name))
         .chain(call_names[1..].iter().map(String::as_str));
-    let agents: Vec<String> = agents.collect::<BTreeSet<_>>().into_iter().map(String::from).collect();
+    let agents: Vec<String> = agents
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(String::from)
+        .collect();
     if agents.len() > limits::AGENTS {
         bail!(limits::too_many_agents());
     }
-    let number =
-        |name: &str| agents.binary_search_by(|agent| agent.as_str().cmp(name)).ok().map(|index| index as Agent);
+    let number = |name: &str| {
+        agents
+            .binary_search_by(|agent| agent.as_str().cmp(name))
+            .ok()
+            .map(|index| index as Agent)
+    };
     let numbers: Vec<_> = spelled.iter().map(|name| name.and_then(number)).collect();
     all.runs.retain_mut(|run| {
         let renumbered = |name: Option<Agent>| numbers[name? as usize];
         (run.caller, run.hands_to) = (renumbered(run.caller), renumbered(run.hands_to));
-        renumbered(Some(run.agent)).map(|agent| run.agent = agent).is_some()
+        renumbered(Some(run.agent))
+            .map(|agent| run.agent = agent)
+            .is_some()
     });
 
-    let mut loose_calls: Vec<Agent> = call_names.iter().map(|name| number(name).unwrap_or(0)).collect();
-    let is_filtered = !options.filters.is_empty() || options.since.is_some() || options.until.is_some();
+    let mut loose_calls: Vec<Agent> = call_names
+        .iter()
+        .map(|name| number(name).unwrap_or(0))
+        .collect();
+    let is_filtered =
+        !options.filters.is_empty() || options.since.is_some() || options.until.is_some();
     if call_names.len() > 1 && (has_spans || is_filtered) {
-        let shards: Vec<_> =
-            (0..SHARDS).into_par_iter().map(|shard| assemble_calls(&store, shard, &loose_calls)).collect();
+        let shards: Vec<_> = (0..SHARDS)
+            .into_par_iter()
+            .map(|shard| assemble_calls(&store, shard, &loose_calls))
+            .collect();
         shards.into_iter().for_each(|shard| all.absorb(shard));
     }
     if call_names.len() == 1 || has_spans || is_filtered {
@@ -97,17 +140,28 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     all.follow_links();
     let Assembled { mut runs, gaps, .. } = all;
     runs.par_sort_by_key(|run| (run.conversation, run.start, run.depth, run.trace, run.span));
-    runs.par_chunk_by_mut(|a, b| a.conversation == b.conversation).for_each(turns::assign);
+    runs.par_chunk_by_mut(|a, b| a.conversation == b.conversation)
+        .for_each(turns::assign);
     reading.gaps = gaps;
     let is_entry = vec![false; agents.len()];
-    let mut traffic = Traffic { agents, names, is_entry, is_pipeline: false, reading, store, runs, loose_calls };
+    let mut traffic = Traffic {
+        agents,
+        names,
+        is_entry,
+        is_pipeline: false,
+        reading,
+        store,
+        runs,
+        loose_calls,
+    };
     entry::find(&mut traffic)?;
     Ok(traffic)
 }
 
 fn routes(agent: Agent, runs: &[Run]) -> bool {
     let own = || runs.iter().filter(|run| run.agent == agent);
-    let passes_work_on = runs.iter().any(|run| run.caller == Some(agent)) || own().any(|run| run.hands_to.is_some());
+    let passes_work_on =
+        runs.iter().any(|run| run.caller == Some(agent)) || own().any(|run| run.hands_to.is_some());
     let is_reached = runs.iter().any(|run| run.hands_to == Some(agent));
     passes_work_on && !is_reached && own().all(|run| run.caller.is_none())
 }
@@ -117,17 +171,30 @@ fn agent_nodes(store: &Store, names: &Names) -> HashSet<Name> {
     let has_nodes = |records: &[SpanRecord]| records.iter().any(|record| record.role == Role::Node);
     let in_shard = |shard| {
         let mut found = HashSet::default();
-        for records in store.spans_in(shard).chunk_by(|a, b| a.trace == b.trace).filter(|trace| has_nodes(trace)) {
+        for records in store
+            .spans_in(shard)
+            .chunk_by(|a, b| a.trace == b.trace)
+            .filter(|trace| has_nodes(trace))
+        {
             let tree = Tree::of(records, names);
             let placed = tree.spans.iter().zip(Walk::of(&tree, names).places);
             found.extend(
-                placed.filter(|(span, place)| span.role == Role::Node && place.is_agent).map(|(_, place)| place.name),
+                placed
+                    .filter(|(span, place)| span.role == Role::Node && place.is_agent)
+                    .map(|(_, place)| place.name),
             );
         }
         found
     };
-    let shards = if store.batches.iter().any(|batch| has_nodes(&batch.spans)) { SHARDS } else { 0 };
-    (0..shards).into_par_iter().flat_map_iter(in_shard).collect()
+    let shards = if store.batches.iter().any(|batch| has_nodes(&batch.spans)) {
+        SHARDS
+    } else {
+        0
+    };
+    (0..shards)
+        .into_par_iter()
+        .flat_map_iter(in_shard)
+        .collect()
 }
 
 fn assemble_spans(records: &[SpanRecord], names: &Names, options: &ReadOptions) -> Assembled {
@@ -146,11 +213,13 @@ fn assemble_spans(records: &[SpanRecord], names: &Names, options: &ReadOptions) 
             continue;
         }
         let (trace, conversation) = (records[0].trace, tree.conversation());
-        runs.iter_mut().for_each(|run| run.conversation = conversation.unwrap_or(trace));
+        runs.iter_mut()
+            .for_each(|run| run.conversation = conversation.unwrap_or(trace));
         if !runs.is_empty() {
             let link = tree.linked_trace().filter(|_| conversation.is_none());
             shard.links.extend(link.map(|target| (trace, target)));
-            (gaps.traces, gaps.traces_without_conversation) = (1, u64::from(conversation.is_none()));
+            (gaps.traces, gaps.traces_without_conversation) =
+                (1, u64::from(conversation.is_none()));
         }
         shard.gaps += gaps;
         shard.runs.extend(runs);
@@ -162,10 +231,20 @@ fn assemble_calls(store: &Store, shard: usize, agents: &[Agent]) -> Assembled {
     let (notes, mut assembled) = (store.spans_in(shard), Assembled::default());
     for calls in store.calls_in(shard).chunk_by(|a, b| a.trace == b.trace) {
         let rest = &notes[notes.partition_point(|note| note.trace < calls[0].trace)..];
-        let notes = &rest[..rest.iter().take_while(|note| note.trace == calls[0].trace).count()];
+        let notes = &rest[..rest
+            .iter()
+            .take_while(|note| note.trace == calls[0].trace)
+            .count()];
         if is_kept(notes, calls[0].start, &store.shared.options) {
-            let conversation = notes.iter().map(|note| note.link).find(|link| *link != 0).unwrap_or(calls[0].trace);
-            assembled.runs.extend(calls.iter().map(|call| Run { conversation, ..run_of(call, agents) }));
+            let conversation = notes
+                .iter()
+                .map(|note| note.link)
+                .find(|link| *link != 0)
+                .unwrap_or(calls[0].trace);
+            assembled.runs.extend(calls.iter().map(|call| Run {
+                conversation,
+                ..run_of(call, agents)
+            }));
         } else {
             assembled.gaps.filtered_out += 1;
         }
@@ -174,7 +253,11 @@ fn assemble_calls(store: &Store, shard: usize, agents: &[Agent]) -> Assembled {
 }
 
 fn is_kept(records: &[SpanRecord], start: i64, options: &ReadOptions) -> bool {
-    options.in_window(start) && records.iter().fold(0, |met, record| met | record.filters_met) == options.all_filters()
+    options.in_window(start)
+        && records
+            .iter()
+            .fold(0, |met, record| met | record.filters_met)
+            == options.all_filters()
 }
 
 impl Assembled {
@@ -190,11 +273,23 @@ impl Assembled {
         if self.links.is_empty() {
             return;
         }
-        let conversations: HashMap<u64, u64> = self.runs.iter().map(|run| (run.trace, run.conversation)).collect();
-        let links: HashMap<u64, u64> =
-            self.links.iter().copied().filter(|(_, target)| conversations.contains_key(target)).collect();
+        let conversations: HashMap<u64, u64> = self
+            .runs
+            .iter()
+            .map(|run| (run.trace, run.conversation))
+            .collect();
+        let links: HashMap<u64, u64> = self
+            .links
+            .iter()
+            .copied()
+            .filter(|(_, target)| conversations.contains_key(target))
+            .collect();
         self.gaps.traces_without_conversation -= links.len() as u64;
-        for run in self.runs.iter_mut().filter(|run| links.contains_key(&run.trace)) {
+        for run in self
+            .runs
+            .iter_mut()
+            .filter(|run| links.contains_key(&run.trace))
+        {
             let path = std::iter::successors(Some(run.trace), |trace| links.get(trace).copied());
             run.conversation = conversations[&path.take(LONGEST_PATH).last().unwrap_or(run.trace)];
         }

@@ -21,9 +21,18 @@ impl Names {
     pub fn new(text: Vec<String>) -> Self {
         let mut groups = HashMap::default();
         // An id that differs with each request would otherwise make a new agent of each.
-        let key = |name: &String| if is_generic(name) && name.len() == 36 { String::new() } else { spelling_key(name) };
-        let group =
-            text.iter().enumerate().map(|(index, name)| *groups.entry(key(name)).or_insert(index as u32)).collect();
+        let key = |name: &String| {
+            if is_generic(name) && name.len() == 36 {
+                String::new()
+            } else {
+                spelling_key(name)
+            }
+        };
+        let group = text
+            .iter()
+            .enumerate()
+            .map(|(index, name)| *groups.entry(key(name)).or_insert(index as u32))
+            .collect();
         Names {
             generic: text.iter().map(|name| is_generic(name)).collect(),
             group,
@@ -33,7 +42,10 @@ impl Names {
     }
 
     pub fn set_agent_nodes(&mut self, nodes: HashSet<Name>) {
-        self.agent_nodes = nodes.into_iter().map(|name| self.group[name as usize]).collect();
+        self.agent_nodes = nodes
+            .into_iter()
+            .map(|name| self.group[name as usize])
+            .collect();
     }
 
     pub fn is_agent_node(&self, name: Name) -> bool {
@@ -53,10 +65,24 @@ impl Names {
         let mut counts = vec![0u64; self.text.len()];
         runs.iter().for_each(|run| counts[run.agent as usize] += 1);
         let mut usual: Vec<Option<(u64, &str)>> = vec![None; self.text.len()];
-        for (name, count) in counts.into_iter().enumerate().filter(|(_, count)| *count > 0) {
+        for (name, count) in counts
+            .into_iter()
+            .enumerate()
+            .filter(|(_, count)| *count > 0)
+        {
             let group = self.group[name] as usize;
-            usual[group] = usual[group].max(Some((count, if group == 0 { UNNAMED } else { &self.text[name] })));
+            usual[group] = usual[group].max(Some((
+                count,
+                if group == 0 {
+                    UNNAMED
+                } else {
+                    &self.text[name]
+                },
+            )));
         }
-        self.group.iter().map(|group| usual[*group as usize].map(|(_, name)| name)).collect()
+        self.group
+            .iter()
+            .map(|group| usual[*group as usize].map(|(_, name)| name))
+            .collect()
     }
 }

@@ -11,7 +11,11 @@ use crate::trace::vocabulary::Role;
 pub fn of(tree: &Tree, walk: &Walk) -> (Vec<Run>, Gaps) {
     let (mut runs, mut gaps) = (Vec::<Run>::new(), Gaps::default());
     let mut run_of = vec![usize::MAX; tree.spans.len()];
-    for &index in tree.top_down.iter().filter(|index| walk.places[**index].is_agent) {
+    for &index in tree
+        .top_down
+        .iter()
+        .filter(|index| walk.places[**index].is_agent)
+    {
         let caller = walk.places[index].owner.map(|owner| run_of[owner]);
         let run = new_run(tree, walk, index, caller.map(|caller| &runs[caller]));
         if let (Via::Handoff, Some(caller)) = (run.via, caller) {
@@ -22,28 +26,49 @@ pub fn of(tree: &Tree, walk: &Walk) -> (Vec<Run>, Gaps) {
     }
 
     let mut in_time: Vec<usize> = (0..tree.spans.len()).collect();
-    in_time.sort_unstable_by_key(|index| (tree.spans[*index].start, tree.spans[*index].end, *index));
+    in_time
+        .sort_unstable_by_key(|index| (tree.spans[*index].start, tree.spans[*index].end, *index));
     let mut roll_ups = Vec::new();
     for index in in_time {
         let (span, place) = (&tree.spans[index], &walk.places[index]);
-        gaps.orphans += u64::from(span.parent != 0 && tree.parents[index].is_none() && !span.is(flag::WEAK_PARENT));
+        gaps.orphans += u64::from(
+            span.parent != 0 && tree.parents[index].is_none() && !span.is(flag::WEAK_PARENT),
+        );
         gaps.traces_with_children |= u64::from(span.parent != 0);
         gaps.lost_attributes += u64::from(span.is(flag::LOST_ATTRIBUTES));
         gaps.unfinished_usage += u64::from(
-            place.is_model_call && span.is(flag::FROM_LOG) && !span.is(flag::FINAL_USAGE) && span.has_usage(),
+            place.is_model_call
+                && span.is(flag::FROM_LOG)
+                && !span.is(flag::FINAL_USAGE)
+                && span.has_usage(),
         );
-        gaps.calls_without_usage +=
-            u64::from(place.is_model_call && !has_usage_around(tree, index) && !span.is(flag::FAILED));
+        gaps.calls_without_usage += u64::from(
+            place.is_model_call && !has_usage_around(tree, index) && !span.is(flag::FAILED),
+        );
         if place.counts_usage && span.role != Role::Model {
-            roll_ups
-                .extend((if place.is_agent { Some(index) } else { place.owner }).map(|agent| (run_of[agent], span)));
+            roll_ups.extend(
+                (if place.is_agent {
+                    Some(index)
+                } else {
+                    place.owner
+                })
+                .map(|agent| (run_of[agent], span)),
+            );
         }
         match place.owner {
             Some(owner) => add_span(&mut runs[run_of[owner]], span, place),
             None if span.role == Role::Model => {
                 gaps.unowned_calls += u64::from(place.is_model_call);
-                gaps.unowned_input += u64::from(known(span.input).filter(|_| place.counts_usage).unwrap_or(0));
-                gaps.unowned_output += u64::from(known(span.output).filter(|_| place.counts_usage).unwrap_or(0));
+                gaps.unowned_input += u64::from(
+                    known(span.input)
+                        .filter(|_| place.counts_usage)
+                        .unwrap_or(0),
+                );
+                gaps.unowned_output += u64::from(
+                    known(span.output)
+                        .filter(|_| place.counts_usage)
+                        .unwrap_or(0),
+                );
             }
             None => {}
         }
@@ -59,22 +84,36 @@ pub fn of(tree: &Tree, walk: &Walk) -> (Vec<Run>, Gaps) {
 }
 
 fn has_usage_around(tree: &Tree, index: usize) -> bool {
-    let upward = std::iter::successors(Some(index), |index| tree.parents[*index]).map(|index| &tree.spans[index]);
-    upward.take(4).take_while(|span| span.role == Role::Model).any(SpanRecord::has_usage)
+    let upward = std::iter::successors(Some(index), |index| tree.parents[*index])
+        .map(|index| &tree.spans[index]);
+    upward
+        .take(4)
+        .take_while(|span| span.role == Role::Model)
+        .any(SpanRecord::has_usage)
 }
 
 fn new_run(tree: &Tree, walk: &Walk, index: usize, caller: Option<&Run>) -> Run {
     let (span, place) = (&tree.spans[index], &walk.places[index]);
     // A log has no line for the end of a turn or of a background run.
     let is_open_in_log = span.is(flag::FROM_LOG) && place.last_activity > span.start;
-    let end = if is_open_in_log { place.last_activity } else { span.end };
+    let end = if is_open_in_log {
+        place.last_activity
+    } else {
+        span.end
+    };
     // Another machine's clock may be behind, but no run starts before its caller.
-    let start = caller.filter(|_| span.start != UNKNOWN).map_or(span.start, |caller| caller.start.max(span.start));
+    let start = caller
+        .filter(|_| span.start != UNKNOWN)
+        .map_or(span.start, |caller| caller.start.max(span.start));
     Run {
         trace: span.trace,
         span: span.id,
         start,
-        end: if end >= span.start && start != UNKNOWN { start.saturating_add(end - span.start) } else { UNKNOWN },
+        end: if end >= span.start && start != UNKNOWN {
+            start.saturating_add(end - span.start)
+        } else {
+            UNKNOWN
+        },
         clocked: !span.is(flag::NO_CLOCK),
         agent: place.name,
         caller: caller.map(|caller| caller.agent),
@@ -118,13 +157,19 @@ fn add_span(run: &mut Run, span: &SpanRecord, place: &super::walk::Place) {
         }
         _ => {}
     }
-    if matches!(span.role, Role::Model | Role::Handoff) && span.name != NO_NAME && !place.holds_agent {
+    if matches!(span.role, Role::Model | Role::Handoff)
+        && span.name != NO_NAME
+        && !place.holds_agent
+    {
         run.hands_to = Some(span.name);
     }
 }
 
 fn add_tokens(run: &mut Run, span: &SpanRecord) {
-    for (total, count) in [(&mut run.input_tokens, span.input), (&mut run.output_tokens, span.output)] {
+    for (total, count) in [
+        (&mut run.input_tokens, span.input),
+        (&mut run.output_tokens, span.output),
+    ] {
         if let Some(count) = known(count) {
             *total.get_or_insert(0) += u64::from(count);
         }
@@ -137,22 +182,37 @@ fn find_enclosing_calls(tree: &Tree, walk: &Walk, run_of: &[usize], runs: &mut [
     if runs.iter().filter(|run| run.caller.is_none()).count() < 2 {
         return;
     }
-    let calls =
-        tree.spans.iter().zip(&walk.places).filter(|(span, place)| span.role == Role::Tool && !place.holds_agent);
-    let mut calls: Vec<_> =
-        calls.filter_map(|(span, place)| Some((span.start, span.end, run_of[place.owner?]))).collect();
+    let calls = tree
+        .spans
+        .iter()
+        .zip(&walk.places)
+        .filter(|(span, place)| span.role == Role::Tool && !place.holds_agent);
+    let mut calls: Vec<_> = calls
+        .filter_map(|(span, place)| Some((span.start, span.end, run_of[place.owner?])))
+        .collect();
     calls.sort_unstable();
     for index in 0..runs.len() {
         let run = runs[index];
-        let begun = calls[..calls.partition_point(|(start, ..)| *start <= run.start)].iter().rev().take(64);
+        let begun = calls[..calls.partition_point(|(start, ..)| *start <= run.start)]
+            .iter()
+            .rev()
+            .take(64);
         let mut enclosing = begun.filter(|(_, end, owner)| {
             *end >= run.over_at()
                 && *end > run.start
                 && runs[*owner].agent != run.agent
                 && runs[*owner].start < run.start
         });
-        if let Some((.., owner)) = enclosing.next().filter(|_| run.caller.is_none() && !run.is_graph_node) {
-            runs[index] = Run { caller: Some(runs[*owner].agent), via: Via::Tool, depth: 1, ..run };
+        if let Some((.., owner)) = enclosing
+            .next()
+            .filter(|_| run.caller.is_none() && !run.is_graph_node)
+        {
+            runs[index] = Run {
+                caller: Some(runs[*owner].agent),
+                via: Via::Tool,
+                depth: 1,
+                ..run
+            };
         }
     }
 }

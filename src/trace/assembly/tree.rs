@@ -26,8 +26,14 @@ impl Tree {
         if spans.iter().any(|span| span.is(flag::FROM_LOG)) {
             log::link(&mut spans);
         }
-        let mut parents: Vec<_> =
-            spans.iter().map(|span| spans.binary_search_by_key(&span.parent, |other| other.id).ok()).collect();
+        let mut parents: Vec<_> = spans
+            .iter()
+            .map(|span| {
+                spans
+                    .binary_search_by_key(&span.parent, |other| other.id)
+                    .ok()
+            })
+            .collect();
         let top_down = order(&mut parents);
         Tree {
             spans,
@@ -44,17 +50,29 @@ impl Tree {
         for &index in &self.top_down {
             let span = &self.spans[index];
             depths[index] = self.parents[index].map_or(0, |parent| depths[parent] + 1);
-            if span.link != 0 && !span.is(flag::LINKS_TRACE) && (!span.is(flag::FROM_LOG) || span.is(flag::OPENS_TURN))
+            if span.link != 0
+                && !span.is(flag::LINKS_TRACE)
+                && (!span.is(flag::FROM_LOG) || span.is(flag::OPENS_TURN))
             {
-                let rank = (span.parent != 0 && depths[index] == 0, depths[index], span.start, span.link);
+                let rank = (
+                    span.parent != 0 && depths[index] == 0,
+                    depths[index],
+                    span.start,
+                    span.link,
+                );
                 highest = Some(highest.map_or(rank, |other| rank.min(other)));
             }
         }
-        Some(self.stated_conversation).filter(|id| *id != 0).or(highest.map(|(.., link)| link))
+        Some(self.stated_conversation)
+            .filter(|id| *id != 0)
+            .or(highest.map(|(.., link)| link))
     }
 
     pub fn linked_trace(&self) -> Option<u64> {
-        self.spans.iter().find(|span| span.is(flag::LINKS_TRACE) && span.link != span.trace).map(|span| span.link)
+        self.spans
+            .iter()
+            .find(|span| span.is(flag::LINKS_TRACE) && span.link != span.trace)
+            .map(|span| span.link)
     }
 }
 
@@ -67,9 +85,15 @@ fn merge(earlier: SpanRecord, later: &SpanRecord, names: &Names) -> SpanRecord {
         _ => b,
     };
     let text = |name: u32| &names.text[name as usize];
-    let naming = std::cmp::max_by_key(&earlier, later, |span| (span.role, span.is(flag::TRUE_NAME), text(span.name)));
+    let naming = std::cmp::max_by_key(&earlier, later, |span| {
+        (span.role, span.is(flag::TRUE_NAME), text(span.name))
+    });
     SpanRecord {
-        start: [earlier.start, later.start].into_iter().filter(|start| *start != UNKNOWN).min().unwrap_or(UNKNOWN),
+        start: [earlier.start, later.start]
+            .into_iter()
+            .filter(|start| *start != UNKNOWN)
+            .min()
+            .unwrap_or(UNKNOWN),
         parent: or(later.parent, earlier.parent),
         link: or(later.link, earlier.link),
         input: count(earlier.input, later.input),
@@ -77,7 +101,11 @@ fn merge(earlier: SpanRecord, later: &SpanRecord, names: &Names) -> SpanRecord {
         cached: count(earlier.cached, later.cached),
         role: naming.role,
         name: naming.name,
-        model: if later.model != NO_NAME { later.model } else { earlier.model },
+        model: if later.model != NO_NAME {
+            later.model
+        } else {
+            earlier.model
+        },
         flags: earlier.flags | later.flags,
         ..*later
     }
@@ -102,7 +130,9 @@ fn order(parents: &mut [Option<usize>]) -> Vec<usize> {
             at = parents[index];
         }
         order[path_start..].reverse();
-        order[path_start..].iter().for_each(|index| states[*index] = State::Placed);
+        order[path_start..]
+            .iter()
+            .for_each(|index| states[*index] = State::Placed);
     }
     order
 }

@@ -26,7 +26,9 @@ pub fn assign(runs: &mut [Run]) {
         let run = &mut runs[index];
         run.turn = turn;
         state.turn_of_trace.insert(run.trace, turn);
-        state.handed.extend(run.hands_to.map(|target| (target, index)));
+        state
+            .handed
+            .extend(run.hands_to.map(|target| (target, index)));
         state.has_delegated |= run.caller.is_some();
         if run.via != Via::Tool {
             state.in_control = Some(index);
@@ -40,21 +42,37 @@ impl State {
     fn place(&mut self, runs: &mut [Run], index: usize) -> u32 {
         let run = runs[index];
         let known_turn = self.turn_of_trace.get(&run.trace).copied();
-        let sender = self.handed.remove(&run.agent).filter(|sender| runs[*sender].agent != run.agent);
+        let sender = self
+            .handed
+            .remove(&run.agent)
+            .filter(|sender| runs[*sender].agent != run.agent);
         if let Some(sender) = sender {
             // The sender's span may stay open around the receiver, but its own work is over.
             runs[sender].end = runs[sender].end.min(run.start);
-            runs[index] = Run { caller: Some(runs[sender].agent), via: Via::Handoff, ..run };
+            runs[index] = Run {
+                caller: Some(runs[sender].agent),
+                via: Via::Handoff,
+                ..run
+            };
             return runs[sender].turn;
         }
-        let before = self.in_control.map(|before| runs[before]).filter(|_| run.via == Via::Start && !run.opens_turn);
+        let before = self
+            .in_control
+            .map(|before| runs[before])
+            .filter(|_| run.via == Via::Start && !run.opens_turn);
         match (known_turn, before) {
             (Some(turn), None) if !run.opens_turn => turn,
             // A subagent in a trace of its own runs while its caller waits.
             (None, Some(caller))
-                if caller.agent != run.agent && run.start < caller.end && run.over_at() <= caller.end =>
+                if caller.agent != run.agent
+                    && run.start < caller.end
+                    && run.over_at() <= caller.end =>
             {
-                runs[index] = Run { caller: Some(caller.agent), via: Via::Tool, ..run };
+                runs[index] = Run {
+                    caller: Some(caller.agent),
+                    via: Via::Tool,
+                    ..run
+                };
                 caller.turn
             }
             (Some(turn), Some(before)) if !self.is_asked_again(&before, &run) => {
@@ -70,6 +88,9 @@ impl State {
 
     /// One trace can hold a whole conversation. Then only the user starts the agent that just answered.
     fn is_asked_again(&self, before: &Run, run: &Run) -> bool {
-        self.has_delegated && before.agent == run.agent && before.precedes(run) && !run.is_graph_node
+        self.has_delegated
+            && before.agent == run.agent
+            && before.precedes(run)
+            && !run.is_graph_node
     }
 }

@@ -10,8 +10,18 @@ use crate::trace::node::Value;
 /// `None` for a line that needs the general reader: escapes or structures in a column, or bad JSON.
 #[inline]
 pub fn columns<'a>(line: &'a str, keys: &Keys) -> Option<[Value<'a>; COLUMNS.len()]> {
-    let (mut reader, mut values) = (serde_json::Deserializer::from_str(line), [Value::Null; COLUMNS.len()]);
-    reader.deserialize_map(Row { keys, values: &mut values }).and_then(|()| reader.end()).ok().map(|()| values)
+    let (mut reader, mut values) = (
+        serde_json::Deserializer::from_str(line),
+        [Value::Null; COLUMNS.len()],
+    );
+    reader
+        .deserialize_map(Row {
+            keys,
+            values: &mut values,
+        })
+        .and_then(|()| reader.end())
+        .ok()
+        .map(|()| values)
 }
 
 struct Row<'a, 'b> {
@@ -59,12 +69,19 @@ impl<'a> Visitor<'a> for Scalar<'a> {
     }
 
     fn visit_u64<E: serde::de::Error>(self, number: u64) -> Result<Self, E> {
-        number.try_into().map(|number| Scalar(Value::Int(number))).map_err(E::custom)
+        number
+            .try_into()
+            .map(|number| Scalar(Value::Int(number)))
+            .map_err(E::custom)
     }
 
     /// A larger one may be an id, whose digits a float would lose.
     fn visit_f64<E: serde::de::Error>(self, number: f64) -> Result<Self, E> {
-        if number.abs() < 1e15 { Ok(Scalar(Value::Float(number))) } else { Err(E::custom("too large")) }
+        if number.abs() < 1e15 {
+            Ok(Scalar(Value::Float(number)))
+        } else {
+            Err(E::custom("too large"))
+        }
     }
 
     fn visit_unit<E>(self) -> Result<Self, E> {

@@ -24,8 +24,12 @@ pub fn recognises(row: Node) -> bool {
         matches!(row.get("type").text(), "summary" | "file-history-snapshot")
             && (row.has("leafUuid") || row.has("snapshot"))
     };
-    let has_log_keys =
-        || row.has("sessionId") || row.has("uuid") || row.has("subtype") || row.has("parent_tool_use_id");
+    let has_log_keys = || {
+        row.has("sessionId")
+            || row.has("uuid")
+            || row.has("subtype")
+            || row.has("parent_tool_use_id")
+    };
     row.has("type")
         && !row.has("trace_id")
         && !row.has("traceId")
@@ -52,18 +56,25 @@ pub fn read<'a>(row: Node<'a>, position: u64, file: &'a File, sink: &mut impl Si
             sink.span(&line.turn(content))
         }
         ("system", "task_notification") => sink.span(&line.finished(row.get("tool_use_id").text())),
-        ("queue-operation" | "attachment", _) => line.read_notifications(row.any(&["content", "attachment"]), sink),
+        ("queue-operation" | "attachment", _) => {
+            line.read_notifications(row.any(&["content", "attachment"]), sink)
+        }
         ("assistant", _) => {
             line.read_thread("", file, sink)?;
             line.read_reply(message, content, sink)
         }
         ("user", _) => {
-            let results = content.items().iter().filter(|block| block.get("type").text() == "tool_result");
+            let results = content
+                .items()
+                .iter()
+                .filter(|block| block.get("type").text() == "tool_result");
             if results.clone().next().is_none() {
                 return line.read_prompt(content, file, sink);
             }
             line.read_thread("", file, sink)?;
-            results.into_iter().try_for_each(|result| line.read_result(*result, sink))
+            results
+                .into_iter()
+                .try_for_each(|result| line.read_result(*result, sink))
         }
         // In the oldest layout every kind of line is a link in a subagent's chain.
         _ if row.has("uuid") && !row.has("agentId") => line.read_thread("", file, sink),
@@ -103,7 +114,13 @@ impl<'a> Line<'a> {
         })
     }
 
-    fn span(&self, id: &'a str, parent: &'a str, flags: u16, attributes: Attributes<'a>) -> Span<'a> {
+    fn span(
+        &self,
+        id: &'a str,
+        parent: &'a str,
+        flags: u16,
+        attributes: Attributes<'a>,
+    ) -> Span<'a> {
         Span {
             trace: self.session,
             id,
@@ -112,7 +129,10 @@ impl<'a> Line<'a> {
             end: self.time,
             attributes: attributes.set("session.id", self.row.any(&SESSION)).done(),
             surroundings: [self.row.fields(), &[]],
-            log: LogHints { flags: self.flags | flags, brief: "" },
+            log: LogHints {
+                flags: self.flags | flags,
+                brief: "",
+            },
             ..Span::default()
         }
     }
@@ -122,22 +142,35 @@ impl<'a> Line<'a> {
     }
 
     fn agent(&self, name: &'a str) -> Attributes<'a> {
-        self.bare().text("span_kind", "agent").text("agent.name", name)
+        self.bare()
+            .text("span_kind", "agent")
+            .text("agent.name", name)
     }
 
     fn turn(&self, prompt: Node<'a>) -> Span<'a> {
         let id = self.row.any(&["uuid", "session_id"]).text();
-        self.span(id, "", flag::OPENS_TURN, self.agent("main").set("input.value", prompt))
+        self.span(
+            id,
+            "",
+            flag::OPENS_TURN,
+            self.agent("main").set("input.value", prompt),
+        )
     }
 
     /// A background run ends at its first notification, so the time is kept as a start, where the least wins.
     fn finished(&self, id: &'a str) -> Span<'a> {
         let own = self.row.arena.alloc_str(&format!("end of {id}"));
-        Span { end: None, ..self.span(own, id, flag::WEAK_PARENT, self.bare()) }
+        Span {
+            end: None,
+            ..self.span(own, id, flag::WEAK_PARENT, self.bare())
+        }
     }
 
     fn read_notifications(&self, content: Node<'a>, sink: &mut impl Sink) -> Outcome {
-        if !content.undecoded().is_none_or(|text| text.contains("task-notification")) {
+        if !content
+            .undecoded()
+            .is_none_or(|text| text.contains("task-notification"))
+        {
             return Ok(());
         }
         let text = Some(text_of(content))
@@ -147,7 +180,8 @@ impl<'a> Line<'a> {
             .split("<task-notification>")
             .skip(1)
             .filter_map(|note| tagged(note, "<tool-use-id>").or(tagged(note, "<task-id>")));
-        ids.into_iter().try_for_each(|id| sink.span(&self.finished(id)))
+        ids.into_iter()
+            .try_for_each(|id| sink.span(&self.finished(id)))
     }
 
     fn read_prompt(&self, content: Node<'a>, file: &'a File, sink: &mut impl Sink) -> Outcome {
@@ -156,7 +190,9 @@ impl<'a> Line<'a> {
         if text.contains("<task-notification>") {
             return self.read_notifications(content, sink);
         }
-        let is_typed = !["isMeta", "isCompactSummary", "isSynthetic"].iter().any(|key| self.row.get(key).is_true());
+        let is_typed = !["isMeta", "isCompactSummary", "isSynthetic"]
+            .iter()
+            .any(|key| self.row.get(key).is_true());
         if self.thread.is_empty() && is_typed {
             sink.project(self.row.get("cwd").text());
             sink.span(&self.turn(content))?;
@@ -173,10 +209,12 @@ impl<'a> Line<'a> {
         if !self.row.has("agentId") && !earlier.is_empty() {
             return sink.span(&self.span(self.thread, earlier, 0, self.bare()));
         }
-        let sidecar = file
-            .sidecar
-            .get_or_init(|| serde_json::from_slice(&std::fs::read(file.path.with_extension("meta.json")).ok()?).ok());
-        let (kind, call) = sidecar.as_ref().map_or(("", ""), |sidecar| (&*sidecar.agent_type, &*sidecar.tool_use_id));
+        let sidecar = file.sidecar.get_or_init(|| {
+            serde_json::from_slice(&std::fs::read(file.path.with_extension("meta.json")).ok()?).ok()
+        });
+        let (kind, call) = sidecar.as_ref().map_or(("", ""), |sidecar| {
+            (&*sidecar.agent_type, &*sidecar.tool_use_id)
+        });
         if !kind.is_empty() && !prompt.is_empty() {
             let named = if call.is_empty() { self.thread } else { call };
             sink.span(&self.span(named, "", flag::TRUE_NAME, self.agent(kind)))?;
@@ -190,13 +228,27 @@ impl<'a> Line<'a> {
         let model = message.get("model");
         if model.text() != "<synthetic>" {
             let stop = message.get("stop_reason");
-            let attributes =
-                self.bare().text("span_kind", "llm").set("llm.model_name", model).set("usage", message.get("usage"));
-            let attributes = attributes.set("output.value", message).set("llm.finish_reason", stop);
+            let attributes = self
+                .bare()
+                .text("span_kind", "llm")
+                .set("llm.model_name", model)
+                .set("usage", message.get("usage"));
+            let attributes = attributes
+                .set("output.value", message)
+                .set("llm.finish_reason", stop);
             let id = message.get("id").or(self.row.get("uuid")).text();
-            sink.span(&self.span(id, self.thread, if stop.is_null() { 0 } else { flag::FINAL_USAGE }, attributes))?;
+            sink.span(&self.span(
+                id,
+                self.thread,
+                if stop.is_null() { 0 } else { flag::FINAL_USAGE },
+                attributes,
+            ))?;
         }
-        for call in content.items().iter().filter(|block| block.get("type").text() == "tool_use") {
+        for call in content
+            .items()
+            .iter()
+            .filter(|block| block.get("type").text() == "tool_use")
+        {
             let (name, input) = (call.get("name").text(), call.get("input"));
             let spawns = matches!(name, "Task" | "Agent");
             let attributes = match spawns {
@@ -210,9 +262,18 @@ impl<'a> Line<'a> {
             let mut span = Span {
                 name,
                 end: None,
-                ..self.span(call.get("id").text(), self.thread, 0, attributes.set("input.value", input))
+                ..self.span(
+                    call.get("id").text(),
+                    self.thread,
+                    0,
+                    attributes.set("input.value", input),
+                )
             };
-            span.log.brief = if spawns { input.get("prompt").text() } else { "" };
+            span.log.brief = if spawns {
+                input.get("prompt").text()
+            } else {
+                ""
+            };
             sink.span(&span)?;
         }
         Ok(())
@@ -221,29 +282,58 @@ impl<'a> Line<'a> {
     fn read_result(&self, result: Node<'a>, sink: &mut impl Sink) -> Outcome {
         let (call, output) = (result.get("tool_use_id").text(), result.get("content"));
         let mentions = |words: &str| {
-            output
-                .undecoded()
-                .is_some_and(|raw| raw.get(..raw.floor_char_boundary(200)).is_some_and(|start| start.contains(words)))
+            output.undecoded().is_some_and(|raw| {
+                raw.get(..raw.floor_char_boundary(200))
+                    .is_some_and(|start| start.contains(words))
+            })
         };
         let summary = self.row.any(&["toolUseResult", "tool_use_result"]);
-        let names_agent = summary.undecoded().is_some_and(|raw| raw.contains("\"agentId\""));
-        let summary = if names_agent { summary.open() } else { summary.with(crate::trace::node::Value::Null) };
-        let in_background = summary.get("status").text() == "async_launched" || mentions("Async agent launched");
+        let names_agent = summary
+            .undecoded()
+            .is_some_and(|raw| raw.contains("\"agentId\""));
+        let summary = if names_agent {
+            summary.open()
+        } else {
+            summary.with(crate::trace::node::Value::Null)
+        };
+        let in_background =
+            summary.get("status").text() == "async_launched" || mentions("Async agent launched");
         let failed = result.get("is_error").is_true();
-        let refusals = ["InputValidationError", "Agent type '", "doesn't want to proceed", "Permission to use"];
-        let flags = if failed && refusals.into_iter().any(mentions) { flag::REFUSED } else { 0 };
-        let span = self.span(call, self.thread, flags, self.bare().set("output.value", output));
+        let refusals = [
+            "InputValidationError",
+            "Agent type '",
+            "doesn't want to proceed",
+            "Permission to use",
+        ];
+        let flags = if failed && refusals.into_iter().any(mentions) {
+            flag::REFUSED
+        } else {
+            0
+        };
+        let span = self.span(
+            call,
+            self.thread,
+            flags,
+            self.bare().set("output.value", output),
+        );
         sink.span(&Span {
             start: None,
             end: span.end.filter(|_| !in_background),
             error: failed.then_some(""),
             ..span
         })?;
-        let announced = in_background.then(|| tagged(text_of(output), "agentId: ")).flatten();
-        match Some(summary.get("agentId").text()).filter(|id| !id.is_empty()).or(announced) {
-            Some(agent) => {
-                sink.span(&Span { start: None, end: None, ..self.span(agent, call, flag::OPENS_THREAD, self.bare()) })
-            }
+        let announced = in_background
+            .then(|| tagged(text_of(output), "agentId: "))
+            .flatten();
+        match Some(summary.get("agentId").text())
+            .filter(|id| !id.is_empty())
+            .or(announced)
+        {
+            Some(agent) => sink.span(&Span {
+                start: None,
+                end: None,
+                ..self.span(agent, call, flag::OPENS_THREAD, self.bare())
+            }),
             None => Ok(()),
         }
     }

@@ -6,12 +6,25 @@ use crate::trace::node::Node;
 use crate::trace::span::{Attributes, Event, Span};
 
 const ID: [&str; 3] = ["context.span_id", "span_id", "spanId"];
-const START: [&str; 5] = ["start_time", "startTime", "startTimeUnixNano", "start_time_unix_nano", "Timestamp"];
-const END: [&str; 4] = ["end_time", "endTime", "endTimeUnixNano", "end_time_unix_nano"];
+const START: [&str; 5] = [
+    "start_time",
+    "startTime",
+    "startTimeUnixNano",
+    "start_time_unix_nano",
+    "Timestamp",
+];
+const END: [&str; 4] = [
+    "end_time",
+    "endTime",
+    "endTimeUnixNano",
+    "end_time_unix_nano",
+];
 
 pub fn recognises(row: Node) -> bool {
     let has_any = |keys: &[&str]| keys.iter().any(|key| row.has(key));
-    (has_any(&ID) || row.get("context").has("span_id")) && has_any(&START) && has_any(&["name", "SpanName"])
+    (has_any(&ID) || row.get("context").has("span_id"))
+        && has_any(&START)
+        && has_any(&["name", "SpanName"])
 }
 
 pub fn recognises_phoenix(row: Node) -> bool {
@@ -20,32 +33,59 @@ pub fn recognises_phoenix(row: Node) -> bool {
 
 pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
     let (context, status) = (row.get("context").open(), row.get("status").open());
-    let columns = row.fields().iter().filter_map(|(name, value)| Some((name.strip_prefix("attributes.")?, *value)));
+    let columns = row
+        .fields()
+        .iter()
+        .filter_map(|(name, value)| Some((name.strip_prefix("attributes.")?, *value)));
     let start = span_time(row, &START)?;
-    let from_duration =
-        || start.zip(row.get("Duration").number()).map(|(start, nanoseconds)| start.saturating_add(nanoseconds as i64));
-    let code = row.any(&["status_code", "StatusCode"]).or(status.any(&["status_code", "code"])).or(status);
-    let message = row.any(&["status_message", "StatusMessage"]).or(status.any(&["description", "message"]));
-    let resource = row.get("ResourceAttributes").or(row.get("resource").get("attributes"));
+    let from_duration = || {
+        start
+            .zip(row.get("Duration").number())
+            .map(|(start, nanoseconds)| start.saturating_add(nanoseconds as i64))
+    };
+    let code = row
+        .any(&["status_code", "StatusCode"])
+        .or(status.any(&["status_code", "code"]))
+        .or(status);
+    let message = row
+        .any(&["status_message", "StatusMessage"])
+        .or(status.any(&["description", "message"]));
+    let resource = row
+        .get("ResourceAttributes")
+        .or(row.get("resource").get("attributes"));
     sink.span(&Span {
-        trace: row.any(&["context.trace_id", "trace_id", "traceId"]).or(context.get("trace_id")).text(),
+        trace: row
+            .any(&["context.trace_id", "trace_id", "traceId"])
+            .or(context.get("trace_id"))
+            .text(),
         id: required_id(row.any(&ID).or(context.get("span_id")))?,
-        parent: row.any(&["parent_id", "parent_span_id", "parentSpanId"]).text(),
+        parent: row
+            .any(&["parent_id", "parent_span_id", "parentSpanId"])
+            .text(),
         name: row.any(&["name", "SpanName"]).text(),
         start,
         end: span_time(row, &END)?.or_else(from_duration),
         error: error_of(code, message),
         attributes: Attributes::of(row)
             .set("span_kind", row.get("span_kind"))
-            .extend(attributes(row.any(&["attributes", "SpanAttributes"])).iter().copied())
+            .extend(
+                attributes(row.any(&["attributes", "SpanAttributes"]))
+                    .iter()
+                    .copied(),
+            )
             .extend(columns.filter(|(_, value)| !value.is_null()))
             .done(),
         events: match row.find("Events.Name") {
             Some(names) => {
-                let columns = names.items().iter().zip(row.get("Events.Attributes").items());
-                row.arena.alloc_slice_fill_iter(
-                    columns.map(|(name, values)| Event { name: name.text(), attributes: values.fields() }),
-                )
+                let columns = names
+                    .items()
+                    .iter()
+                    .zip(row.get("Events.Attributes").items());
+                row.arena
+                    .alloc_slice_fill_iter(columns.map(|(name, values)| Event {
+                        name: name.text(),
+                        attributes: values.fields(),
+                    }))
             }
             None => events(row.any(&["events", "span_events"])),
         },

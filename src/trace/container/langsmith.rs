@@ -10,14 +10,20 @@ const UUID: usize = 36;
 
 pub fn recognises(row: Node) -> bool {
     let is_patch = || row.get("operation").text() == "patch";
-    (row.has("id") || row.has("run_id")) && (row.has("run_type") || row.has("dotted_order") || is_patch())
+    (row.has("id") || row.has("run_id"))
+        && (row.has("run_type") || row.has("dotted_order") || is_patch())
 }
 
 pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
     let mut pending = vec![(row, "", "")];
     while let Some((run, trace, parent)) = pending.pop() {
         let (trace, id) = read_run(run, trace, parent, sink)?;
-        pending.extend(run.get("child_runs").items().iter().map(|child| (*child, trace, id)));
+        pending.extend(
+            run.get("child_runs")
+                .items()
+                .iter()
+                .map(|child| (*child, trace, id)),
+        );
     }
     Ok(())
 }
@@ -30,12 +36,29 @@ fn read_run<'a>(
     sink: &mut impl Sink,
 ) -> Result<(&'a str, &'a str), String> {
     let id = required_id(run.any(&["id", "run_id"]))?;
-    let path =
-        run.get("dotted_order").text().split('.').map(|step| step.get(step.len().saturating_sub(UUID)..).unwrap_or(""));
-    let first_given = |options: &[&'a str]| options.iter().copied().find(|id| !id.is_empty()).unwrap_or("");
-    let trace = first_given(&[run.get("trace_id").text(), path.clone().next().unwrap_or(""), trace, id]);
+    let path = run
+        .get("dotted_order")
+        .text()
+        .split('.')
+        .map(|step| step.get(step.len().saturating_sub(UUID)..).unwrap_or(""));
+    let first_given = |options: &[&'a str]| {
+        options
+            .iter()
+            .copied()
+            .find(|id| !id.is_empty())
+            .unwrap_or("")
+    };
+    let trace = first_given(&[
+        run.get("trace_id").text(),
+        path.clone().next().unwrap_or(""),
+        trace,
+        id,
+    ]);
     let extra = run.get("extra").open();
-    let metadata = extra.get("metadata").or(run.any(&["custom_metadata", "metadata"])).open();
+    let metadata = extra
+        .get("metadata")
+        .or(run.any(&["custom_metadata", "metadata"]))
+        .open();
     let kind = run.get("run_type");
     let mut attributes = Attributes::of(run)
         .set("span_kind", kind)
@@ -44,17 +67,23 @@ fn read_run<'a>(
         .set("output.value", run.get("outputs"));
     // Other runs repeat their descendants' usage, and earlier messages with theirs.
     if kind.text() == "llm" || kind.is_null() {
-        attributes =
-            attributes.set("usage", usage(run, metadata)).set("llm.tools", extra.get("invocation_params").get("tools"));
+        attributes = attributes
+            .set("usage", usage(run, metadata))
+            .set("llm.tools", extra.get("invocation_params").get("tools"));
     }
     sink.span(&Span {
         trace,
         id,
-        parent: first_given(&[run.get("parent_run_id").text(), path.rev().nth(1).unwrap_or(""), parent]),
+        parent: first_given(&[
+            run.get("parent_run_id").text(),
+            path.rev().nth(1).unwrap_or(""),
+            parent,
+        ]),
         name: run.get("name").text(),
         start: span_time(run, &["start_time"])?,
         end: span_time(run, &["end_time"])?,
-        error: Some(run.get("error").text()).filter(|error| !error.is_empty() || run.get("status").text() == "error"),
+        error: Some(run.get("error").text())
+            .filter(|error| !error.is_empty() || run.get("status").text() == "error"),
         attributes: attributes.done(),
         surroundings: [run.fields(), &[]],
         ..Span::default()
@@ -63,16 +92,31 @@ fn read_run<'a>(
 }
 
 fn usage<'a>(run: Node<'a>, metadata: Node<'a>) -> Node<'a> {
-    if let Some(usage) = metadata.find("usage_metadata").filter(|usage| !usage.is_null()) {
+    if let Some(usage) = metadata
+        .find("usage_metadata")
+        .filter(|usage| !usage.is_null())
+    {
         return usage;
     }
     let outputs = run.get("outputs").open();
-    let message = outputs.get("generations").first().first().get("message").open();
-    let has_columns = run.get("prompt_tokens").count().is_some_and(|count| count > 0);
+    let message = outputs
+        .get("generations")
+        .first()
+        .first()
+        .get("message")
+        .open();
+    let has_columns = run
+        .get("prompt_tokens")
+        .count()
+        .is_some_and(|count| count > 0);
     outputs
         .get("usage_metadata")
         .or(message.get("kwargs").or(message).get("usage_metadata"))
         .or(outputs.get("llm_output").get("token_usage"))
         .or(run.get("token_usage"))
-        .or(if has_columns { run } else { outputs.get("usage") })
+        .or(if has_columns {
+            run
+        } else {
+            outputs.get("usage")
+        })
 }

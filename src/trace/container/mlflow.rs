@@ -6,7 +6,8 @@ use crate::trace::node::Node;
 use crate::trace::span::{Attributes, Span};
 
 pub fn recognises(row: Node) -> bool {
-    let has_spans = || row.get("data").has("spans") || (row.has("trace_metadata") && row.has("spans"));
+    let has_spans =
+        || row.get("data").has("spans") || (row.has("trace_metadata") && row.has("spans"));
     (row.has("info") || row.has("trace_metadata")) && has_spans()
 }
 
@@ -17,7 +18,9 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
     let metadata = info.any(&["trace_metadata", "request_metadata"]).open();
     sink.span(&Span {
         trace,
-        attributes: Attributes::of(row).set("session.id", metadata.get("mlflow.trace.session")).done(),
+        attributes: Attributes::of(row)
+            .set("session.id", metadata.get("mlflow.trace.session"))
+            .done(),
         surroundings: [metadata.fields(), info.get("tags").fields()],
         ..Span::default()
     })?;

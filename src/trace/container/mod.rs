@@ -106,13 +106,19 @@ pub struct File<'a> {
 
 impl<'a> File<'a> {
     pub fn new(path: &'a Path, options: &'a ReadOptions) -> Self {
-        File { path, options, keys: calls::Keys::of(options), sidecar: OnceLock::new() }
+        File {
+            path,
+            options,
+            keys: calls::Keys::of(options),
+            sidecar: OnceLock::new(),
+        }
     }
 
     /// Says whether the line was a plain call. Any other is left to `read`, which also explains its faults.
     #[inline]
     pub fn read_call(&self, arena: &Bump, line: &str, sink: &mut impl Sink) -> bool {
-        let needs_whole_row = self.options.conversation_key.is_some() || !self.options.filters.is_empty();
+        let needs_whole_row =
+            self.options.conversation_key.is_some() || !self.options.filters.is_empty();
         let row = Node::new(arena, Value::Null);
         !needs_whole_row
             && call_line::columns(line, &self.keys)
@@ -120,7 +126,13 @@ impl<'a> File<'a> {
     }
 
     /// `format` is that of the file's records so far, and is set by the first one that is recognised.
-    pub fn read(&self, record: Record, position: u64, format: &mut Option<Format>, sink: &mut impl Sink) -> Outcome {
+    pub fn read(
+        &self,
+        record: Record,
+        position: u64,
+        format: &mut Option<Format>,
+        sink: &mut impl Sink,
+    ) -> Outcome {
         match record {
             Record::Row(row) => self.read_row(row, position, 0, format, sink),
             Record::Protobuf(arena, resource) => {
@@ -147,7 +159,10 @@ impl<'a> File<'a> {
             return Ok(());
         }
         let recognises = |format: &Format| format.recognises(row, &self.keys);
-        let Some(found) = format.filter(recognises).or_else(|| Format::ALL.into_iter().find(recognises)) else {
+        let Some(found) = format
+            .filter(recognises)
+            .or_else(|| Format::ALL.into_iter().find(recognises))
+        else {
             return self.read_page(row, position, depth, format, sink);
         };
         format.get_or_insert(found);
@@ -173,31 +188,51 @@ impl<'a> File<'a> {
         format: &mut Option<Format>,
         sink: &mut impl Sink,
     ) -> Outcome {
-        let list = row.any(&["data", "spans", "runs", "traces", "result"]).open();
+        let list = row
+            .any(&["data", "spans", "runs", "traces", "result"])
+            .open();
         match list.value {
-            Value::List(rows) if depth < 3 => {
-                rows.iter().try_for_each(|row| self.read_row(*row, position, depth + 1, format, sink))
-            }
+            Value::List(rows) if depth < 3 => rows
+                .iter()
+                .try_for_each(|row| self.read_row(*row, position, depth + 1, format, sink)),
             // Jaeger's v3 API wraps OTLP once.
-            Value::Map(_) if otlp::recognises(list) => self.read_row(list, position, depth + 1, format, sink),
-            _ if row.fields().is_empty() || (*format == Some(Format::ClaudeCode) && row.has("type")) => Ok(()),
+            Value::Map(_) if otlp::recognises(list) => {
+                self.read_row(list, position, depth + 1, format, sink)
+            }
+            _ if row.fields().is_empty()
+                || (*format == Some(Format::ClaudeCode) && row.has("type")) =>
+            {
+                Ok(())
+            }
             _ => Err(calls::explain_keys(row, &self.keys)),
         }
     }
 
     /// Whether a table's column is read. Counting leaves out the content.
     pub fn needs(&self, header: Node, column: &str, content: bool) -> bool {
-        const CONTENT: [&str; 5] =
-            ["output", "llm.input_messages", "llm.output_messages", "llm.tools", "llm.invocation_parameters"];
+        const CONTENT: [&str; 5] = [
+            "output",
+            "llm.input_messages",
+            "llm.output_messages",
+            "llm.tools",
+            "llm.invocation_parameters",
+        ];
         let is_content = || {
             let attribute = column.strip_prefix("attributes.").unwrap_or(column);
-            CONTENT
-                .iter()
-                .any(|key| attribute.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
+            CONTENT.iter().any(|key| {
+                attribute
+                    .strip_prefix(key)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            })
         };
         self.options.names_column(column)
-            || match Format::ALL.into_iter().find(|format| format.recognises(header, &self.keys)) {
-                Some(Format::Calls) => calls::COLUMNS.iter().any(|known| known.eq_ignore_ascii_case(column)),
+            || match Format::ALL
+                .into_iter()
+                .find(|format| format.recognises(header, &self.keys))
+            {
+                Some(Format::Calls) => calls::COLUMNS
+                    .iter()
+                    .any(|known| known.eq_ignore_ascii_case(column)),
                 Some(Format::Phoenix | Format::Langfuse) => content || !is_content(),
                 _ => true,
             }
@@ -208,9 +243,9 @@ impl<'a> File<'a> {
 #[inline]
 fn time_of(value: Node, key: &str) -> Result<Option<i64>, String> {
     match value.time() {
-        None if !value.is_null() && !matches!(value.text(), "NaT" | "None") => {
-            Err(format!("`{key}` is not a time. Write it as ISO 8601 (2026-09-01T09:03:04Z) or as a Unix time"))
-        }
+        None if !value.is_null() && !matches!(value.text(), "NaT" | "None") => Err(format!(
+            "`{key}` is not a time. Write it as ISO 8601 (2026-09-01T09:03:04Z) or as a Unix time"
+        )),
         time => Ok(time),
     }
 }
@@ -218,7 +253,11 @@ fn time_of(value: Node, key: &str) -> Result<Option<i64>, String> {
 /// Protobuf and its JSON write zero for a time that is not set.
 #[inline]
 fn span_time(row: Node, keys: &[&str]) -> Result<Option<i64>, String> {
-    match keys.iter().map(|key| (row.get(key), key)).find(|(value, _)| !value.is_null()) {
+    match keys
+        .iter()
+        .map(|key| (row.get(key), key))
+        .find(|(value, _)| !value.is_null())
+    {
         Some((value, key)) => Ok(time_of(value, key)?.filter(|time| *time > 0)),
         None => Ok(None),
     }
@@ -228,7 +267,10 @@ fn span_time(row: Node, keys: &[&str]) -> Result<Option<i64>, String> {
 fn error_of<'a>(code: Node<'a>, message: Node<'a>) -> Option<&'a str> {
     let is_error = match code.value {
         Value::Null => false,
-        _ => matches!(code.text(), "2" | "ERROR" | "Error" | "error" | "STATUS_CODE_ERROR" | "StatusCode.ERROR"),
+        _ => matches!(
+            code.text(),
+            "2" | "ERROR" | "Error" | "error" | "STATUS_CODE_ERROR" | "StatusCode.ERROR"
+        ),
     };
     is_error.then(|| message.text())
 }

@@ -14,20 +14,31 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
     let surroundings = [row.fields(), &[]];
     if row.get("object").text() == "trace" {
         let attributes = attributes.set("session.id", row.get("group_id")).done();
-        return sink.span(&Span { trace: row.get("id").text(), attributes, surroundings, ..Span::default() });
+        return sink.span(&Span {
+            trace: row.get("id").text(),
+            attributes,
+            surroundings,
+            ..Span::default()
+        });
     }
     let data = row.get("span_data").open();
     let attributes = match data.get("type").text() {
-        "agent" => attributes.text("span_kind", "agent").set("agent.name", data.get("name")),
+        "agent" => attributes
+            .text("span_kind", "agent")
+            .set("agent.name", data.get("name")),
         "function" => attributes.text("span_kind", "tool"),
         "generation" | "response" => attributes
             .text("span_kind", "llm")
             .set("usage", data.get("usage"))
             .set("llm.model_name", data.get("model"))
             .set("llm.tools", data.get("tools")),
-        "handoff" => attributes.text("span_kind", "agent_handoff").set("gen_ai.handoff.to_agent", data.get("to_agent")),
+        "handoff" => attributes
+            .text("span_kind", "agent_handoff")
+            .set("gen_ai.handoff.to_agent", data.get("to_agent")),
         "guardrail" => attributes.text("span_kind", "guardrail"),
-        _ => attributes.text("span_kind", "custom").set("usage", data.get("data").get("usage")),
+        _ => attributes
+            .text("span_kind", "custom")
+            .set("usage", data.get("data").get("usage")),
     };
     let error = row.get("error");
     sink.span(&Span {
@@ -38,7 +49,10 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
         start: span_time(row, &["started_at"])?,
         end: span_time(row, &["ended_at"])?,
         error: (!error.is_null()).then(|| error.get("message").text()),
-        attributes: attributes.set("input.value", data.get("input")).set("output.value", data.get("output")).done(),
+        attributes: attributes
+            .set("input.value", data.get("input"))
+            .set("output.value", data.get("output"))
+            .done(),
         surroundings,
         ..Span::default()
     })

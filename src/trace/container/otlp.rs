@@ -10,14 +10,24 @@ const VALUE_DEPTH: usize = 32;
 
 pub fn recognises(row: Node) -> bool {
     // One file exporter can serve all three signals.
-    RESOURCES.iter().chain(&["resourceMetrics", "resourceLogs"]).any(|key| row.has(key))
+    RESOURCES
+        .iter()
+        .chain(&["resourceMetrics", "resourceLogs"])
+        .any(|key| row.has(key))
 }
 
 pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
     for resource in row.any(&RESOURCES).items() {
         let about = attributes(resource.get("resource").get("attributes"));
-        for scope in resource.any(&["scopeSpans", "scope_spans", "instrumentationLibrarySpans"]).items() {
-            scope.get("spans").items().iter().try_for_each(|span| read_span(*span, about, sink))?;
+        for scope in resource
+            .any(&["scopeSpans", "scope_spans", "instrumentationLibrarySpans"])
+            .items()
+        {
+            scope
+                .get("spans")
+                .items()
+                .iter()
+                .try_for_each(|span| read_span(*span, about, sink))?;
         }
     }
     Ok(())
@@ -46,7 +56,9 @@ fn read_span<'a>(span: Node<'a>, resource: &'a [Field<'a>], sink: &mut impl Sink
 }
 
 pub fn required_id<'a>(id: Node<'a>) -> Result<&'a str, String> {
-    Some(id.text()).filter(|id| !id.is_empty()).ok_or_else(|| "a span has no id. Export it again with ids".into())
+    Some(id.text())
+        .filter(|id| !id.is_empty())
+        .ok_or_else(|| "a span has no id. Export it again with ids".into())
 }
 
 pub fn events<'a>(list: Node<'a>) -> &'a [Event<'a>] {
@@ -54,12 +66,16 @@ pub fn events<'a>(list: Node<'a>) -> &'a [Event<'a>] {
         name: event.any(&["name", "event_name"]).text(),
         attributes: attributes(event.get("attributes")),
     };
-    list.arena.alloc_slice_fill_iter(list.items().iter().map(event))
+    list.arena
+        .alloc_slice_fill_iter(list.items().iter().map(event))
 }
 
 pub fn linked_trace<'a>(links: Node<'a>) -> &'a str {
     match links.items() {
-        [only] => only.any(&["traceId", "trace_id"]).or(only.get("context").get("trace_id")).text(),
+        [only] => only
+            .any(&["traceId", "trace_id"])
+            .or(only.get("context").get("trace_id"))
+            .text(),
         _ => "",
     }
 }
@@ -82,14 +98,22 @@ fn pairs<'a>(list: Node<'a>, depth: usize) -> &'a [Field<'a>] {
 fn plain(typed: Node, depth: usize) -> Node {
     match typed.value {
         Value::Map([("arrayValue" | "array_value", array)]) if depth < VALUE_DEPTH => {
-            let items = array.get("values").items().iter().map(|item| plain(*item, depth + 1));
+            let items = array
+                .get("values")
+                .items()
+                .iter()
+                .map(|item| plain(*item, depth + 1));
             typed.with(Value::List(typed.arena.alloc_slice_fill_iter(items)))
         }
         Value::Map([("kvlistValue" | "kvlist_value", map)]) if depth < VALUE_DEPTH => {
             typed.with(Value::Map(pairs(map.get("values"), depth + 1)))
         }
         Value::Map([(_, only)]) => *only,
-        Value::Map(fields) => fields.iter().fold(typed.with(Value::Null), |found, (_, value)| found.or(*value)),
+        Value::Map(fields) => fields
+            .iter()
+            .fold(typed.with(Value::Null), |found, (_, value)| {
+                found.or(*value)
+            }),
         _ => typed,
     }
 }

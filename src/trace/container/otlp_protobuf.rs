@@ -9,11 +9,16 @@ use crate::trace::node::{Field, Node, Value};
 use crate::trace::span::{Event, Span};
 
 pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Outcome {
-    let about = resource.resource.as_ref().map_or(&[][..], |resource| fields(arena, &resource.attributes));
+    let about = resource
+        .resource
+        .as_ref()
+        .map_or(&[][..], |resource| fields(arena, &resource.attributes));
     let time = |nanoseconds: u64| i64::try_from(nanoseconds).ok().filter(|time| *time > 0);
     for span in resource.scope_spans.iter().flat_map(|scope| &scope.spans) {
-        let events =
-            span.events.iter().map(|event| Event { name: &event.name, attributes: fields(arena, &event.attributes) });
+        let events = span.events.iter().map(|event| Event {
+            name: &event.name,
+            attributes: fields(arena, &event.attributes),
+        });
         sink.span(&Span {
             trace: &hex::encode(&span.trace_id),
             id: &hex::encode(&span.span_id),
@@ -28,7 +33,11 @@ pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Out
                 .map(|status| &*status.message),
             attributes: fields(arena, &span.attributes),
             events: arena.alloc_slice_fill_iter(events),
-            linked_trace: &if let [only] = &span.links[..] { hex::encode(&only.trace_id) } else { String::new() },
+            linked_trace: &if let [only] = &span.links[..] {
+                hex::encode(&only.trace_id)
+            } else {
+                String::new()
+            },
             surroundings: [about, &[]],
             lost_attributes: span.dropped_attributes_count > 0,
             ..Span::default()
@@ -38,7 +47,11 @@ pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Out
 }
 
 fn fields<'a>(arena: &'a Bump, pairs: &'a [KeyValue]) -> &'a [Field<'a>] {
-    arena.alloc_slice_fill_iter(pairs.iter().map(|pair| (&*pair.key, node(arena, pair.value.as_ref()))))
+    arena.alloc_slice_fill_iter(
+        pairs
+            .iter()
+            .map(|pair| (&*pair.key, node(arena, pair.value.as_ref()))),
+    )
 }
 
 fn node<'a>(arena: &'a Bump, value: Option<&'a AnyValue>) -> Node<'a> {
@@ -48,9 +61,9 @@ fn node<'a>(arena: &'a Bump, value: Option<&'a AnyValue>) -> Node<'a> {
         Some(Typed::BoolValue(truth)) => Value::Raw(if *truth { "true" } else { "false" }),
         Some(Typed::IntValue(number)) => Value::Int(*number),
         Some(Typed::DoubleValue(number)) => Value::Float(*number),
-        Some(Typed::ArrayValue(array)) => {
-            Value::List(arena.alloc_slice_fill_iter(array.values.iter().map(|item| node(arena, Some(item)))))
-        }
+        Some(Typed::ArrayValue(array)) => Value::List(
+            arena.alloc_slice_fill_iter(array.values.iter().map(|item| node(arena, Some(item)))),
+        ),
         Some(Typed::KvlistValue(map)) => Value::Map(fields(arena, &map.values)),
         _ => Value::Null,
     };

@@ -12,12 +12,16 @@ fn split(bytes: &[u8], at: u8) -> SplitLines<'_> {
 
 pub fn separator_of(header: &[u8]) -> Option<u8> {
     let count = |separator: &u8| header.iter().filter(|byte| *byte == separator).count();
-    [b'|', b'\t', b';', b','].into_iter().max_by_key(count).filter(|separator| count(separator) > 0)
+    [b'|', b'\t', b';', b',']
+        .into_iter()
+        .max_by_key(count)
+        .filter(|separator| count(separator) > 0)
 }
 
 /// Each row that is not blank, with where it starts. The first is the header.
 pub fn rows(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-    let placed = split(bytes, b'\n').map(|row| (row.as_ptr() as usize - bytes.as_ptr() as usize, row));
+    let placed =
+        split(bytes, b'\n').map(|row| (row.as_ptr() as usize - bytes.as_ptr() as usize, row));
     placed.filter(|(_, row)| !row.trim_ascii().is_empty())
 }
 
@@ -36,8 +40,14 @@ pub fn cells_in(row: &[u8], separator: u8) -> usize {
 /// Whether a quote is written `\"`, which a CSV reader takes for the end of the cell.
 pub fn has_backslash_quote(row: &[u8], separator: u8) -> bool {
     memchr::memmem::find_iter(row, b"\\\"").any(|at| {
-        let quotes = row[at + 1..].iter().take_while(|byte| **byte == b'"').count();
-        quotes % 2 == 1 && row.get(at + 1 + quotes).is_some_and(|next| ![separator, b'\r'].contains(next))
+        let quotes = row[at + 1..]
+            .iter()
+            .take_while(|byte| **byte == b'"')
+            .count();
+        quotes % 2 == 1
+            && row
+                .get(at + 1 + quotes)
+                .is_some_and(|next| ![separator, b'\r'].contains(next))
     })
 }
 

@@ -55,7 +55,9 @@ impl Scanner {
             let at = self.position;
             match byte {
                 b'"' => {
-                    let Some(end) = string_end(bytes, at + 1) else { return Ok(None) };
+                    let Some(end) = string_end(bytes, at + 1) else {
+                        return Ok(None);
+                    };
                     (self.last_string, self.position) = ((at, end), end);
                 }
                 b'{' | b'[' => self.enter(bytes, at)?,
@@ -65,7 +67,9 @@ impl Scanner {
                         return Ok(Some(self.cut(bytes, at + 1, at + 1)));
                     }
                 }
-                b',' if at >= least && self.may_cut(at) => return Ok(Some(self.cut(bytes, at, at + 1))),
+                b',' if at >= least && self.may_cut(at) => {
+                    return Ok(Some(self.cut(bytes, at, at + 1)));
+                }
                 _ => {}
             }
             self.position += 1;
@@ -86,40 +90,69 @@ impl Scanner {
                 (start, parent.can_be_cut && key.is_some_and(lists_records))
             }
         };
-        self.open.push(Open { at, key_at, is_array: bytes[at] == b'[', can_be_cut });
+        self.open.push(Open {
+            at,
+            key_at,
+            is_array: bytes[at] == b'[',
+            can_be_cut,
+        });
         Ok(())
     }
 
     fn may_cut(&self, at: usize) -> bool {
-        let Some((list, around)) = self.open.split_last() else { return false };
+        let Some((list, around)) = self.open.split_last() else {
+            return false;
+        };
         let was_cut_before = |open: &Open| open.key_at == usize::MAX;
         list.is_array
             && list.can_be_cut
-            && around.last().is_none_or(|owner| was_cut_before(owner) || at - owner.at >= LARGE_ELEMENT)
+            && around
+                .last()
+                .is_none_or(|owner| was_cut_before(owner) || at - owner.at >= LARGE_ELEMENT)
     }
 
     /// Also readies the scanner for a buffer that starts with the reopening.
     fn cut(&mut self, bytes: &[u8], end: usize, resume: usize) -> Cut {
-        let closing = self.open.iter().rev().map(|open| if open.is_array { b']' } else { b'}' }).collect();
+        let closing = self
+            .open
+            .iter()
+            .rev()
+            .map(|open| if open.is_array { b']' } else { b'}' })
+            .collect();
         let mut reopening = Vec::new();
         for level in 0..self.open.len() {
             let (at, moved_to) = (self.open[level].at, reopening.len());
             reopening.push(bytes[at]);
-            if let Some(inner) = self.open.get(level + 1).filter(|_| !self.open[level].is_array) {
+            if let Some(inner) = self
+                .open
+                .get(level + 1)
+                .filter(|_| !self.open[level].is_array)
+            {
                 let is_short = inner.at - at <= REPEATED_FIELDS || inner.key_at == usize::MAX;
-                reopening.extend_from_slice(&bytes[if is_short { at + 1 } else { inner.key_at }..inner.at]);
+                reopening.extend_from_slice(
+                    &bytes[if is_short { at + 1 } else { inner.key_at }..inner.at],
+                );
             }
             (self.open[level].at, self.open[level].key_at) = (moved_to, usize::MAX);
         }
         (self.position, self.last_string) = (reopening.len(), (0, 0));
-        Cut { end, resume, closing, reopening }
+        Cut {
+            end,
+            resume,
+            closing,
+            reopening,
+        }
     }
 }
 
 fn string_end(bytes: &[u8], mut from: usize) -> Option<usize> {
     loop {
         let quote = from + memchr::memchr(b'"', bytes.get(from..)?)?;
-        let backslashes = bytes[..quote].iter().rev().take_while(|byte| **byte == b'\\').count();
+        let backslashes = bytes[..quote]
+            .iter()
+            .rev()
+            .take_while(|byte| **byte == b'\\')
+            .count();
         if backslashes % 2 == 0 {
             return Some(quote);
         }

@@ -15,7 +15,10 @@ pub fn frames(bytes: &[u8], framed: bool) -> impl Iterator<Item = Range<usize>> 
     std::iter::from_fn(move || {
         let rest = bytes.get(at..)?;
         let (start, end) = match framed {
-            true => (at + 4, (at + 4).checked_add(u32::from_be_bytes(*rest.first_chunk()?) as usize)?),
+            true => (
+                at + 4,
+                (at + 4).checked_add(u32::from_be_bytes(*rest.first_chunk()?) as usize)?,
+            ),
             false => {
                 let mut body = rest.strip_prefix(&[FIRST_FIELD])?;
                 let length = prost::decode_length_delimiter(&mut body).ok()?;
@@ -38,7 +41,10 @@ pub fn unpack(frame: &[u8]) -> std::io::Result<std::borrow::Cow<'_, [u8]>> {
     }
     let mut bytes = Vec::new();
     let most = crate::trace::limits::RECORD_BYTES as u64;
-    std::io::Read::read_to_end(&mut std::io::Read::take(zstd::Decoder::new(frame)?, most), &mut bytes)?;
+    std::io::Read::read_to_end(
+        &mut std::io::Read::take(zstd::Decoder::new(frame)?, most),
+        &mut bytes,
+    )?;
     Ok(bytes.into())
 }
 
@@ -50,10 +56,15 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<ResourceSpans>, prost::DecodeError> {
 /// so the bytes after it must be no text.
 pub fn recognise(start: &[u8]) -> Option<bool> {
     let opens_request = |bytes: &[u8]| {
-        let Some(mut body) = bytes.strip_prefix(&[FIRST_FIELD]) else { return false };
+        let Some(mut body) = bytes.strip_prefix(&[FIRST_FIELD]) else {
+            return false;
+        };
         prost::decode_length_delimiter(&mut body).is_ok()
             && matches!(body.first(), Some(&(FIRST_FIELD | 0x12)))
-            && body.iter().take(4096).any(|byte| *byte < 9 || (14..32).contains(byte))
+            && body
+                .iter()
+                .take(4096)
+                .any(|byte| *byte < 9 || (14..32).contains(byte))
     };
     match start.split_at_checked(4) {
         Some(([0..8, ..], rest)) if opens_request(rest) || rest.starts_with(&ZSTD) => Some(true),

@@ -36,11 +36,19 @@ fn damaged(cause: String) -> anyhow::Error {
 impl ParquetFile {
     pub fn open(file: File) -> Result<Self> {
         let mut reader = ParquetReader::new(file.try_clone()?);
-        let (metadata, schema) = guarded(|| Ok((reader.get_metadata()?.clone(), reader.schema()?))).map_err(damaged)?;
+        let (metadata, schema) =
+            guarded(|| Ok((reader.get_metadata()?.clone(), reader.schema()?))).map_err(damaged)?;
         if metadata.num_rows as u64 > limits::RECORDS {
-            bail!("it has more than {} rows, which is the limit. Export a shorter period", limits::RECORDS);
+            bail!(
+                "it has more than {} rows, which is the limit. Export a shorter period",
+                limits::RECORDS
+            );
         }
-        Ok(ParquetFile { file, metadata, columns: schema.iter_names().map(|name| name.to_string()).collect() })
+        Ok(ParquetFile {
+            file,
+            metadata,
+            columns: schema.iter_names().map(|name| name.to_string()).collect(),
+        })
     }
 
     /// The batch that starts at this row. It stays inside one row group.
@@ -53,18 +61,31 @@ impl ParquetFile {
                 if row_bytes > limits::RECORD_BYTES {
                     bail!(limits::record_too_large());
                 }
-                let length = (BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS).min((group_end - row) as usize);
+                let length = (BATCH_BYTES / row_bytes)
+                    .clamp(1, BATCH_ROWS)
+                    .min((group_end - row) as usize);
                 let is_last = row + length as u64 >= self.metadata.num_rows as u64;
-                return Ok(Place { offset: row, length, is_last, ..Place::default() });
+                return Ok(Place {
+                    offset: row,
+                    length,
+                    is_last,
+                    ..Place::default()
+                });
             }
         }
-        Ok(Place { offset: row, is_last: true, ..Place::default() })
+        Ok(Place {
+            offset: row,
+            is_last: true,
+            ..Place::default()
+        })
     }
 
     pub fn read(&self, place: &Place, columns: Vec<usize>) -> Result<DataFrame> {
         let mut reader = ParquetReader::new(self.file.try_clone()?);
         reader.set_metadata(self.metadata.clone());
-        let reader = reader.with_slice(Some((place.offset as usize, place.length))).with_projection(Some(columns));
+        let reader = reader
+            .with_slice(Some((place.offset as usize, place.length)))
+            .with_projection(Some(columns));
         guarded(|| reader.read_parallel(ParallelStrategy::None).finish()).map_err(damaged)
     }
 }

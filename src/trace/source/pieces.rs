@@ -70,7 +70,9 @@ impl Pieces {
         let mut more = stream.append_to(&mut pending, PIECE_BYTES)?;
         while more
             && pending.len() < FIRST_LINE_BYTES
-            && memchr::memchr_iter(b'\n', pending.trim_ascii()).nth(2).is_none()
+            && memchr::memchr_iter(b'\n', pending.trim_ascii())
+                .nth(2)
+                .is_none()
         {
             let count = pending.len();
             more = stream.append_to(&mut pending, count)?;
@@ -113,7 +115,10 @@ impl Pieces {
                 stream.append_to(&mut bytes, place.length)?;
                 bytes.extend_from_slice(&place.after);
             }
-            Ok(Piece { place: place.clone(), bytes })
+            Ok(Piece {
+                place: place.clone(),
+                bytes,
+            })
         }))
     }
 
@@ -136,9 +141,16 @@ impl Pieces {
         if let Layout::Parquet(file) = &self.layout {
             let place = file.batch_at(self.offset)?;
             (self.offset, self.done) = (place.offset + place.length as u64, place.is_last);
-            return Ok(Piece { place, bytes: Vec::new() });
+            return Ok(Piece {
+                place,
+                bytes: Vec::new(),
+            });
         }
-        let least = if matches!(self.layout, Layout::Csv { .. }) { TABLE_PIECE_BYTES } else { PIECE_BYTES };
+        let least = if matches!(self.layout, Layout::Csv { .. }) {
+            TABLE_PIECE_BYTES
+        } else {
+            PIECE_BYTES
+        };
         loop {
             let length = self.pending.len();
             let is_small_rest = !self.more && length <= self.before.len() + 2 * least;
@@ -149,7 +161,12 @@ impl Pieces {
                 return Ok(self.take(cut, false));
             }
             if !self.more {
-                let whole = Cut { end: length, resume: length, closing: Vec::new(), reopening: Vec::new() };
+                let whole = Cut {
+                    end: length,
+                    resume: length,
+                    closing: Vec::new(),
+                    reopening: Vec::new(),
+                };
                 return Ok(self.take(whole, true));
             }
             if length > limits::RECORD_BYTES {
@@ -162,31 +179,53 @@ impl Pieces {
     }
 
     fn find_cut(&mut self, least: usize) -> Result<Option<Cut>> {
-        let at = |end, reopening: &[u8]| Cut { end, resume: end, closing: Vec::new(), reopening: reopening.into() };
+        let at = |end, reopening: &[u8]| Cut {
+            end,
+            resume: end,
+            closing: Vec::new(),
+            reopening: reopening.into(),
+        };
         Ok(match self.layout {
-            Layout::Document => {
-                self.scanner.find_cut(&self.pending, self.before.len() + least).map_err(|cause| anyhow!(cause))?
+            Layout::Document => self
+                .scanner
+                .find_cut(&self.pending, self.before.len() + least)
+                .map_err(|cause| anyhow!(cause))?,
+            Layout::Csv { .. } => {
+                csv::last_row_end(&self.pending).map(|(header, end)| at(end, header))
             }
-            Layout::Csv { .. } => csv::last_row_end(&self.pending).map(|(header, end)| at(end, header)),
-            Layout::Protobuf { framed } => frame::last_end(&self.pending, framed).map(|end| at(end, &[])),
+            Layout::Protobuf { framed } => {
+                frame::last_end(&self.pending, framed).map(|end| at(end, &[]))
+            }
             // The last line stays with the last piece, where a torn one is forgiven.
             _ => memchr::memrchr(b'\n', self.pending.trim_ascii_end())
-                .or_else(|| self.pending.trim_ascii().is_empty().then(|| self.pending.len() - 1))
+                .or_else(|| {
+                    self.pending
+                        .trim_ascii()
+                        .is_empty()
+                        .then(|| self.pending.len() - 1)
+                })
                 .map(|newline| at(newline + 1, &[])),
         })
     }
 
     fn take(&mut self, cut: Cut, is_last: bool) -> Piece {
         let rest = &self.pending[cut.resume..];
-        let mut next =
-            Vec::with_capacity(cut.reopening.len() + rest.len() + if self.more { PIECE_BYTES + 1 } else { 0 });
+        let mut next = Vec::with_capacity(
+            cut.reopening.len() + rest.len() + if self.more { PIECE_BYTES + 1 } else { 0 },
+        );
         next.extend_from_slice(&cut.reopening);
         next.extend_from_slice(rest);
         let mut bytes = std::mem::replace(&mut self.pending, next);
         bytes.truncate(cut.end);
         bytes.extend_from_slice(&cut.closing);
         let before = std::mem::replace(&mut self.before, cut.reopening.into());
-        let place = Place { offset: self.offset, length: cut.end - before.len(), after: cut.closing, is_last, before };
+        let place = Place {
+            offset: self.offset,
+            length: cut.end - before.len(),
+            after: cut.closing,
+            is_last,
+            before,
+        };
         self.offset += (cut.resume - place.before.len()) as u64;
         self.done = is_last;
         Piece { place, bytes }
@@ -219,11 +258,19 @@ fn layout_of(start: &[u8], more: bool) -> Layout {
     }
     let head = &start[..start.len().min(512)];
     if head.contains(&0) {
-        let has_gaps = |offset: usize| head.iter().skip(offset).step_by(2).take(16).all(|byte| *byte == 0);
+        let has_gaps = |offset: usize| {
+            head.iter()
+                .skip(offset)
+                .step_by(2)
+                .take(16)
+                .all(|byte| *byte == 0)
+        };
         let is_wide = has_gaps(0) != has_gaps(1);
         return Layout::Unreadable(match is_wide {
             true => "it is binary, or UTF-16 without a byte-order mark (save it as UTF-8)",
-            false => "it is binary, and is not Parquet, OTLP protobuf, gzip or zstd (unpack an archive first)",
+            false => {
+                "it is binary, and is not Parquet, OTLP protobuf, gzip or zstd (unpack an archive first)"
+            }
         });
     }
     let text = start.trim_ascii();
@@ -237,9 +284,13 @@ fn layout_of(start: &[u8], more: bool) -> Layout {
         (None, _) if !more => Layout::Empty,
         (None, _) => Layout::Lines,
         (_, [only]) if only.len() > 2 * PIECE_BYTES && is_whole(only) && !more => Layout::Document,
-        (_, [first, rest @ ..]) if is_whole(first) && !rest.first().is_some_and(continues) => Layout::Lines,
+        (_, [first, rest @ ..]) if is_whole(first) && !rest.first().is_some_and(continues) => {
+            Layout::Lines
+        }
         // A log that was cut at its start, or has a bad first line.
-        (_, [first, rest @ ..]) if !first.ends_with(b"[") && !rest.is_empty() && rest.iter().all(is_whole) => {
+        (_, [first, rest @ ..])
+            if !first.ends_with(b"[") && !rest.is_empty() && rest.iter().all(is_whole) =>
+        {
             Layout::Lines
         }
         (Some(b'{' | b'['), _) => Layout::Document,
@@ -250,7 +301,9 @@ fn layout_of(start: &[u8], more: bool) -> Layout {
             Layout::Unreadable("its first line is a spreadsheet's `sep=` (delete that line)")
         }
         (_, [header, ..]) => csv::separator_of(header)
-            .map_or(Layout::Unreadable("it is not JSON or CSV"), |separator| Layout::Csv { separator }),
+            .map_or(Layout::Unreadable("it is not JSON or CSV"), |separator| {
+                Layout::Csv { separator }
+            }),
         (_, []) => Layout::Unreadable("it is not JSON or CSV"),
     }
 }

@@ -45,7 +45,11 @@ pub trait Rows {
 
 fn offer(rows: &mut impl Rows, record: Record, position: u64, place: impl FnOnce() -> Where) {
     if let Err(cause) = rows.record(record, position) {
-        rows.fault(Fault { place: place(), cause, torn: false });
+        rows.fault(Fault {
+            place: place(),
+            cause,
+            torn: false,
+        });
     }
 }
 
@@ -59,10 +63,14 @@ impl Piece {
             Layout::Csv { separator } => self.parse_csv(*separator, rows),
             Layout::Protobuf { framed } => self.parse_protobuf(*framed, rows),
             Layout::Parquet(file) => {
-                let columns = rows.columns(&file.columns.iter().map(String::as_str).collect::<Vec<_>>());
-                offer_table(&file.read(&self.place, columns)?, rows, self.place.offset, |row| {
-                    Where::Row(self.place.offset + row as u64 + 1)
-                });
+                let columns =
+                    rows.columns(&file.columns.iter().map(String::as_str).collect::<Vec<_>>());
+                offer_table(
+                    &file.read(&self.place, columns)?,
+                    rows,
+                    self.place.offset,
+                    |row| Where::Row(self.place.offset + row as u64 + 1),
+                );
             }
             Layout::Empty | Layout::Unreadable(_) => {}
         }
@@ -85,21 +93,28 @@ impl Piece {
             }
             let position = self.in_file(range.start);
             let is_last = || self.place.is_last && self.bytes[end..].trim_ascii().is_empty();
-            let line =
-                whole.map_or_else(|| std::str::from_utf8(&self.bytes[range.clone()]), |text| Ok(&text[range.clone()]));
+            let line = whole.map_or_else(
+                || std::str::from_utf8(&self.bytes[range.clone()]),
+                |text| Ok(&text[range.clone()]),
+            );
             // Files joined with `cat` have a byte-order mark in the middle.
-            let (cause, torn) = match line.map(|line| line.trim_start_matches('\u{feff}').trim_ascii()) {
-                Ok("") => continue,
-                Ok(line) => match json::parse(&arena, line) {
-                    Ok(value) => {
-                        offer_value(value, rows, position, |_| Where::Byte(position));
-                        continue;
-                    }
-                    Err(error) => (error.cause(line), error.stops_early() && is_last()),
-                },
-                Err(error) => (NOT_UTF8.into(), error.error_len().is_none() && is_last()),
-            };
-            rows.fault(Fault { place: Where::Byte(position), cause, torn });
+            let (cause, torn) =
+                match line.map(|line| line.trim_start_matches('\u{feff}').trim_ascii()) {
+                    Ok("") => continue,
+                    Ok(line) => match json::parse(&arena, line) {
+                        Ok(value) => {
+                            offer_value(value, rows, position, |_| Where::Byte(position));
+                            continue;
+                        }
+                        Err(error) => (error.cause(line), error.stops_early() && is_last()),
+                    },
+                    Err(error) => (NOT_UTF8.into(), error.error_len().is_none() && is_last()),
+                };
+            rows.fault(Fault {
+                place: Where::Byte(position),
+                cause,
+                torn,
+            });
         }
     }
 
@@ -108,7 +123,11 @@ impl Piece {
             Ok(text) => text,
             Err(error) => {
                 let place = Where::Byte(self.in_file(error.valid_up_to()));
-                return rows.fault(Fault { place, cause: NOT_UTF8.into(), torn: false });
+                return rows.fault(Fault {
+                    place,
+                    cause: NOT_UTF8.into(),
+                    torn: false,
+                });
             }
         };
         let (arena, mut count) = (Bump::with_capacity(text.len()), 0);
@@ -120,17 +139,26 @@ impl Piece {
         if let Err(error) = parsed {
             let place = Where::Byte(self.in_file(error.index));
             // One of many documents may be torn. Half of a single document is a failed download.
-            let torn = error.stops_early() && self.place.before.is_empty() && (count > 0 || self.place.offset > 0);
-            rows.fault(Fault { place, cause: error.cause(text), torn });
+            let torn = error.stops_early()
+                && self.place.before.is_empty()
+                && (count > 0 || self.place.offset > 0);
+            rows.fault(Fault {
+                place,
+                cause: error.cause(text),
+                torn,
+            });
         }
     }
 
     fn parse_csv(&self, separator: u8, rows: &mut impl Rows) {
         let mut lines = csv::rows(&self.bytes);
-        let Some((_, header)) = lines.next() else { return };
+        let Some((_, header)) = lines.next() else {
+            return;
+        };
         let read = |lines: &[(usize, &[u8])], columns: Option<Vec<usize>>| {
-            let mut table =
-                Vec::with_capacity(lines.iter().map(|(_, line)| line.len() + 1).sum::<usize>() + header.len() + 1);
+            let mut table = Vec::with_capacity(
+                lines.iter().map(|(_, line)| line.len() + 1).sum::<usize>() + header.len() + 1,
+            );
             for line in std::iter::once(header).chain(lines.iter().map(|(_, line)| *line)) {
                 table.extend_from_slice(line);
                 table.push(b'\n');
@@ -144,7 +172,13 @@ impl Piece {
                 torn: false,
             });
         };
-        let columns = rows.columns(&empty.get_column_names().iter().map(|name| name.trim()).collect::<Vec<_>>());
+        let columns = rows.columns(
+            &empty
+                .get_column_names()
+                .iter()
+                .map(|name| name.trim())
+                .collect::<Vec<_>>(),
+        );
         let mut whole = Vec::new();
         for (start, line) in lines {
             let cells = csv::cells_in(line, separator);
@@ -152,7 +186,11 @@ impl Piece {
             let ends_file = self.place.is_last && start + line.len() == self.bytes.len();
             if csv::has_backslash_quote(line, separator) {
                 let cause = "it has a backslash before a quote. Inside a quoted cell, a quote is written \"\". Export as JSON instead";
-                rows.fault(Fault { place: Where::Byte(self.in_file(start)), cause: cause.into(), torn: false });
+                rows.fault(Fault {
+                    place: Where::Byte(self.in_file(start)),
+                    cause: cause.into(),
+                    torn: false,
+                });
             } else if cells == empty.width() && !(ends_file && is_open()) {
                 whole.push((start, line));
             } else {
@@ -161,7 +199,11 @@ impl Piece {
                     empty.width()
                 );
                 let torn = ends_file && cells <= empty.width() && !line.contains(&b'\n');
-                rows.fault(Fault { place: Where::Byte(self.in_file(start)), cause, torn });
+                rows.fault(Fault {
+                    place: Where::Byte(self.in_file(start)),
+                    cause,
+                    torn,
+                });
             }
         }
         // polars does not say which row it stopped at, so a batch that fails is halved until one is left.
@@ -179,7 +221,11 @@ impl Piece {
                     } else {
                         NOT_UTF8
                     };
-                    rows.fault(Fault { place: place(0), cause: cause.into(), torn: false });
+                    rows.fault(Fault {
+                        place: place(0),
+                        cause: cause.into(),
+                        torn: false,
+                    });
                 }
                 _ => batches.extend([&batch[batch.len() / 2..], &batch[..batch.len() / 2]]),
             }
@@ -191,10 +237,15 @@ impl Piece {
         for range in frame::frames(&self.bytes, framed) {
             let (position, arena) = (self.in_file(range.start), Bump::new());
             end = range.end;
-            match frame::unpack(&self.bytes[range]).ok().and_then(|bytes| frame::decode(&bytes).ok()) {
+            match frame::unpack(&self.bytes[range])
+                .ok()
+                .and_then(|bytes| frame::decode(&bytes).ok())
+            {
                 Some(resources) => {
                     for resource in &resources {
-                        offer(rows, Record::Protobuf(&arena, resource), position, || Where::BinaryByte(position));
+                        offer(rows, Record::Protobuf(&arena, resource), position, || {
+                            Where::BinaryByte(position)
+                        });
                     }
                 }
                 None => rows.fault(Fault {
@@ -205,38 +256,66 @@ impl Piece {
             }
         }
         if end < self.bytes.len() {
-            let (place, cause) =
-                (Where::BinaryByte(self.in_file(end)), "the file ends inside a protobuf message".into());
-            rows.fault(Fault { place, cause, torn: self.in_file(end) > 0 && (framed || self.bytes[end] == b'\n') });
+            let (place, cause) = (
+                Where::BinaryByte(self.in_file(end)),
+                "the file ends inside a protobuf message".into(),
+            );
+            rows.fault(Fault {
+                place,
+                cause,
+                torn: self.in_file(end) > 0 && (framed || self.bytes[end] == b'\n'),
+            });
         }
     }
 }
 
 /// Offers a record, or each record of an array, and returns how many there were.
 #[inline]
-fn offer_value(value: Node, rows: &mut impl Rows, position: u64, place: impl Fn(usize) -> Where) -> usize {
+fn offer_value(
+    value: Node,
+    rows: &mut impl Rows,
+    position: u64,
+    place: impl Fn(usize) -> Where,
+) -> usize {
     let records = match &value.value {
         Value::List(items) => items,
         _ => std::slice::from_ref(&value),
     };
     for (index, record) in records.iter().enumerate() {
-        offer(rows, Record::Row(*record), position + index as u64, || place(index));
+        offer(rows, Record::Row(*record), position + index as u64, || {
+            place(index)
+        });
     }
     records.len()
 }
 
-fn offer_table(table: &DataFrame, rows: &mut impl Rows, position: u64, place: impl Fn(usize) -> Where) {
-    let columns: Vec<_> = table.columns().iter().map(|column| column.as_materialized_series().rechunk()).collect();
-    let mut cells: Vec<_> = columns.iter().map(|column| (column.name().trim(), column.iter())).collect();
+fn offer_table(
+    table: &DataFrame,
+    rows: &mut impl Rows,
+    position: u64,
+    place: impl Fn(usize) -> Where,
+) {
+    let columns: Vec<_> = table
+        .columns()
+        .iter()
+        .map(|column| column.as_materialized_series().rechunk())
+        .collect();
+    let mut cells: Vec<_> = columns
+        .iter()
+        .map(|column| (column.name().trim(), column.iter()))
+        .collect();
     let mut arena = Bump::new();
     for row in 0..table.height() {
         arena.reset();
-        let fields =
-            cells.iter_mut().map(|(name, cells)| (*name, cell(&arena, cells.next().unwrap_or(AnyValue::Null))));
+        let fields = cells
+            .iter_mut()
+            .map(|(name, cells)| (*name, cell(&arena, cells.next().unwrap_or(AnyValue::Null))));
         let record = Node::new(&arena, Value::Map(arena.alloc_slice_fill_iter(fields)));
         // Spreadsheets save rows of bare separators below the data.
         if record.fields().iter().any(|(_, value)| !value.is_null()) {
-            offer(rows, Record::Row(record), position + row as u64, || place(row));
+            offer(rows, Record::Row(record), position + row as u64, || {
+                place(row)
+            });
         }
     }
 }
@@ -255,7 +334,9 @@ fn nested_cell<'a>(arena: &'a Bump, value: AnyValue) -> Node<'a> {
     let value = match &value {
         AnyValue::Boolean(truth) => Value::Raw(if *truth { "true" } else { "false" }),
         AnyValue::Binary(bytes) => {
-            Value::Text(arena.alloc_str(&str::from_utf8(bytes).map_or_else(|_| hex::encode(bytes), str::to_owned)))
+            Value::Text(arena.alloc_str(
+                &str::from_utf8(bytes).map_or_else(|_| hex::encode(bytes), str::to_owned),
+            ))
         }
         AnyValue::Datetime(count, unit, _) | AnyValue::DatetimeOwned(count, unit, _) => {
             Value::Int(count.saturating_mul(match unit {
@@ -265,23 +346,33 @@ fn nested_cell<'a>(arena: &'a Bump, value: AnyValue) -> Node<'a> {
             }))
         }
         AnyValue::List(items) => {
-            let items: Vec<_> = items.rechunk().iter().map(|item| nested_cell(arena, item)).collect();
+            let items: Vec<_> = items
+                .rechunk()
+                .iter()
+                .map(|item| nested_cell(arena, item))
+                .collect();
             match items.iter().map(map_entry).collect::<Option<Vec<_>>>() {
-                Some(entries) if !entries.is_empty() => Value::Map(arena.alloc_slice_copy(&entries)),
+                Some(entries) if !entries.is_empty() => {
+                    Value::Map(arena.alloc_slice_copy(&entries))
+                }
                 _ => Value::List(arena.alloc_slice_copy(&items)),
             }
         }
         AnyValue::Struct(_, _, fields) => {
             let named = fields.iter().zip(value._iter_struct_av());
-            let fields: Vec<_> =
-                named.map(|(field, value)| (&*arena.alloc_str(field.name()), nested_cell(arena, value))).collect();
+            let fields: Vec<_> = named
+                .map(|(field, value)| (&*arena.alloc_str(field.name()), nested_cell(arena, value)))
+                .collect();
             Value::Map(arena.alloc_slice_copy(&fields))
         }
         _ if value.is_integer() => value.extract().map_or(Value::Null, Value::Int),
-        _ if value.is_float() => {
-            value.extract().filter(|number: &f64| !number.is_nan()).map_or(Value::Null, Value::Float)
-        }
-        _ => value.get_str().map_or(Value::Null, |text| Value::Text(arena.alloc_str(text))),
+        _ if value.is_float() => value
+            .extract()
+            .filter(|number: &f64| !number.is_nan())
+            .map_or(Value::Null, Value::Float),
+        _ => value
+            .get_str()
+            .map_or(Value::Null, |text| Value::Text(arena.alloc_str(text))),
     };
     Node::new(arena, value)
 }

@@ -28,16 +28,30 @@ impl Stream {
         (&mut file).take(4).read_to_end(&mut start)?;
         file.rewind()?;
         let decoded = |bytes: Box<dyn Read + Send>| {
-            Bytes::Decoded(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+            Bytes::Decoded(Box::new(
+                DecodeReaderBytesBuilder::new()
+                    .utf8_passthru(true)
+                    .strip_bom(true)
+                    .build(bytes),
+            ))
         };
         let bytes = match start[..] {
             [0x1f, 0x8b, ..] => decoded(Box::new(flate2::read::MultiGzDecoder::new(file))),
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => decoded(Box::new(zstd::Decoder::new(file)?)),
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+                decoded(Box::new(zstd::Decoder::new(file)?))
+            }
             [0xef | 0xfe | 0xff, ..] => decoded(Box::new(file)),
             _ => Bytes::Plain(file),
         };
-        let most = source.bytes.saturating_mul(limits::EXPANSION).max(2 * limits::RECORD_BYTES as u64);
-        Ok(Stream { bytes, position: 0, most })
+        let most = source
+            .bytes
+            .saturating_mul(limits::EXPANSION)
+            .max(2 * limits::RECORD_BYTES as u64);
+        Ok(Stream {
+            bytes,
+            position: 0,
+            most,
+        })
     }
 
     pub fn is_plain(&self) -> bool {
@@ -63,14 +77,20 @@ impl Stream {
     pub fn skip_to(&mut self, position: u64) -> io::Result<()> {
         match &mut self.bytes {
             Bytes::Plain(file) => file.seek(SeekFrom::Start(position))?,
-            Bytes::Decoded(bytes) => io::copy(&mut bytes.take(position - self.position), &mut io::sink())?,
+            Bytes::Decoded(bytes) => {
+                io::copy(&mut bytes.take(position - self.position), &mut io::sink())?
+            }
         };
         self.position = position;
         Ok(())
     }
 
     /// Hands the next `count` bytes to `each`, a block at a time.
-    pub fn for_each_block(&mut self, count: u64, mut each: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    pub fn for_each_block(
+        &mut self,
+        count: u64,
+        mut each: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let (mut block, end) = (Vec::new(), self.position.saturating_add(count));
         let mut more = true;
         while more && self.position < end {

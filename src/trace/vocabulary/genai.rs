@@ -16,15 +16,34 @@ pub const KEYS: Table = &[
     // A nested agent often has a fresh `gen_ai.conversation.id`, so that comes last.
     (
         Conversation,
-        &["langfuse.session.id", "session.id", "pydantic_ai.root_conversation_id", "gen_ai.conversation.id"],
+        &[
+            "langfuse.session.id",
+            "session.id",
+            "pydantic_ai.root_conversation_id",
+            "gen_ai.conversation.id",
+        ],
     ),
     (Model, &["gen_ai.response.model", "gen_ai.request.model"]),
-    (InputTokens, &["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "gen_ai.aggregated_usage.input_tokens"]),
+    (
+        InputTokens,
+        &[
+            "gen_ai.usage.input_tokens",
+            "gen_ai.usage.prompt_tokens",
+            "gen_ai.aggregated_usage.input_tokens",
+        ],
+    ),
     (
         OutputTokens,
-        &["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "gen_ai.aggregated_usage.output_tokens"],
+        &[
+            "gen_ai.usage.output_tokens",
+            "gen_ai.usage.completion_tokens",
+            "gen_ai.aggregated_usage.output_tokens",
+        ],
     ),
-    (TotalTokens, &["gen_ai.usage.total_tokens", "llm.usage.total_tokens"]),
+    (
+        TotalTokens,
+        &["gen_ai.usage.total_tokens", "llm.usage.total_tokens"],
+    ),
     (
         CacheRead,
         &[
@@ -43,15 +62,31 @@ pub const KEYS: Table = &[
     ),
     (
         Arguments,
-        &["gen_ai.tool.call.arguments", "tool_arguments", "gcp.vertex.agent.tool_call_args", "traceloop.entity.input"],
+        &[
+            "gen_ai.tool.call.arguments",
+            "tool_arguments",
+            "gcp.vertex.agent.tool_call_args",
+            "traceloop.entity.input",
+        ],
     ),
     (
         Result,
-        &["gen_ai.tool.call.result", "tool_response", "gcp.vertex.agent.tool_response", "traceloop.entity.output"],
+        &[
+            "gen_ai.tool.call.result",
+            "tool_response",
+            "gcp.vertex.agent.tool_response",
+            "traceloop.entity.output",
+        ],
     ),
     (System, &["gen_ai.system_instructions"]),
-    (InputMessages, &["gen_ai.input.messages", "gcp.vertex.agent.llm_request"]),
-    (OutputMessages, &["gen_ai.output.messages", "gcp.vertex.agent.llm_response"]),
+    (
+        InputMessages,
+        &["gen_ai.input.messages", "gcp.vertex.agent.llm_request"],
+    ),
+    (
+        OutputMessages,
+        &["gen_ai.output.messages", "gcp.vertex.agent.llm_response"],
+    ),
     (ToolDefinitions, &["gen_ai.tool.definitions"]),
     (FinishReason, &["gen_ai.response.finish_reasons"]),
 ];

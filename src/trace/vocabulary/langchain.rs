@@ -5,7 +5,14 @@ use super::slots::{Slot::*, Table};
 pub const KEYS: Table = &[
     (GraphNode, &["metadata.langgraph_node"]),
     (GraphAgent, &["metadata.lc_agent_name"]),
-    (Conversation, &["metadata.thread_id", "metadata.session_id", "metadata.conversation_id"]),
+    (
+        Conversation,
+        &[
+            "metadata.thread_id",
+            "metadata.session_id",
+            "metadata.conversation_id",
+        ],
+    ),
     (Kind, &["mlflow.spanType", "langsmith.span.kind"]),
     (Model, &["mlflow.llm.model", "metadata.ls_model_name"]),
     (Usage, &["mlflow.chat.tokenUsage"]),
@@ -17,8 +24,9 @@ pub const KEYS: Table = &[
 /// The metadata key inside an attribute's name, for exporters that flatten metadata under a prefix of their own.
 pub fn metadata_key(attribute: &str) -> Option<&str> {
     let (prefix, key) = attribute.rsplit_once('.')?;
-    (prefix.ends_with(".association.properties") || prefix.ends_with(".metadata") && !prefix.starts_with("metadata"))
-        .then_some(key)
+    (prefix.ends_with(".association.properties")
+        || prefix.ends_with(".metadata") && !prefix.starts_with("metadata"))
+    .then_some(key)
 }
 
 /// Nodes inside one agent's loop, and middleware, which is named `Class.hook`.
@@ -41,7 +49,13 @@ pub fn is_plumbing(node: &str) -> bool {
 /// LangGraph hands off and pauses by raising.
 pub fn is_control_flow(error: &str) -> bool {
     let first_line = error.lines().next().unwrap_or_default();
-    ["ParentCommand", "GraphInterrupt", "Command(graph=", "Command(update=", "Interrupt(value="]
-        .iter()
-        .any(|sign| first_line.contains(sign))
+    [
+        "ParentCommand",
+        "GraphInterrupt",
+        "Command(graph=",
+        "Command(update=",
+        "Interrupt(value=",
+    ]
+    .iter()
+    .any(|sign| first_line.contains(sign))
 }

@@ -57,14 +57,15 @@ fn kind_of(word: &str) -> Kind {
     match word {
         "" | "span" | "unknown" => Kind::Unstated,
         "invoke_agent" | "agent" => Kind::Agent,
-        "chat" | "generate_content" | "text_completion" | "completion" | "llm" | "chat_model" | "generation" => {
-            Kind::Model
-        }
+        "chat" | "generate_content" | "text_completion" | "completion" | "llm" | "chat_model"
+        | "generation" => Kind::Model,
         "execute_tool" | "tool" | "retriever" | "retrieval" => Kind::Tool,
         "agent_handoff" | "handoff" => Kind::Handoff,
         "guardrail" | "evaluator" | "guardrail_check" => Kind::Guardrail,
         "chain" | "task" | "workflow" | "execute_task" => Kind::Chain,
-        _ if word.bytes().any(|byte| byte.is_ascii_uppercase()) => kind_of(&word.to_ascii_lowercase()),
+        _ if word.bytes().any(|byte| byte.is_ascii_uppercase()) => {
+            kind_of(&word.to_ascii_lowercase())
+        }
         _ => Kind::Other,
     }
 }
@@ -74,7 +75,8 @@ impl<'a> Meaning<'a> {
         let kind = Some(kind_of(slots.name(Slot::Kind))).filter(|kind| *kind != Kind::Unstated);
         let kind = kind.unwrap_or_else(|| kind_of(slots.name(Slot::OtherKind)));
         let (model, mut usage) = (slots.name(Slot::Model), Usage::of(slots));
-        let calls_model = !model.is_empty() && usage.input.is_some() && slots.get(Slot::AgentName).is_none();
+        let calls_model =
+            !model.is_empty() && usage.input.is_some() && slots.get(Slot::AgentName).is_none();
         let (role, name) = match kind {
             Kind::Model => (Role::Model, handoff_in_reply(slots)),
             Kind::Unstated if calls_model => (Role::Model, ""),
@@ -93,25 +95,48 @@ impl<'a> Meaning<'a> {
         {
             usage = Usage::default();
         }
-        let name = if role == Role::Tool { name } else { names::without_request_id(name.trim()) };
-        Meaning { role, name, model, conversation: slots.name(Slot::Conversation), usage, failed: failed(span, slots) }
+        let name = if role == Role::Tool {
+            name
+        } else {
+            names::without_request_id(name.trim())
+        };
+        Meaning {
+            role,
+            name,
+            model,
+            conversation: slots.name(Slot::Conversation),
+            usage,
+            failed: failed(span, slots),
+        }
     }
 }
 
 fn agent<'a>(span: &Span<'a>, slots: &Slots<'a>, kind: Kind) -> (Role, &'a str) {
     let (in_name, name_says_agent) = names::agent_in(span.name);
-    let own = Some(slots.name(Slot::PlainName)).filter(|name| !name.is_empty()).unwrap_or(in_name);
-    let (node, graph_agent, stated) =
-        (slots.name(Slot::GraphNode), slots.name(Slot::GraphAgent), slots.name(Slot::AgentName));
+    let own = Some(slots.name(Slot::PlainName))
+        .filter(|name| !name.is_empty())
+        .unwrap_or(in_name);
+    let (node, graph_agent, stated) = (
+        slots.name(Slot::GraphNode),
+        slots.name(Slot::GraphAgent),
+        slots.name(Slot::AgentName),
+    );
     // Every descendant inherits a graph's metadata, so only the span with the same name is meant.
     match kind {
         _ if own == graph_agent && !own.is_empty() => (Role::Agent, own),
-        Kind::Agent if !stated.is_empty() && (node.is_empty() || !langchain::is_plumbing(stated)) => {
+        Kind::Agent
+            if !stated.is_empty() && (node.is_empty() || !langchain::is_plumbing(stated)) =>
+        {
             (Role::Agent, stated)
         }
-        _ if own == node && !own.is_empty() => {
-            (if langchain::is_plumbing(node) { Role::Step } else { Role::Node }, own)
-        }
+        _ if own == node && !own.is_empty() => (
+            if langchain::is_plumbing(node) {
+                Role::Step
+            } else {
+                Role::Node
+            },
+            own,
+        ),
         _ if name_says_agent => (Role::Agent, own),
         Kind::Agent if own.ends_with("Parser") || own.starts_with("Runnable") => (Role::Other, ""),
         // Inside a graph, OpenInference marks any run with "agent" in its name.
@@ -122,14 +147,27 @@ fn agent<'a>(span: &Span<'a>, slots: &Slots<'a>, kind: Kind) -> (Role, &'a str) 
 }
 
 pub fn tool_name<'a>(span: &Span<'a>, slots: &Slots<'a>) -> &'a str {
-    Some(slots.name(Slot::ToolName)).filter(|name| !name.is_empty()).unwrap_or_else(|| names::tool_in(span.name))
+    Some(slots.name(Slot::ToolName))
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| names::tool_in(span.name))
 }
 
 fn tool<'a>(span: &Span<'a>, slots: &Slots<'a>) -> (Role, &'a str) {
     let name = tool_name(span, slots);
-    let argument = |keys: &[&str]| slots.arguments().map_or("", |arguments| arguments.any(keys).text());
+    let argument = |keys: &[&str]| {
+        slots
+            .arguments()
+            .map_or("", |arguments| arguments.any(keys).text())
+    };
     if let Some(target) = names::handoff_in(name) {
-        return (Role::Handoff, if target == "agent" { argument(&["agent_name"]) } else { target });
+        return (
+            Role::Handoff,
+            if target == "agent" {
+                argument(&["agent_name"])
+            } else {
+                target
+            },
+        );
     }
     if slots.name(Slot::Note).contains("output function") || span.name.contains("output function") {
         return (Role::Handoff, "");
@@ -147,11 +185,19 @@ fn tool<'a>(span: &Span<'a>, slots: &Slots<'a>) -> (Role, &'a str) {
 /// Agent Framework records a handoff only as a call in the model's reply.
 fn handoff_in_reply<'a>(slots: &Slots<'a>) -> &'a str {
     static HANDOFF: LazyLock<Finder> = LazyLock::new(|| Finder::new("handoff_to_"));
-    let reply = slots
-        .get(Slot::OutputMessages)
-        .filter(|reply| reply.undecoded().is_none_or(|text| HANDOFF.find(text.as_bytes()).is_some()));
-    let called = reply.into_iter().flat_map(messages::read).flat_map(|message| message.calls);
-    called.filter_map(|tool| tool.strip_prefix("handoff_to_")).next().unwrap_or("")
+    let reply = slots.get(Slot::OutputMessages).filter(|reply| {
+        reply
+            .undecoded()
+            .is_none_or(|text| HANDOFF.find(text.as_bytes()).is_some())
+    });
+    let called = reply
+        .into_iter()
+        .flat_map(messages::read)
+        .flat_map(|message| message.calls);
+    called
+        .filter_map(|tool| tool.strip_prefix("handoff_to_"))
+        .next()
+        .unwrap_or("")
 }
 
 fn failed(span: &Span, slots: &Slots) -> bool {
@@ -159,6 +205,14 @@ fn failed(span: &Span, slots: &Slots) -> bool {
     if span.error.is_none() && error_type.is_empty() {
         return false;
     }
-    let raised = span.events.iter().flat_map(|event| event.attributes).filter(|(key, _)| *key == "exception.type");
-    !raised.map(|(_, kind)| kind.name()).chain(span.error).chain([error_type]).any(langchain::is_control_flow)
+    let raised = span
+        .events
+        .iter()
+        .flat_map(|event| event.attributes)
+        .filter(|(key, _)| *key == "exception.type");
+    !raised
+        .map(|(_, kind)| kind.name())
+        .chain(span.error)
+        .chain([error_type])
+        .any(langchain::is_control_flow)
 }

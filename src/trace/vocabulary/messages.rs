@@ -35,8 +35,12 @@ fn speaker_of(fields: &[Field]) -> Option<Speaker> {
         match word {
             "system" | "developer" | "SystemMessage" => Some(Speaker::System),
             "user" | "human" | "HumanMessage" => Some(Speaker::User),
-            "assistant" | "ai" | "model" | "AIMessage" | "AIMessageChunk" | "function_call" => Some(Speaker::Assistant),
-            "tool" | "ToolMessage" | "function_call_output" | "tool-response" => Some(Speaker::Tool),
+            "assistant" | "ai" | "model" | "AIMessage" | "AIMessageChunk" | "function_call" => {
+                Some(Speaker::Assistant)
+            }
+            "tool" | "ToolMessage" | "function_call_output" | "tool-response" => {
+                Some(Speaker::Tool)
+            }
             _ => None,
         }
     })
@@ -51,7 +55,9 @@ pub fn read(value: Node<'_>) -> Vec<Message<'_>> {
 fn collect<'a>(value: Node<'a>, depth: usize, messages: &mut Vec<Message<'a>>) {
     match value.value {
         _ if depth > DEPTH => {}
-        Value::List(items) => items.iter().for_each(|item| collect(*item, depth + 1, messages)),
+        Value::List(items) => items
+            .iter()
+            .for_each(|item| collect(*item, depth + 1, messages)),
         Value::Map(fields) => match speaker_of(fields) {
             Some(speaker) => messages.push(Message::of(speaker, value)),
             None => {
@@ -60,8 +66,8 @@ fn collect<'a>(value: Node<'a>, depth: usize, messages: &mut Vec<Message<'a>>) {
                         "system" | "system_instruction" | "instructions" => {
                             messages.push(Message::of(Speaker::System, *inner))
                         }
-                        "messages" | "message" | "input" | "output" | "contents" | "content" | "config" | "choices"
-                        | "generations" => {
+                        "messages" | "message" | "input" | "output" | "contents" | "content"
+                        | "config" | "choices" | "generations" => {
                             collect(inner.open(), depth + 1, messages);
                         }
                         _ => {}
@@ -75,7 +81,12 @@ fn collect<'a>(value: Node<'a>, depth: usize, messages: &mut Vec<Message<'a>>) {
 
 impl<'a> Message<'a> {
     pub fn of(speaker: Speaker, body: Node<'a>) -> Self {
-        let mut message = Message { speaker, text: String::new(), calls: Vec::new(), finish_reason: "" };
+        let mut message = Message {
+            speaker,
+            text: String::new(),
+            calls: Vec::new(),
+            finish_reason: "",
+        };
         message.add(body, 0);
         message
     }
@@ -83,9 +94,12 @@ impl<'a> Message<'a> {
     fn add(&mut self, part: Node<'a>, depth: usize) {
         // Only a list of parts is opened: a message's own text may be JSON.
         let opened = part.open();
-        let is_parts =
-            matches!(opened.value, Value::List(items) if items.iter().all(|item| matches!(item.value, Value::Map(_))));
-        match if is_parts || part.text().is_empty() { opened.value } else { part.value } {
+        let is_parts = matches!(opened.value, Value::List(items) if items.iter().all(|item| matches!(item.value, Value::Map(_))));
+        match if is_parts || part.text().is_empty() {
+            opened.value
+        } else {
+            part.value
+        } {
             _ if depth > DEPTH => {}
             Value::List(items) => items.iter().for_each(|item| self.add(*item, depth + 1)),
             Value::Map(fields) => self.add_fields(part.with(Value::Map(fields)), depth),
@@ -99,24 +113,29 @@ impl<'a> Message<'a> {
 
     fn add_fields(&mut self, part: Node<'a>, depth: usize) {
         match part.get("type").text() {
-            "tool_call" | "tool_use" | "function_call" => return self.calls.push(part.get("name").text()),
+            "tool_call" | "tool_use" | "function_call" => {
+                return self.calls.push(part.get("name").text());
+            }
             "tool_call_response" | "tool_result" => return self.speaker = Speaker::Tool,
             "thinking" | "reasoning" => return,
             _ => {}
         }
         for (key, value) in part.fields().iter().filter(|(_, value)| !value.is_null()) {
             match last(key) {
-                "content" | "contents" | "parts" | "text" | "kwargs" | "data" | "message" | "message_content" => {
-                    self.add(*value, depth + 1)
-                }
+                "content" | "contents" | "parts" | "text" | "kwargs" | "data" | "message"
+                | "message_content" => self.add(*value, depth + 1),
                 "tool_calls" => self.calls.extend(value.items().iter().map(|call| {
-                    call.any(&["name", "tool_call.function.name"]).or(call.get("function").get("name")).text()
+                    call.any(&["name", "tool_call.function.name"])
+                        .or(call.get("function").get("name"))
+                        .text()
                 })),
                 "function_call" | "toolUse" => self.calls.push(value.get("name").text()),
                 "name" if key.contains("tool_calls") => self.calls.push(value.text()),
                 "function_response" | "toolResult" => self.speaker = Speaker::Tool,
                 "finish_reason" | "stop_reason" => self.finish_reason = value.text(),
-                "response_metadata" => self.finish_reason = value.any(&["finish_reason", "stop_reason"]).text(),
+                "response_metadata" => {
+                    self.finish_reason = value.any(&["finish_reason", "stop_reason"]).text()
+                }
                 _ => {}
             }
         }

@@ -28,7 +28,9 @@ pub fn is_generic(name: &str) -> bool {
 fn is_uuid(text: &str) -> bool {
     text.len() == 36
         && text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+        && text
+            .bytes()
+            .all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
 /// Drops an id that was appended for one request: a UUID, or eight or more hex digits.
@@ -37,22 +39,45 @@ pub fn without_request_id(name: &str) -> &str {
     if name.len() < 10 {
         return name;
     }
-    let before_uuid =
-        name.split_at_checked(name.len().saturating_sub(36)).filter(|(_, end)| is_uuid(end)).map(|(start, _)| start);
+    let before_uuid = name
+        .split_at_checked(name.len().saturating_sub(36))
+        .filter(|(_, end)| is_uuid(end))
+        .map(|(start, _)| start);
     let is_id = |end: &str| end.len() >= 8 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let start =
-        before_uuid.or_else(|| name.rsplit_once(SEPARATORS).filter(|(_, end)| is_id(end)).map(|(start, _)| start));
-    start.map(|start| start.trim_end_matches(SEPARATORS)).filter(|start| !start.is_empty()).unwrap_or(name)
+    let start = before_uuid.or_else(|| {
+        name.rsplit_once(SEPARATORS)
+            .filter(|(_, end)| is_id(end))
+            .map(|(start, _)| start)
+    });
+    start
+        .map(|start| start.trim_end_matches(SEPARATORS))
+        .filter(|start| !start.is_empty())
+        .unwrap_or(name)
 }
 
 /// The agent in a span's name, and whether the name itself says that the span is an agent's run.
 pub fn agent_in(span_name: &str) -> (&str, bool) {
-    let bracketed = span_name.strip_prefix("agent_run [").and_then(|rest| rest.strip_suffix(']'));
+    let bracketed = span_name
+        .strip_prefix("agent_run [")
+        .and_then(|rest| rest.strip_suffix(']'));
     if let Some(agent) = span_name.strip_prefix("invoke_agent ").or(bracketed) {
         return (agent, true);
     }
-    let methods = ["._execute_core", ".run", ".arun", ".agent", ".task", ".workflow"];
-    (methods.iter().find_map(|method| span_name.strip_suffix(method)).unwrap_or(span_name), false)
+    let methods = [
+        "._execute_core",
+        ".run",
+        ".arun",
+        ".agent",
+        ".task",
+        ".workflow",
+    ];
+    (
+        methods
+            .iter()
+            .find_map(|method| span_name.strip_suffix(method))
+            .unwrap_or(span_name),
+        false,
+    )
 }
 
 pub fn tool_in(span_name: &str) -> &str {
@@ -65,9 +90,14 @@ pub fn tool_in(span_name: &str) -> &str {
 
 /// The target in a handoff tool's name.
 pub fn handoff_in(tool: &str) -> Option<&str> {
-    ["transfer_to_", "transfer_back_to_", "handoff_to_", "handoff to "]
-        .iter()
-        .find_map(|prefix| tool.strip_prefix(prefix))
+    [
+        "transfer_to_",
+        "transfer_back_to_",
+        "handoff_to_",
+        "handoff to ",
+    ]
+    .iter()
+    .find_map(|prefix| tool.strip_prefix(prefix))
 }
 
 #[cfg(test)]
@@ -77,8 +107,16 @@ mod tests {
     #[test]
     fn only_ids_are_dropped_from_names() {
         assert_eq!(without_request_id("researcher_3f9a2c1e"), "researcher");
-        assert_eq!(without_request_id("worker-f7fa5412-5c7a-5f29-8001-f2abccfd3bdc"), "worker");
-        for name in ["billing_agent_01", "tier_2_support", "f7fa5412-5c7a-5f29-8001-f2abccfd3bdc", "büro_assistent"] {
+        assert_eq!(
+            without_request_id("worker-f7fa5412-5c7a-5f29-8001-f2abccfd3bdc"),
+            "worker"
+        );
+        for name in [
+            "billing_agent_01",
+            "tier_2_support",
+            "f7fa5412-5c7a-5f29-8001-f2abccfd3bdc",
+            "büro_assistent",
+        ] {
             assert_eq!(without_request_id(name), name);
         }
     }

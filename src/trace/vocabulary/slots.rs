@@ -54,7 +54,9 @@ enum Entry {
 }
 
 static KEYS: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
-    let tables = [genai::KEYS, openinference::KEYS, langchain::KEYS].into_iter().flatten();
+    let tables = [genai::KEYS, openinference::KEYS, langchain::KEYS]
+        .into_iter()
+        .flatten();
     let keys = tables.flat_map(|(slot, keys)| keys.iter().map(move |key| (*key, *slot)));
     let mut entries = HashMap::default();
     for (rank, (key, slot)) in keys.enumerate() {
@@ -73,7 +75,10 @@ pub struct Slots<'a> {
 
 impl<'a> Slots<'a> {
     pub fn of(attributes: &'a [Field<'a>]) -> Self {
-        let mut slots = Slots { values: [None; SLOTS], ranks: [u8::MAX; SLOTS] };
+        let mut slots = Slots {
+            values: [None; SLOTS],
+            ranks: [u8::MAX; SLOTS],
+        };
         for (key, value) in attributes {
             slots.add(key, value);
         }
@@ -82,7 +87,9 @@ impl<'a> Slots<'a> {
 
     fn add(&mut self, key: &str, value: &'a Node<'a>) {
         match KEYS.get(key) {
-            Some(Entry::Fills(slot, rank)) if *rank < self.ranks[*slot as usize] && !value.is_null() => {
+            Some(Entry::Fills(slot, rank))
+                if *rank < self.ranks[*slot as usize] && !value.is_null() =>
+            {
                 (self.values[*slot as usize], self.ranks[*slot as usize]) = (Some(value), *rank);
             }
             Some(Entry::Fills(..)) => {}
@@ -119,6 +126,10 @@ impl<'a> Slots<'a> {
     pub fn arguments(&self) -> Option<Node<'a>> {
         let arguments = self.get(Slot::Arguments)?.open();
         let named = arguments.get("kwargs").open();
-        Some(if matches!(named.value, Value::Map([_, ..])) { named } else { arguments })
+        Some(if matches!(named.value, Value::Map([_, ..])) {
+            named
+        } else {
+            arguments
+        })
     }
 }

@@ -29,12 +29,16 @@ pub fn task(id: &str, checks: Value) -> Value {
 
 /// Tasks `t0`, `t1`, ... that expect "fine".
 pub fn plain_tasks(count: usize) -> Vec<Value> {
-    (0..count).map(|number| task(&format!("t{number}"), json!({"answer_includes": ["fine"]}))).collect()
+    (0..count)
+        .map(|number| task(&format!("t{number}"), json!({"answer_includes": ["fine"]})))
+        .collect()
 }
 
 /// `more` goes into the baseline's table.
 pub fn config(more: &str) -> String {
-    format!("tasks = 'tasks.jsonl'\nsandboxed = true\n[variants.baseline]\ncommand = ['sh', 'app.sh']\n{more}\n")
+    format!(
+        "tasks = 'tasks.jsonl'\nsandboxed = true\n[variants.baseline]\ncommand = ['sh', 'app.sh']\n{more}\n"
+    )
 }
 
 pub fn project(turn: &str, tasks: Vec<Value>) -> Scratch {
@@ -48,7 +52,10 @@ pub fn project(turn: &str, tasks: Vec<Value>) -> Scratch {
 pub fn wait_until(what: &str, holds: impl Fn() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "it never happened: {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(60),
+            "it never happened: {what}"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -58,8 +65,14 @@ pub fn has_ended(pid_file: &Path) -> bool {
     let pid = std::fs::read_to_string(pid_file).unwrap();
     let state = match Path::new("/proc").exists() {
         true => std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).unwrap_or_default(),
-        false => String::from_utf8(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout)
-            .unwrap(),
+        false => String::from_utf8(
+            Command::new("ps")
+                .args(["-o", "stat=", "-p", pid.trim()])
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap(),
     };
     state.trim().is_empty() || state.contains(") Z") || state.starts_with('Z')
 }
@@ -67,17 +80,31 @@ pub fn has_ended(pid_file: &Path) -> bool {
 impl Scratch {
     /// The rows of a file under `single-loop/runs/`.
     pub fn rows(&self, file: &str) -> Vec<Value> {
-        let text = std::fs::read_to_string(self.path(format!("single-loop/runs/{file}"))).unwrap_or_default();
-        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        let text = std::fs::read_to_string(self.path(format!("single-loop/runs/{file}")))
+            .unwrap_or_default();
+        text.lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     pub fn git(&self, arguments: &str) -> String {
         let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]);
-        super::Output::of(git.args(arguments.split(' ')).current_dir(self.path(""))).expect(0).out
+        git.args([
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "commit.gpgsign=false",
+        ]);
+        super::Output::of(git.args(arguments.split(' ')).current_dir(self.path("")))
+            .expect(0)
+            .out
     }
 
     pub fn commit_all(&self) {
-        ["init -q -b main", "add -A", "commit -qm all"].iter().for_each(|arguments| _ = self.git(arguments));
+        ["init -q -b main", "add -A", "commit -qm all"]
+            .iter()
+            .for_each(|arguments| _ = self.git(arguments));
     }
 }

@@ -34,8 +34,7 @@ impl Thread<'_> {
     }
 
     pub fn result(self, second: u64, call: &str, text: &str, summary: Value) -> Value {
-        let block =
-            json!({"type": "tool_result", "tool_use_id": call, "content": text, "is_error": summary.is_string()});
+        let block = json!({"type": "tool_result", "tool_use_id": call, "content": text, "is_error": summary.is_string()});
         let mut line = self.line("user", second, json!({"role": "user", "content": [block]}));
         line["toolUseResult"] = summary;
         line

@@ -3,7 +3,9 @@
 use base64::prelude::*;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1 as proto;
-use polars::prelude::{CsvWriter, DataFrame, IntoColumn, NamedFrom, ParquetWriter, SerWriter, Series};
+use polars::prelude::{
+    CsvWriter, DataFrame, IntoColumn, NamedFrom, ParquetWriter, SerWriter, Series,
+};
 use prost::Message;
 use serde_json::{Map, Value, json};
 
@@ -13,24 +15,42 @@ pub type Writer = fn(&[Span]) -> Vec<u8>;
 
 pub const ALL: [(&str, Writer); 15] = [
     ("OTLP lines", otlp),
-    ("OTLP, one pretty document", |spans| serde_json::to_vec_pretty(&otlp_request(spans)).unwrap()),
+    ("OTLP, one pretty document", |spans| {
+        serde_json::to_vec_pretty(&otlp_request(spans)).unwrap()
+    }),
     ("OTLP protobuf", protobuf),
     ("Jaeger", jaeger),
     ("Langfuse lines", |spans| lines(spans.iter().map(langfuse))),
-    ("Langfuse, one array", |spans| serde_json::to_vec(&spans.iter().map(langfuse).collect::<Vec<_>>()).unwrap()),
-    ("Langfuse CSV", |spans| csv(spans.iter().map(langfuse).collect())),
+    ("Langfuse, one array", |spans| {
+        serde_json::to_vec(&spans.iter().map(langfuse).collect::<Vec<_>>()).unwrap()
+    }),
+    ("Langfuse CSV", |spans| {
+        csv(spans.iter().map(langfuse).collect())
+    }),
     ("LangSmith", |spans| lines(spans.iter().map(langsmith))),
     ("MLflow", mlflow),
-    ("OpenAI Agents SDK", |spans| lines(spans.iter().flat_map(openai_agents))),
+    ("OpenAI Agents SDK", |spans| {
+        lines(spans.iter().flat_map(openai_agents))
+    }),
     ("Phoenix JSONL", |spans| lines(spans.iter().map(phoenix))),
-    ("Phoenix CSV", |spans| csv(spans.iter().map(phoenix).collect())),
-    ("Phoenix Parquet", |spans| parquet(spans.iter().map(phoenix).collect())),
-    ("console exporter", |spans| spans.iter().flat_map(|span| format!("{:#}\n", console(span)).into_bytes()).collect()),
+    ("Phoenix CSV", |spans| {
+        csv(spans.iter().map(phoenix).collect())
+    }),
+    ("Phoenix Parquet", |spans| {
+        parquet(spans.iter().map(phoenix).collect())
+    }),
+    ("console exporter", |spans| {
+        spans
+            .iter()
+            .flat_map(|span| format!("{:#}\n", console(span)).into_bytes())
+            .collect()
+    }),
     ("ClickHouse", |spans| lines(spans.iter().map(clickhouse))),
 ];
 
 fn lines(rows: impl Iterator<Item = Value>) -> Vec<u8> {
-    rows.flat_map(|row| format!("{row}\n").into_bytes()).collect()
+    rows.flat_map(|row| format!("{row}\n").into_bytes())
+        .collect()
 }
 
 fn nanoseconds(milliseconds: u64) -> u64 {
@@ -38,11 +58,17 @@ fn nanoseconds(milliseconds: u64) -> u64 {
 }
 
 pub fn iso(milliseconds: u64) -> String {
-    jiff::Timestamp::from_nanosecond(nanoseconds(milliseconds).into()).unwrap().to_string()
+    jiff::Timestamp::from_nanosecond(nanoseconds(milliseconds).into())
+        .unwrap()
+        .to_string()
 }
 
 fn text(value: &Value) -> Value {
-    if value.is_null() || value.is_string() { value.clone() } else { value.to_string().into() }
+    if value.is_null() || value.is_string() {
+        value.clone()
+    } else {
+        value.to_string().into()
+    }
 }
 
 impl Span {
@@ -120,7 +146,10 @@ impl Span {
     }
 
     fn usage(&self) -> Value {
-        json!(self.tokens.map(|[input, output]| json!({"input_tokens": input, "output_tokens": output})))
+        json!(
+            self.tokens
+                .map(|[input, output]| json!({"input_tokens": input, "output_tokens": output}))
+        )
     }
 
     fn status(&self) -> &str {
@@ -153,25 +182,42 @@ pub fn protobuf(spans: &[Span]) -> Vec<u8> {
     let pair = |(key, value): (String, Value)| {
         let text = || any_value::Value::StringValue(value.as_str().unwrap().into());
         let value = Some(value.as_i64().map_or_else(text, any_value::Value::IntValue));
-        KeyValue { key, value: Some(AnyValue { value }), ..KeyValue::default() }
+        KeyValue {
+            key,
+            value: Some(AnyValue { value }),
+            ..KeyValue::default()
+        }
     };
     let span = |span: &Span| proto::Span {
         trace_id: u128::from(span.trace).to_be_bytes().into(),
         span_id: span.id.to_be_bytes().into(),
-        parent_span_id: if span.parent == 0 { Vec::new() } else { span.parent.to_be_bytes().into() },
+        parent_span_id: if span.parent == 0 {
+            Vec::new()
+        } else {
+            span.parent.to_be_bytes().into()
+        },
         name: span.name.clone(),
         start_time_unix_nano: nanoseconds(span.start),
         end_time_unix_nano: nanoseconds(span.end),
         attributes: span.genai().into_iter().map(pair).collect(),
-        status: span.error.clone().map(|message| proto::Status { code: 2, message }),
+        status: span
+            .error
+            .clone()
+            .map(|message| proto::Status { code: 2, message }),
         ..proto::Span::default()
     };
     let resource = |spans: &[Span]| proto::ResourceSpans {
         resource: Some(Default::default()),
-        scope_spans: vec![proto::ScopeSpans { spans: spans.iter().map(span).collect(), ..Default::default() }],
+        scope_spans: vec![proto::ScopeSpans {
+            spans: spans.iter().map(span).collect(),
+            ..Default::default()
+        }],
         ..Default::default()
     };
-    proto::TracesData { resource_spans: spans.chunks(50).map(resource).collect() }.encode_to_vec()
+    proto::TracesData {
+        resource_spans: spans.chunks(50).map(resource).collect(),
+    }
+    .encode_to_vec()
 }
 
 fn by_trace(spans: &[Span]) -> impl Iterator<Item = &[Span]> {
@@ -180,7 +226,10 @@ fn by_trace(spans: &[Span]) -> impl Iterator<Item = &[Span]> {
 
 fn jaeger(spans: &[Span]) -> Vec<u8> {
     let span = |span: &Span| {
-        let tags = span.genai().into_iter().chain([("otel.status_code".into(), span.status().into())]);
+        let tags = span
+            .genai()
+            .into_iter()
+            .chain([("otel.status_code".into(), span.status().into())]);
         let parent = |id| json!({"refType": "CHILD_OF", "traceID": span.trace_id(), "spanID": id});
         json!({
             "traceID": span.trace_id(), "spanID": span.span_id(), "operationName": span.name,
@@ -221,7 +270,11 @@ pub fn langsmith(span: &Span) -> Value {
 fn mlflow(spans: &[Span]) -> Vec<u8> {
     let span = |span: &Span| {
         let attributes = [
-            ("mlflow.spanType", span.kind_among(["CHAIN", "AGENT", "CHAT_MODEL", "TOOL"]).into()),
+            (
+                "mlflow.spanType",
+                span.kind_among(["CHAIN", "AGENT", "CHAT_MODEL", "TOOL"])
+                    .into(),
+            ),
             ("mlflow.llm.model", span.only(Kind::Model, "model-a")),
             ("mlflow.chat.tokenUsage", span.usage()),
             ("mlflow.spanInputs", span.input.clone()),
@@ -256,7 +309,10 @@ pub fn openai_agents(span: &Span) -> Vec<Value> {
             "input": text(&span.input), "output": text(&span.output),
         },
     });
-    let trace = span.session.as_ref().map(|group| json!({"object": "trace", "id": span.trace_id(), "group_id": group}));
+    let trace = span
+        .session
+        .as_ref()
+        .map(|group| json!({"object": "trace", "id": span.trace_id(), "group_id": group}));
     trace.into_iter().chain([own]).collect()
 }
 
@@ -266,7 +322,10 @@ pub fn phoenix(span: &Span) -> Value {
         "start_time": iso(span.start), "end_time": iso(span.end), "status_code": span.status(),
         "context.span_id": span.span_id(), "context.trace_id": span.trace_id(),
     });
-    let attributes = span.openinference().into_iter().map(|(key, value)| (format!("attributes.{key}"), value));
+    let attributes = span
+        .openinference()
+        .into_iter()
+        .map(|(key, value)| (format!("attributes.{key}"), value));
     row.as_object_mut().unwrap().extend(attributes);
     row
 }
@@ -291,14 +350,20 @@ fn clickhouse(span: &Span) -> Value {
 }
 
 fn table(rows: Vec<Value>) -> DataFrame {
-    let names: std::collections::BTreeSet<_> = rows.iter().flat_map(|row| row.as_object().unwrap().keys()).collect();
+    let names: std::collections::BTreeSet<_> = rows
+        .iter()
+        .flat_map(|row| row.as_object().unwrap().keys())
+        .collect();
     let column = |name: &String| {
         let cells = || rows.iter().map(|row| &row[name]);
         match cells().any(Value::is_number) {
             true => Series::new(name.into(), cells().map(Value::as_f64).collect::<Vec<_>>()),
-            false => {
-                Series::new(name.into(), cells().map(|cell| text(cell).as_str().map(String::from)).collect::<Vec<_>>())
-            }
+            false => Series::new(
+                name.into(),
+                cells()
+                    .map(|cell| text(cell).as_str().map(String::from))
+                    .collect::<Vec<_>>(),
+            ),
         }
         .into_column()
     };
@@ -313,6 +378,8 @@ pub fn csv(rows: Vec<Value>) -> Vec<u8> {
 
 pub fn parquet(rows: Vec<Value>) -> Vec<u8> {
     let mut bytes = Vec::new();
-    ParquetWriter::new(&mut bytes).finish(&mut table(rows)).unwrap();
+    ParquetWriter::new(&mut bytes)
+        .finish(&mut table(rows))
+        .unwrap();
     bytes
 }

@@ -38,13 +38,21 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 /// The entry of a JSON list that has this `name`.
 #[track_caller]
 pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    let found = list.as_array().unwrap().iter().find(|item| item["name"] == name);
+    let found = list
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|item| item["name"] == name);
     found.unwrap_or_else(|| panic!("no {name} in {list:#}"))
 }
 
 /// One field of each entry of a JSON list.
 pub fn column(list: &Value, key: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].clone())
+        .collect()
 }
 
 impl Scratch {
@@ -60,7 +68,11 @@ impl Scratch {
 
     pub fn copy_of(fixture_folder: &str) -> Self {
         let (scratch, source) = (Scratch::new(), fixture(fixture_folder));
-        for file in walkdir::WalkDir::new(&source).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+        for file in walkdir::WalkDir::new(&source)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.path().is_file())
+        {
             scratch.write(
                 file.path().strip_prefix(&source).unwrap().to_str().unwrap(),
                 std::fs::read(file.path()).unwrap(),
@@ -86,7 +98,10 @@ impl Scratch {
     /// Arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_onefold"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path())
+            .stdin(Stdio::null());
         command
     }
 
@@ -114,23 +129,34 @@ impl Scratch {
 impl Output {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Output { code: output.status.code().unwrap_or(-1), out, err }
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Output {
+            code: output.status.code().unwrap_or(-1),
+            out,
+            err,
+        }
     }
 
     #[track_caller]
     pub fn expect(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.out, self.err);
+        assert_eq!(
+            self.code, code,
+            "stdout:\n{}\nstderr:\n{}",
+            self.out, self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no JSON in:\n{}\n{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("no JSON in:\n{}\n{}", self.out, self.err))
     }
 }
 
 /// For the tests that are ignored by default.
 pub fn python() -> String {
-    std::env::var("ONEFOLD_PYTHON").expect("ONEFOLD_PYTHON must name a Python with tests/python/requirements.txt")
+    std::env::var("ONEFOLD_PYTHON")
+        .expect("ONEFOLD_PYTHON must name a Python with tests/python/requirements.txt")
 }

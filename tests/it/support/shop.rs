@@ -46,7 +46,11 @@ impl Shop {
         let (order, device) = (format!("{CANARY}-{number}0"), format!("{CANARY}-{number}7"));
         let said = format!("I am {CANARY} {number}, with {order} and {device}");
         let prompt = |text: &str| format!("{text}\nThe customer is {CANARY} {number}.");
-        let work = |desk: &mut Recorder, agent: &str, system: &str, calls: &[(&str, Value, Value)], reads: u64| {
+        let work = |desk: &mut Recorder,
+                    agent: &str,
+                    system: &str,
+                    calls: &[(&str, Value, Value)],
+                    reads: u64| {
             desk.delegate(agent, |run| {
                 let offered = calls
                     .iter()

@@ -95,7 +95,9 @@ impl Recorder {
 
     /// Calls an agent as a tool.
     pub fn delegate(&mut self, name: &str, inside: impl FnOnce(&mut Self)) {
-        self.span(Kind::Tool, &format!("ask_{name}"), |call| _ = call.agent(name, inside));
+        self.span(Kind::Tool, &format!("ask_{name}"), |call| {
+            _ = call.agent(name, inside)
+        });
     }
 
     /// A specialist that uses one tool, which adds `reads` tokens to its context.
@@ -126,26 +128,42 @@ pub fn desk(seed: u64, conversations: usize, padding: usize) -> Vec<Span> {
     let (mut random, mut recorder) = (fastrand::Rng::with_seed(seed), Recorder::default());
     for conversation in 0..conversations {
         for _ in 0..random.usize(1..3) {
-            recorder.routed(&format!("session-{conversation}"), |desk| match random.u8(..6) {
-                0 | 1 => {
-                    let room = format!("ROOM-{}", random.u32(1000..9999));
-                    desk.specialist("finder", json!({"town": "Bath"}), json!({"room_id": room}), 80);
-                    desk.specialist("booker", json!({"room": room}), json!({"ok": true}), 40);
-                }
-                2 | 3 => desk.light("faq"),
-                4 => desk.specialist("reader", json!({"shelf": "a"}), json!({"text": "long"}), 24_000),
-                _ => {
-                    let start = desk.clock;
-                    for copy in 0..3 {
-                        desk.clock = start + copy;
-                        desk.light("scout");
+            recorder.routed(&format!("session-{conversation}"), |desk| {
+                match random.u8(..6) {
+                    0 | 1 => {
+                        let room = format!("ROOM-{}", random.u32(1000..9999));
+                        desk.specialist(
+                            "finder",
+                            json!({"town": "Bath"}),
+                            json!({"room_id": room}),
+                            80,
+                        );
+                        desk.specialist("booker", json!({"room": room}), json!({"ok": true}), 40);
+                    }
+                    2 | 3 => desk.light("faq"),
+                    4 => desk.specialist(
+                        "reader",
+                        json!({"shelf": "a"}),
+                        json!({"text": "long"}),
+                        24_000,
+                    ),
+                    _ => {
+                        let start = desk.clock;
+                        for copy in 0..3 {
+                            desk.clock = start + copy;
+                            desk.light("scout");
+                        }
                     }
                 }
             });
         }
     }
     let text = "a \"quoted\" word, naïve\n".repeat(padding / 24 + 1);
-    for span in recorder.spans.iter_mut().filter(|span| span.kind == Kind::Model) {
+    for span in recorder
+        .spans
+        .iter_mut()
+        .filter(|span| span.kind == Kind::Model)
+    {
         span.input = json!([{"role": "user", "content": text}]);
         span.output = json!([{"role": "assistant", "content": "Done."}]);
     }
