@@ -1,0 +1,84 @@
+//! Text and values that came from a trace or a run, and so may be a customer's.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A value that may be a customer's.
+///
+/// It is neither `Display` nor `Serialize`, so no report, template or stored record can hold it by accident. Only a
+/// recording stores it, and only [`Private::reveal`] reads it.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct Private<T> {
+    value: T,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_cut: bool,
+}
+
+impl<T> Private<T> {
+    pub fn new(value: T) -> Self {
+        Private {
+            value,
+            is_cut: false,
+        }
+    }
+
+    /// The start of a value that a limit cut short, here or in the app's tracing.
+    pub fn cut(value: T) -> Self {
+        Private {
+            value,
+            is_cut: true,
+        }
+    }
+
+    /// The value itself. What is made from it must not reach a file that is meant for git.
+    pub fn reveal(&self) -> &T {
+        &self.value
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.is_cut
+    }
+}
+
+impl From<&str> for Private<String> {
+    fn from(text: &str) -> Self {
+        Private::new(text.into())
+    }
+}
+
+impl<T> From<T> for Private<T> {
+    fn from(value: T) -> Self {
+        Private::new(value)
+    }
+}
+
+impl<T> fmt::Debug for Private<T> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("<private>")
+    }
+}
+
+/// Stores an `Option<Private<String>>`, as `#[serde(with = "Private")]` stores a plain one.
+pub(super) mod optional {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Private;
+
+    #[derive(Serialize, Deserialize)]
+    struct Stored(#[serde(with = "Private")] Private<String>);
+
+    pub fn serialize<S: Serializer>(
+        text: &Option<Private<String>>,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
+        text.clone().map(Stored).serialize(out)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(
+        reader: D,
+    ) -> Result<Option<Private<String>>, D::Error> {
+        Ok(Option::<Stored>::deserialize(reader)?.map(|stored| stored.0))
+    }
+}
