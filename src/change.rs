@@ -35,32 +35,50 @@ pub enum Confidence {
 pub enum Change {
     Fold(Vec<String>),
     Merge(Vec<String>),
-    AsTool(String),
+    AsTool(MergedAgent),
     /// A change of the user's own.
     Other(String),
 }
 
 impl Change {
-    /// As `agents`, but `as-tool:a+b` names a merged pair, unless `is_agent` knows that whole name.
-    pub fn members(&self, is_agent: impl Fn(&str) -> bool) -> Vec<&str> {
-        self.agents()
-            .iter()
-            .flat_map(|name| {
-                if is_agent(name) {
-                    vec![&**name]
-                } else {
-                    name.split('+').collect()
-                }
-            })
-            .collect()
+    /// As `agents`, but an agent whose own name holds a `+` stays whole if `is_agent` knows it.
+    pub fn members(&self, is_agent: impl Fn(&str) -> bool) -> Vec<String> {
+        match self {
+            Change::AsTool(agent) if is_agent(&agent.to_string()) => vec![agent.to_string()],
+            _ => self.agents().to_vec(),
+        }
     }
 
     pub fn agents(&self) -> &[String] {
         match self {
             Change::Fold(agents) | Change::Merge(agents) => agents,
-            Change::AsTool(agent) => std::slice::from_ref(agent),
+            Change::AsTool(agent) => agent.members(),
             Change::Other(_) => &[],
         }
+    }
+}
+
+/// One agent, or several that a merge has made one. It is written `a+b`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MergedAgent(Vec<String>);
+
+impl MergedAgent {
+    pub fn of(members: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        MergedAgent(members.into_iter().map(Into::into).collect())
+    }
+
+    pub fn parse(text: &str) -> Self {
+        MergedAgent::of(text.split('+').map(str::trim))
+    }
+
+    pub fn members(&self) -> &[String] {
+        &self.0
+    }
+}
+
+impl fmt::Display for MergedAgent {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0.join("+"))
     }
 }
 
@@ -71,10 +89,7 @@ impl FromStr for Change {
         let Some((kind @ ("fold" | "merge" | "as-tool"), names)) = text.split_once(':') else {
             return Ok(Change::Other(text.into()));
         };
-        let agents: Vec<String> = names
-            .split('+')
-            .map(|name| name.trim().to_owned())
-            .collect();
+        let MergedAgent(agents) = MergedAgent::parse(names);
         let has_repeats = agents
             .iter()
             .enumerate()
@@ -88,7 +103,7 @@ impl FromStr for Change {
             )),
             "merge" => Ok(Change::Merge(agents)),
             "fold" => Ok(Change::Fold(agents)),
-            _ => Ok(Change::AsTool(agents.join("+"))),
+            _ => Ok(Change::AsTool(MergedAgent(agents))),
         }
     }
 }
@@ -96,8 +111,8 @@ impl FromStr for Change {
 impl fmt::Display for Change {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Change::Fold(agents) => write!(out, "fold:{}", agents.join("+")),
-            Change::Merge(agents) => write!(out, "merge:{}", agents.join("+")),
+            Change::Fold(agents) => write!(out, "fold:{}", MergedAgent::of(agents)),
+            Change::Merge(agents) => write!(out, "merge:{}", MergedAgent::of(agents)),
             Change::AsTool(agent) => write!(out, "as-tool:{agent}"),
             Change::Other(text) => out.write_str(text),
         }

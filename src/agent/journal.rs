@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::model::{ModelError, Reply};
 use crate::eval::{Event, ModelCall, ToolCall};
+use crate::recording::ToolDefinition;
 use crate::time::nanoseconds;
-use crate::trace::ToolDefinition;
 
 /// How a run ended. Only `Answered` has an answer.
 #[derive(Clone, Debug, PartialEq)]

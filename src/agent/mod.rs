@@ -45,7 +45,7 @@ pub use skills::Skill;
 pub use spans::otlp_line;
 pub use tool::{Gate, Tool, typed_instructions};
 
-use crate::trace::ToolDefinition;
+use crate::recording::ToolDefinition;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

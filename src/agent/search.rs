@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::model::Call;
 use super::tool::{Tool, text_input};
 use crate::audit::wording::words;
-use crate::trace::ToolDefinition;
+use crate::recording::ToolDefinition;
 
 const USE_TOOL: &str = "use_tool";
 const MOST_FOUND: usize = 5;

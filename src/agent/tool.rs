@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Value, json};
 
 use super::Agent;
+use crate::recording::ToolDefinition;
 use crate::scaffold::contract::{response_schema, tool_name};
-use crate::trace::ToolDefinition;
 
 /// An error goes back to the model as that call's error.
 pub type Function<'a, T> = Box<dyn Fn(&Value) -> Result<T, String> + Send + Sync + 'a>;

@@ -8,8 +8,8 @@ use super::dispatch::Handoff;
 use super::journal::{Run, Step, Stop, Times};
 use super::model::{Finish, Message, ModelError, Reply, Request, ToolResult};
 use crate::process;
+use crate::recording::ToolDefinition;
 use crate::time::nanoseconds;
-use crate::trace::ToolDefinition;
 
 /// What a whole conversation may use, with its specialists.
 pub struct Budget {

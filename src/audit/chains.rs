@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::chain_tally::{Chain, ChainTally};
 use super::flow::own_tools;
 use super::report::ChainReport;
-use crate::trace::{Agent, Chain, ChainTally, Run, Sample, Traffic};
+use crate::trace::{Agent, RunRecord, Sample, Traffic};
 
 /// The most common chains get examples. Each one costs reading a piece of the files again.
 const CITED: usize = 40;
@@ -62,7 +63,7 @@ pub fn report(traffic: &Traffic, chains: &[Chain], sample: &Sample) -> Vec<Chain
 
 /// The chains alone, without the rest of an audit.
 pub fn chains(traffic: &Traffic) -> Result<Vec<ChainReport>> {
-    let add = |tally: &mut ChainTally, runs: &[Run]| {
+    let add = |tally: &mut ChainTally, runs: &[RunRecord]| {
         tally.add(
             runs[0].conversation,
             runs.iter().filter(|run| traffic.is_specialist(run)),

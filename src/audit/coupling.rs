@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::recording::Via;
 use crate::stats::median;
-use crate::trace::{Agent, MILLISECOND, Run, Traffic, Via};
+use crate::trace::{Agent, MILLISECOND, RunRecord, Traffic};
 
 const SEQUENCES: usize = 8;
 
@@ -75,7 +76,7 @@ struct Counts {
 }
 
 impl Counts {
-    fn add(&mut self, traffic: &Traffic, runs: &[Run]) {
+    fn add(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
         if runs
             .iter()
             .all(|run| run.trace == runs[0].trace && run.turn == 0)
@@ -90,7 +91,7 @@ impl Counts {
     }
 
     #[inline]
-    fn add_trace(&mut self, traffic: &Traffic, runs: &[Run]) {
+    fn add_trace(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
         self.sequence.clear();
         // Every line of a calls file is a specialist's call, unless the user says otherwise.
         for run in runs.iter().filter(|run| {
@@ -225,7 +226,7 @@ pub fn coupling(traffic: &Traffic, min_coupling: f64, min_share: f64) -> Couplin
             .join(" -> ")
     };
     let written = |time: Option<i64>| {
-        time.map(|time| traffic.reading.written(time))
+        time.map(|time| traffic.intake.written(time))
             .unwrap_or_default()
     };
     Coupling {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::report::Flow;
 use super::succession;
-use crate::trace::{Agent, Run, RunContent, Sample, ToolUse, Traffic};
+use crate::trace::{Agent, RunContent, RunRecord, Sample, ToolUse, Traffic};
 
 #[derive(Default)]
 pub struct PairFlows {
@@ -66,7 +66,7 @@ pub fn find(
     let mut found = HashMap::<_, PairFlows>::default();
     for &conversation in sampled {
         let runs = traffic.conversation(conversation);
-        let specialists: Vec<&Run> = runs
+        let specialists: Vec<&RunRecord> = runs
             .iter()
             .filter(|run| traffic.is_specialist(run))
             .collect();
@@ -110,7 +110,7 @@ pub fn own_tools(content: &RunContent) -> impl Iterator<Item = &ToolUse> {
 }
 
 /// The identifiers in the messages that opened the conversation's turns.
-pub fn said_by_user(runs: &[Run], sample: &Sample) -> HashSet<String> {
+pub fn said_by_user(runs: &[RunRecord], sample: &Sample) -> HashSet<String> {
     let openers = runs
         .chunk_by(|a, b| a.turn == b.turn)
         .filter_map(|turn| sample.content(&turn[0]));

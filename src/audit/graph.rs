@@ -4,11 +4,12 @@ use foldhash::HashMap;
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::{DiGraphMap, UnGraphMap};
 
+use super::chain_tally::Chain;
 use super::flow::PairFlows;
 use super::report::{Link, Pair};
 use super::tally::{PairTally, Tally};
 use crate::stats::{chance_of_overlap, share_interval};
-use crate::trace::{Agent, Chain, Traffic};
+use crate::trace::{Agent, Traffic};
 
 const LINKS_LISTED: usize = 1_000;
 

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::report::{AgentReport, Reads};
 use super::tally::{AgentTally, Tally};
 use crate::change::{Confidence, Verdict};
+use crate::recording::Via;
 use crate::stats::{median, share_interval};
-use crate::trace::{RunContent, Sample, Traffic, Via};
+use crate::trace::{RunContent, Sample, Traffic};
 
 /// In the order of `traffic.agents`.
 pub fn of_agents(

@@ -1,5 +1,6 @@
 //! From conversations to a verdict for each specialist, with its evidence.
 
+mod chain_tally;
 mod chains;
 mod coupling;
 mod drawing;
@@ -69,7 +70,7 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
     let mut agents = measures::of_agents(traffic, &mut tally, &sample, &sampled);
     for (agent, counts) in agents.iter_mut().zip(&tally.agents) {
         agent.example_traces = cite(counts.examples.hashes());
-        agent.built_in = traffic.reading.formats.contains_key(&Format::ClaudeCode)
+        agent.built_in = traffic.intake.formats.contains_key(&Format::ClaudeCode)
             && trace::is_built_in(&agent.name)
             && !definitions.contains_key(&agent.name);
         if let Some(definition) = definitions.get(&agent.name) {
@@ -112,7 +113,7 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
         conversations: tally.conversations,
         first_ts: tally.first.and_then(trace::format_time),
         last_ts: tally.last.and_then(trace::format_time),
-        formats: traffic.reading.summary(),
+        formats: traffic.intake.summary(),
         entry_agents: agents
             .iter()
             .filter(|agent| agent.is_entry)
@@ -121,11 +122,11 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
         pipeline: traffic.is_pipeline,
         input_tokens: total(
             |agent| agent.input_tokens,
-            traffic.reading.gaps.unowned_input,
+            traffic.intake.gaps.unowned_input,
         ),
         output_tokens: total(
             |agent| agent.output_tokens,
-            traffic.reading.gaps.unowned_output,
+            traffic.intake.gaps.unowned_output,
         ),
         nothing_to_judge: nothing_to_judge(traffic, &agents),
         warnings: Vec::new(),
@@ -206,18 +207,18 @@ fn has_content(traffic: &Traffic, sample: &Sample, sampled: &[u64]) -> (bool, bo
 }
 
 fn nothing_to_judge(traffic: &Traffic, agents: &[AgentReport]) -> Option<String> {
-    let reading = &traffic.reading;
+    let intake = &traffic.intake;
     let names: Vec<_> = agents.iter().map(|agent| &agent.name).collect();
-    let export_again = reading.advice(Format::to_get_everything);
+    let export_again = intake.advice(Format::to_get_everything);
     Some(match agents {
         _ if agents.iter().any(|agent| !agent.is_entry) => return None,
-        [] if reading.formats.is_empty() => {
+        [] if intake.formats.is_empty() => {
             "The input is empty, so there is nothing to judge. Name a file or folder that holds traces.".into()
         }
-        [] if reading.gaps.filtered_out > 0 || !traffic.agents.is_empty() => {
+        [] if intake.gaps.filtered_out > 0 || !traffic.agents.is_empty() => {
             "No trace passes the filters, so there is nothing to judge. Widen --since, --until or --where.".into()
         }
-        _ if reading.gaps.traces_with_children == 0 && reading.has_spans() => {
+        _ if intake.gaps.traces_with_children == 0 && intake.has_spans() => {
             format!("The export holds root spans only, so no specialist can be seen. {export_again}")
         }
         [] => {
@@ -229,7 +230,7 @@ fn nothing_to_judge(traffic: &Traffic, agents: &[AgentReport]) -> Option<String>
         _ => format!(
             "{} each work alone: no conversation holds two of them, so there is nothing to judge. If one calls the others, name it with --entry. {}",
             list(&names, 8),
-            reading.advice(Format::to_get_conversations),
+            intake.advice(Format::to_get_conversations),
         ),
     })
 }
@@ -241,7 +242,7 @@ fn warnings(
     tally: &Tally,
     (has_content, is_cut): (bool, bool),
 ) -> Vec<String> {
-    let mut warnings = traffic.reading.omissions();
+    let mut warnings = traffic.intake.omissions();
     let mut warn = |holds: bool, warning: String| warnings.extend(holds.then_some(warning));
     let names = |holds: &dyn Fn(&AgentReport) -> bool| {
         audit
@@ -269,7 +270,7 @@ fn warnings(
         judges && !has_content,
         format!(
             "No prompts or tool values were found, so values that travel between agents cannot be seen. {}",
-            traffic.reading.advice(Format::to_get_content)
+            traffic.intake.advice(Format::to_get_content)
         ),
     );
     warn(
@@ -291,13 +292,13 @@ fn warnings(
             .any(|agent| agent.model.as_deref() == Some(STAND_IN_MODEL)),
         STAND_IN.into(),
     );
-    let unknown = names(&|agent| agent.runs_without_tokens > 0 && traffic.reading.has_spans());
+    let unknown = names(&|agent| agent.runs_without_tokens > 0 && traffic.intake.has_spans());
     warn(
         !unknown.is_empty(),
         format!(
             "Tokens are unknown for some or all runs of {}, so the totals are lower bounds. {}",
             list(&unknown, 8),
-            traffic.reading.advice(Format::to_get_everything)
+            traffic.intake.advice(Format::to_get_everything)
         ),
     );
     let generic = names(&|agent| {
@@ -330,7 +331,7 @@ fn warnings(
         ),
     );
     if judges {
-        warnings.extend(traffic.reading.blind_spots());
+        warnings.extend(traffic.intake.blind_spots());
     }
     warnings
 }

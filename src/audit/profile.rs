@@ -13,7 +13,8 @@ use super::wording::{Line, Name};
 use crate::config::Config;
 use crate::frontmatter::Frontmatter;
 use crate::pattern::pattern;
-use crate::trace::{Definition, Run, RunContent, Sample, ToolDefinition, ToolUse, Traffic};
+use crate::recording::ToolDefinition;
+use crate::trace::{Definition, RunContent, RunRecord, Sample, ToolUse, Traffic};
 
 /// Text must be the same in all conversations, and in this many, to be taken for the app's own.
 const LEAST_CONVERSATIONS: usize = 3;
@@ -111,7 +112,7 @@ impl Prompt {
 }
 
 /// An agent's sampled runs, in the order of their conversations.
-type Runs<'a> = Vec<(&'a Run, &'a RunContent)>;
+type Runs<'a> = Vec<(&'a RunRecord, &'a RunContent)>;
 
 pub fn of(
     traffic: &Traffic,

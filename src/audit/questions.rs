@@ -27,9 +27,9 @@ pub fn raise(
         .filter(|agent| agent.is_entry)
         .filter_map(|agent| agent.model.clone())
         .collect();
-    let gaps = traffic.reading.gaps;
+    let gaps = traffic.intake.gaps;
     let turns_are_hidden =
-        !traffic.reading.has_spans() || gaps.traces_without_conversation * 2 > gaps.traces;
+        !traffic.intake.has_spans() || gaps.traces_without_conversation * 2 > gaps.traces;
     let heavy = f64::from(thresholds.heavy_tokens);
     let asks = [
         Ask {

@@ -1,20 +1,21 @@
 //! Which runs directly follow which.
 
-use crate::trace::{Run, Via};
+use crate::recording::Via;
+use crate::trace::RunRecord;
 
 /// Calls `each(a, b)` where B starts after A has ended, in the same turn and with no run wholly between them.
 /// `runs` are one conversation's specialists, in order.
 #[inline]
-pub fn for_each<'a>(runs: &[&'a Run], mut each: impl FnMut(&'a Run, &'a Run)) {
+pub fn for_each<'a>(runs: &[&'a RunRecord], mut each: impl FnMut(&'a RunRecord, &'a RunRecord)) {
     for turn in runs.chunk_by(|a, b| a.turn == b.turn) {
         for (index, first) in turn.iter().enumerate() {
             let rest = &turn[index + 1..];
-            let handed = |then: &Run| {
+            let handed = |then: &RunRecord| {
                 then.via == Via::Handoff
                     && then.caller == Some(first.agent)
                     && then.start >= first.over_at()
             };
-            let mut soonest_over: Option<&Run> = None;
+            let mut soonest_over: Option<&RunRecord> = None;
             for then in &rest[rest.partition_point(|then| !first.precedes(then) && !handed(then))..]
             {
                 if soonest_over.is_some_and(|between| between.precedes(then)) {

@@ -2,8 +2,10 @@
 
 use foldhash::HashMap;
 
+use super::chain_tally::{ChainTally, Examples};
 use super::succession;
-use crate::trace::{Agent, ChainTally, Examples, Run, Traffic, Via};
+use crate::recording::Via;
+use crate::trace::{Agent, RunRecord, Traffic};
 
 pub const SAMPLE_PER_AGENT: usize = 16;
 
@@ -110,7 +112,7 @@ impl Tally {
         traffic.fold(new, |tally, runs| tally.add(traffic, runs), Tally::merge)
     }
 
-    fn add(&mut self, traffic: &Traffic, runs: &[Run]) {
+    fn add(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
         self.conversations += 1;
         let traces = count_traces(runs);
         self.traces += traces;
@@ -136,7 +138,7 @@ impl Tally {
             }
             caller.called_in = self.conversations;
         }
-        let mut specialists = smallvec::SmallVec::<[&Run; 16]>::new();
+        let mut specialists = smallvec::SmallVec::<[&RunRecord; 16]>::new();
         specialists.extend(runs.iter().filter(|run| traffic.is_specialist(run)));
         self.chains
             .add(runs[0].conversation, specialists.iter().copied());
@@ -152,7 +154,7 @@ impl Tally {
         }
     }
 
-    fn add_pairs(&mut self, specialists: &[&Run]) {
+    fn add_pairs(&mut self, specialists: &[&RunRecord]) {
         self.steps.clear();
         succession::for_each(specialists, |first, then| {
             let is_handoff = then.via == Via::Handoff;
@@ -191,7 +193,7 @@ impl Tally {
     }
 
     /// The time that the router takes to send for a turn's first specialist.
-    fn add_first_waits(&mut self, traffic: &Traffic, runs: &[Run]) {
+    fn add_first_waits(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
         for turn in runs
             .chunk_by(|a, b| a.turn == b.turn)
             .filter(|turn| !traffic.is_specialist(&turn[0]))
@@ -207,8 +209,8 @@ impl Tally {
     }
 
     /// What shows only where an agent runs more than once: copies at the same time, and turns held.
-    fn add_repeats(&mut self, runs: &[Run], is_pipeline: bool) {
-        let mut by_agent: Vec<&Run> = runs.iter().collect();
+    fn add_repeats(&mut self, runs: &[RunRecord], is_pipeline: bool) {
+        let mut by_agent: Vec<&RunRecord> = runs.iter().collect();
         by_agent.sort_by_key(|run| run.agent);
         for own in by_agent
             .chunk_by(|a, b| a.agent == b.agent)
@@ -219,8 +221,9 @@ impl Tally {
             agent.parallel += u64::from(copies > 1);
             agent.most_copies = agent.most_copies.max(copies);
             let held = own.chunk_by(|a, b| a.turn == b.turn).collect::<Vec<_>>();
-            let faces_user =
-                |turn: &[&Run]| !is_pipeline && matches!(turn[0].via, Via::Start | Via::Handoff);
+            let faces_user = |turn: &[&RunRecord]| {
+                !is_pipeline && matches!(turn[0].via, Via::Start | Via::Handoff)
+            };
             let stretches = held
                 .chunk_by(|before, next| next[0].turn == before[0].turn + 1 && faces_user(next));
             let (longest, job) = stretches
@@ -255,7 +258,7 @@ impl Tally {
 }
 
 #[inline]
-fn count_traces(runs: &[Run]) -> u64 {
+fn count_traces(runs: &[RunRecord]) -> u64 {
     if runs.iter().all(|run| run.trace == runs[0].trace) {
         return 1;
     }
@@ -266,13 +269,13 @@ fn count_traces(runs: &[Run]) -> u64 {
 }
 
 /// A last turn in which the agent used no tool may be a closing "thanks", so it is not counted as its job.
-fn job_turns(stretch: &[&[&Run]]) -> usize {
-    let works = |turn: &&[&Run]| turn.iter().any(|run| run.tool_calls > 0);
+fn job_turns(stretch: &[&[&RunRecord]]) -> usize {
+    let works = |turn: &&[&RunRecord]| turn.iter().any(|run| run.tool_calls > 0);
     stretch.len() - usize::from(!stretch.last().is_some_and(works))
 }
 
-fn most_at_once(own: &[&Run]) -> u32 {
-    let mut running: Vec<&Run> = Vec::new();
+fn most_at_once(own: &[&RunRecord]) -> u32 {
+    let mut running: Vec<&RunRecord> = Vec::new();
     let mut most = 0;
     for run in own
         .iter()
@@ -298,7 +301,7 @@ impl AgentTally {
     }
 
     #[inline]
-    fn add_run(&mut self, run: &Run, earlier: &[Run]) {
+    fn add_run(&mut self, run: &RunRecord, earlier: &[RunRecord]) {
         self.runs += 1;
         self.model_calls += u64::from(run.model_calls);
         self.input.add(run.input_tokens);

@@ -1,10 +1,10 @@
 //! The changes to make, in order, each with an estimate. `docs/verdicts.md` gives the method.
 
+use super::chain_tally::Chain;
 use super::graph::merge_groups;
 use super::report::{AgentReport, Estimate, Pair, Question, WorkItem};
 use super::tally::{Sum, Tally};
-use crate::change::{Change, Verdict};
-use crate::trace::Chain;
+use crate::change::{Change, MergedAgent, Verdict};
 use crate::words::two_figures;
 
 /// A delegation costs the call that sends the brief and the one that reports back. A handoff costs the first only.
@@ -136,7 +136,7 @@ pub fn plan(
                 items.push((
                     Verdict::AsTool,
                     item(
-                        Change::AsTool(name),
+                        Change::AsTool(MergedAgent::of([name])),
                         agent.conversations,
                         [None, Some(0.0), Some(tokens)],
                     ),

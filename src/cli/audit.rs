@@ -103,7 +103,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         console::save(path, &crate::plan::audit_page(&audit, config)?)?;
     }
     if arguments.json || arguments.graph.is_some() {
-        console::warn(&traffic.reading.omissions());
+        console::warn(&traffic.intake.omissions());
     }
     match arguments.graph {
         Some(GraphFormat::Dot) => console::print(&audit::dot(&audit)),

@@ -36,7 +36,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
             .unwrap_or(config.thresholds.min_coupling),
         arguments.min_share.unwrap_or(config.thresholds.min_share),
     );
-    console::warn(&traffic.reading.omissions());
+    console::warn(&traffic.intake.omissions());
     if arguments.json {
         console::json(&coupling)
     } else {

@@ -87,7 +87,7 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments
         .reading
         .read(arguments.traces.as_slice(), config)?;
-    console::warn(&traffic.reading.omissions());
+    console::warn(&traffic.intake.omissions());
     let coverage = coverage::coverage(&Inputs {
         chains: &audit::chains(&traffic)?,
         unlisted: 0,

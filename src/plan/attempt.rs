@@ -266,7 +266,8 @@ impl Session<'_, '_> {
         };
         if let Some(unknown) = change
             .members(|name| known.contains(&name))
-            .into_iter()
+            .iter()
+            .map(String::as_str)
             .filter(is_unknown)
             .find(|name| !named_in_runs(name))
         {

@@ -111,7 +111,7 @@ impl Renaming {
         let mut members = Vec::new();
         for name in change
             .members(|name| audit.is_some_and(|audit| audit.agent(name).is_some()))
-            .into_iter()
+            .iter()
             .filter_map(|name| self.of(name))
         {
             members.extend((!members.iter().any(|member| member == name)).then(|| name.to_owned()));

@@ -181,8 +181,8 @@ pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
     for change in changes {
         let members: Vec<_> = change
             .members(|name| index_of(name).is_some())
-            .into_iter()
-            .filter_map(index_of)
+            .iter()
+            .filter_map(|name| index_of(name))
             .collect();
         let Some(&first) = members.first() else {
             continue;

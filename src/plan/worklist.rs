@@ -7,7 +7,7 @@ use super::evals::Renaming;
 use super::project::Project;
 use super::record::{Decision, Record};
 use crate::audit::{Audit, WorkItem};
-use crate::change::{Change, Verdict};
+use crate::change::{Change, MergedAgent, Verdict};
 use crate::config::Config;
 use crate::escape::shell;
 use crate::eval::compare::Outcome;
@@ -87,7 +87,7 @@ pub fn worklist(audit: &Audit, record: &Record, config: &Config) -> Vec<Item> {
         let follows = match (&trial.change, decision) {
             (Change::Merge(_), Decision::Keep) if reads >= audit.thresholds.heavy_tokens.into() => {
                 Some((
-                    Change::AsTool(members.join("+")),
+                    Change::AsTool(MergedAgent::of(&members)),
                     format!("merged in {}, and together they read much", trial.variant),
                 ))
             }
@@ -97,7 +97,7 @@ pub fn worklist(audit: &Audit, record: &Record, config: &Config) -> Vec<Item> {
             )),
             (Change::Fold(_), Decision::Revert) if trial.comparison.verdict == Outcome::Worse => {
                 Some((
-                    Change::AsTool(members.join("+")),
+                    Change::AsTool(MergedAgent::of(&members)),
                     format!("its fold stayed worse in {}", trial.variant),
                 ))
             }
@@ -169,7 +169,7 @@ impl Project<'_> {
                 )
             }
             (None, Some(agent)) => Ok(match agent.verdict {
-                Verdict::AsTool => Change::AsTool(name),
+                Verdict::AsTool => Change::AsTool(MergedAgent::of([name])),
                 Verdict::Merge if !agent.merge_with.is_empty() => {
                     Change::Merge([&[name], &agent.merge_with[..]].concat())
                 }

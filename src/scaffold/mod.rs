@@ -18,8 +18,8 @@ use crate::audit::wording::{Line, Name, sentences, sounds_like_a_write};
 use crate::audit::{AgentReport, Audit};
 use crate::change::{Change, Verdict};
 use crate::config::Config;
+use crate::recording::ToolDefinition;
 use crate::render::Templates;
-use crate::trace::ToolDefinition;
 use crate::words::{did_you_mean, list, slug};
 use crate::{files, jsonl};
 
@@ -55,7 +55,8 @@ pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Writt
         .filter(|agent| !agent.is_entry)
         .map(|agent| &*agent.name)
         .collect();
-    let names = change.members(|name| specialists.contains(&name));
+    let members = change.members(|name| specialists.contains(&name));
+    let names: Vec<_> = members.iter().map(String::as_str).collect();
     if let Some(unknown) = names.iter().find(|name| !specialists.contains(name)) {
         bail!(
             "the audit has no specialist `{unknown}`. {}",
@@ -83,7 +84,7 @@ pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Writt
     match change {
         Change::Fold(_) => drafter.fold()?,
         Change::Merge(_) => drafter.merge()?,
-        Change::AsTool(name) => drafter.as_tool(name)?,
+        Change::AsTool(name) => drafter.as_tool(&name.to_string())?,
         Change::Other(text) => {
             bail!("`{text}` is no fold, merge or as-tool change, so there is nothing to draft")
         }

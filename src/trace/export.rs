@@ -6,11 +6,12 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use polars::prelude::*;
 
-use super::run::{Run, Via};
-use super::time::{self, MILLISECOND};
-use super::traffic::Traffic;
 use crate::escape::spreadsheet_cell;
 use crate::files;
+use crate::recording::Via;
+use crate::trace::assembly::run::RunRecord;
+use crate::trace::assembly::traffic::Traffic;
+use crate::trace::source::time::{self, MILLISECOND};
 
 /// The format follows the extension. Returns the number of rows.
 pub fn export(traffic: &Traffic, path: &Path) -> Result<usize> {
@@ -62,21 +63,22 @@ fn table(traffic: &Traffic, for_spreadsheet: bool) -> Result<DataFrame> {
             text.to_owned()
         }
     };
-    let text = |name: &str, of: &dyn Fn(&Run) -> Option<String>| {
+    let text = |name: &str, of: &dyn Fn(&RunRecord) -> Option<String>| {
         runs.iter()
             .map(of)
             .collect::<StringChunked>()
             .with_name(name.into())
             .into_column()
     };
-    let number = |name: &str, of: &dyn Fn(&Run) -> Option<u64>| {
+    let number = |name: &str, of: &dyn Fn(&RunRecord) -> Option<u64>| {
         runs.iter()
             .map(of)
             .collect::<UInt64Chunked>()
             .with_name(name.into())
             .into_column()
     };
-    let from_spans = |run: &Run, count: u32| (run.via != Via::Logged).then_some(u64::from(count));
+    let from_spans =
+        |run: &RunRecord, count: u32| (run.via != Via::Logged).then_some(u64::from(count));
     let durations: Float64Chunked = runs
         .iter()
         .map(|run| Some(run.duration()? as f64 / MILLISECOND as f64))

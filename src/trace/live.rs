@@ -2,17 +2,17 @@
 
 use anyhow::{Result, bail};
 
-use super::ReadOptions;
-use super::assembly::{Names, Tree, Walk, runs_of};
-use super::collect::{Collector, Shared};
-use super::container::{Call, File, Outcome, Sink};
-use super::read::{Faults, PieceReader};
-use super::record::{NO_NAME, Name, SpanRecord, hash_id};
-use super::run::Run;
-use super::sample::ToolUse;
-use super::source::{Layout, Piece, Place};
-use super::span::{Span, flag};
-use super::vocabulary::{Content, Role};
+use crate::trace::ReadOptions;
+use crate::trace::assembly::collect::{Collector, Shared};
+use crate::trace::assembly::record::{NO_NAME, Name, SpanRecord, hash_id};
+use crate::trace::assembly::run::RunRecord;
+use crate::trace::assembly::{Names, Tree, Walk, runs_of};
+use crate::trace::container::span::{Span, flag};
+use crate::trace::container::{Call, File, Outcome, Sink};
+use crate::trace::read::{Faults, PieceReader};
+use crate::trace::sample::ToolUse;
+use crate::trace::source::{Layout, Piece, Place};
+use crate::trace::vocabulary::{Content, Role};
 
 pub struct LiveReader(Shared);
 
@@ -40,7 +40,7 @@ pub struct Replay {
 pub struct LiveRun {
     pub agent: Option<String>,
     pub model: Option<String>,
-    pub counts: Run,
+    pub counts: RunRecord,
 }
 
 struct Keeper<'a>(Collector<'a>, Vec<LiveSpan>);
@@ -125,7 +125,7 @@ impl LiveReader {
             );
             let walk = Walk::of(&tree, &names);
             let (runs, gaps) = runs_of(&tree, &walk);
-            let named = |counts: Run| LiveRun {
+            let named = |counts: RunRecord| LiveRun {
                 agent: text(counts.agent),
                 model: counts.model.and_then(text),
                 counts,
@@ -138,12 +138,12 @@ impl LiveReader {
                 .find(|(_, place)| place.is_model_call && place.owner.is_none())
             {
                 let known = |tokens: u64| Some(tokens).filter(|tokens| *tokens > 0);
-                let counts = Run {
+                let counts = RunRecord {
                     start: first.start,
                     model_calls: gaps.unowned_calls as u32,
                     input_tokens: known(gaps.unowned_input),
                     output_tokens: known(gaps.unowned_output),
-                    ..Run::default()
+                    ..RunRecord::default()
                 };
                 replay.runs.push(LiveRun {
                     agent: None,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::node::{Field, Node};
 use crate::config::Config;
+use crate::trace::source::value::node::{Field, Node};
 
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -44,7 +44,7 @@ pub fn parse_moment(text: &str) -> Result<i64, String> {
         .ok()
         .filter(|_| text.len() == 8)
         .map(|date| date.to_string());
-    super::time::parse(date.as_deref().unwrap_or(text))
+    crate::trace::source::time::parse(date.as_deref().unwrap_or(text))
         .ok_or_else(|| "write it as 2026-09-01, 2026-09-01T09:00:00Z or a Unix time".into())
 }
 

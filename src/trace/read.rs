@@ -7,14 +7,19 @@ use anyhow::{Result, anyhow, bail};
 use bumpalo::Bump;
 use rayon::prelude::*;
 
-use super::collect::{Collector, Records, Shared};
-use super::container::{File, Format, Sink};
-use super::node::{Node, Value};
-use super::reading::Reading;
-use super::record::{CallRecord, SpanRecord};
-use super::source::{self, Fault, Layout, Piece, Pieces, Place, Record, Rows, Source, Where};
-use super::store::{Batch, Buckets, Store};
-use super::{ReadOptions, Traffic, assembly, limits};
+use crate::trace::ReadOptions;
+use crate::trace::Traffic;
+use crate::trace::assembly;
+use crate::trace::assembly::collect::{Collector, Records, Shared};
+use crate::trace::assembly::record::{CallRecord, SpanRecord};
+use crate::trace::assembly::store::{Batch, Buckets, Store};
+use crate::trace::container::{File, Format, Sink};
+use crate::trace::intake::Intake;
+use crate::trace::source::limits;
+use crate::trace::source::value::node::{Node, Value};
+use crate::trace::source::{
+    self, Fault, Layout, Piece, Pieces, Place, Record, Rows, Source, Where,
+};
 
 /// Told the bytes read so far and their total.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -120,11 +125,11 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
         .map(|source| reader.read_file(source))
         .collect();
 
-    let (mut reading, mut batches, mut layouts) = (Reading::default(), Vec::new(), Vec::new());
+    let (mut intake, mut batches, mut layouts) = (Intake::default(), Vec::new(), Vec::new());
     for (index, (source, file)) in sources.iter().zip(files).enumerate() {
         layouts.push(Layout::Empty);
         match file.map_err(|error| anyhow!("{}: {error:#}", source.name()))? {
-            FileRead::Empty => reading.empty_files.push(source.name()),
+            FileRead::Empty => intake.empty_files.push(source.name()),
             FileRead::Other(reason) if source.named => {
                 bail!(
                     "{}{reason}. docs/traces.md lists the formats",
@@ -132,19 +137,19 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
                 )
             }
             FileRead::Other(_) if source.path.to_string_lossy().ends_with(".meta.json") => {}
-            FileRead::Other(reason) => reading.other_files.push((source.name(), reason)),
+            FileRead::Other(reason) => intake.other_files.push((source.name(), reason)),
             FileRead::Traces {
                 layout,
                 format,
                 pieces,
             } => {
                 layouts[index] = layout;
-                reading.formats.entry(format).or_default().files += 1;
+                intake.formats.entry(format).or_default().files += 1;
                 for piece in pieces {
-                    account_for_faults(source, piece.faults, options, &mut reading)?;
+                    account_for_faults(source, piece.faults, options, &mut intake)?;
                     let PieceRead { calls, spans, .. } = piece;
                     let count = calls.len() + spans.iter().filter(|span| span.id != 0).count();
-                    reading.add(format, count as u64, &piece.records);
+                    intake.add(format, count as u64, &piece.records);
                     batches.push(Batch {
                         source: index,
                         format,
@@ -156,22 +161,22 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
             }
         }
     }
-    if let ([(name, reason), ..], true) = (&reading.other_files[..], reading.formats.is_empty()) {
+    if let ([(name, reason), ..], true) = (&intake.other_files[..], intake.formats.is_empty()) {
         bail!(
             "no traces in {}. The first is {name}{reason}. docs/traces.md lists the formats",
-            crate::words::count(reading.other_files.len() as u64, "file")
+            crate::words::count(intake.other_files.len() as u64, "file")
         );
     }
-    assembly::assemble(Store::new(shared, sources, layouts, batches), reading)
+    assembly::assemble(Store::new(shared, sources, layouts, batches), intake)
 }
 
 fn account_for_faults(
     source: &Source,
     faults: Faults,
     options: &ReadOptions,
-    reading: &mut Reading,
+    intake: &mut Intake,
 ) -> Result<()> {
-    reading.torn_lines.extend(
+    intake.torn_lines.extend(
         faults
             .torn
             .map(|place| format!("{}{}", source.name(), locate(source, place))),
@@ -179,7 +184,7 @@ fn account_for_faults(
     let Some(fault) = faults.first else {
         return Ok(());
     };
-    if reading.first_bad_line.is_none() {
+    if intake.first_bad_line.is_none() {
         let message = format!(
             "{}{}: {}",
             source.name(),
@@ -189,9 +194,9 @@ fn account_for_faults(
         if !options.skip_bad_lines {
             bail!("{message}. To leave out what cannot be read, pass --skip-bad-lines");
         }
-        reading.first_bad_line = Some(message);
+        intake.first_bad_line = Some(message);
     }
-    reading.bad_lines += faults.count;
+    intake.bad_lines += faults.count;
     Ok(())
 }
 

@@ -4,17 +4,17 @@ use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::assembly::{Names, Tree, Walk};
-use super::collect::Collector;
-use super::container::{Call, File, Outcome, Sink};
-use super::read::{Faults, PieceReader};
-use super::record::{SpanRecord, hash, hash_id};
-use super::run::Run;
-use super::source::Pieces;
-use super::span::Span;
-use super::store::Batch;
-use super::traffic::Traffic;
-use super::vocabulary::{Content, Role};
+use crate::trace::assembly::collect::Collector;
+use crate::trace::assembly::record::{SpanRecord, hash, hash_id};
+use crate::trace::assembly::run::RunRecord;
+use crate::trace::assembly::store::Batch;
+use crate::trace::assembly::traffic::Traffic;
+use crate::trace::assembly::{Names, Tree, Walk};
+use crate::trace::container::span::Span;
+use crate::trace::container::{Call, File, Outcome, Sink};
+use crate::trace::read::{Faults, PieceReader};
+use crate::trace::source::Pieces;
+use crate::trace::vocabulary::{Content, Role};
 
 #[derive(Clone)]
 pub struct ToolUse {
@@ -30,14 +30,14 @@ pub struct RunContent {
     /// The arguments of the call that started the run, where it was one.
     pub brief: serde_json::Value,
     /// Tools that the run's own span lists.
-    pub offered: Vec<super::ToolDefinition>,
+    pub offered: Vec<crate::recording::ToolDefinition>,
     pub model_calls: Vec<Content>,
     pub tools: Vec<ToolUse>,
 }
 
 impl RunContent {
     /// Every definition of a tool that the run records, wherever the framework puts it. One tool may have several.
-    pub fn definitions(&self) -> impl Iterator<Item = &super::ToolDefinition> {
+    pub fn definitions(&self) -> impl Iterator<Item = &crate::recording::ToolDefinition> {
         let calls = self
             .model_calls
             .iter()
@@ -61,7 +61,7 @@ impl Sample {
         self.ids.get(&hash).map_or("", String::as_str)
     }
 
-    pub fn content(&self, run: &Run) -> Option<&RunContent> {
+    pub fn content(&self, run: &RunRecord) -> Option<&RunContent> {
         self.runs.get(&(run.trace, run.span))
     }
 }
@@ -155,7 +155,7 @@ impl Traffic {
                 &store.layouts[batches[0].source],
             );
             let file = File::new(&source.path, &store.shared.options);
-            let read_piece = |piece: Result<super::source::Piece>| {
+            let read_piece = |piece: Result<crate::trace::source::Piece>| {
                 let sink = Revisit {
                     collector: Collector::new(&store.shared),
                     joined: &store.joined,
@@ -303,7 +303,7 @@ fn add_trace(
             let reaches_agent = span.role != Role::Tool || place.holds_agent;
             run.tools.push(ToolUse {
                 start: span.start,
-                failed: span.is(super::span::flag::FAILED),
+                failed: span.is(crate::trace::container::span::flag::FAILED),
                 reaches_agent,
                 content,
             });

@@ -13,7 +13,7 @@ pub use openai::OpenAi;
 use serde_json::{Value, json};
 pub use stand_in::StandIn;
 
-use crate::trace::ToolDefinition;
+use crate::recording::ToolDefinition;
 
 pub trait Model: Send + Sync {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError>;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Call, Endpoint, Finish, Message, Model, ModelError, Reply, Request, ToolResult};
-use crate::trace::ToolDefinition;
+use crate::recording::ToolDefinition;
 
 pub struct OpenAi {
     pub endpoint: Endpoint,

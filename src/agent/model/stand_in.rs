@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Call, Message, Model, ModelError, Reply, Request};
-use crate::trace::ToolDefinition;
+use crate::recording::ToolDefinition;
 
 /// A reply that starts so ends the job for whoever reads it.
 const SORRY: &str = "Sorry: ";

@@ -14,7 +14,7 @@ use super::stubs::{Scope, Stubs};
 use crate::agent::model::Model;
 use crate::agent::{Agent, Blueprint, Conversation, Tool, typed_instructions};
 use crate::process::Program;
-use crate::trace::ToolDefinition;
+use crate::recording::ToolDefinition;
 use crate::words::{STAND_IN_MODEL, did_you_mean};
 
 /// Says whether a write may be made, given the tool, its arguments, and its server unless it is a stub.

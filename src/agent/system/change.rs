@@ -47,7 +47,7 @@ impl System {
             .cloned()
             .collect();
         let mut members = Vec::new();
-        for name in change.members(|name| agents.contains_key(name)) {
+        for name in &change.members(|name| agents.contains_key(name)) {
             match specialists
                 .iter()
                 .find(|own| *own == name || agents[*own].merged.iter().any(|merged| merged == name))

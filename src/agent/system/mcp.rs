@@ -14,7 +14,7 @@ use tokio::io::AsyncReadExt;
 use tokio::runtime::Runtime;
 
 use crate::process::{Group, Log, Program, ending};
-use crate::trace::ToolDefinition;
+use crate::recording::ToolDefinition;
 
 const TIME_TO_STOP: Duration = Duration::from_secs(2);
 

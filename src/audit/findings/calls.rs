@@ -10,7 +10,8 @@ use crate::audit::Finding;
 use crate::audit::flow::{for_each_value, identifiers, own_tools, said_by_user};
 use crate::audit::wording::{is_among, words};
 use crate::pattern::pattern;
-use crate::trace::{Run, RunContent, Sample, ToolDefinition, Traffic};
+use crate::recording::ToolDefinition;
+use crate::trace::{RunContent, RunRecord, Sample, Traffic};
 use crate::words::{count, list};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +23,7 @@ enum Fault<'a> {
 }
 
 /// Each with the agents at fault and the run that shows it.
-type Faults<'a> = Vec<(Fault<'a>, Vec<&'a Run>)>;
+type Faults<'a> = Vec<(Fault<'a>, Vec<&'a RunRecord>)>;
 
 /// The conversations in which a fault was seen, and the trace to cite.
 type Sightings = (BTreeSet<u64>, u64);
@@ -110,7 +111,7 @@ fn examples_in(tool: &ToolDefinition) -> Vec<String> {
 }
 
 fn example_ids<'a>(
-    runs: &[(&'a Run, &'a RunContent)],
+    runs: &[(&'a RunRecord, &'a RunContent)],
     from_user: impl Fn() -> HashSet<String>,
 ) -> Faults<'a> {
     let mut faults = Vec::new();
@@ -158,7 +159,7 @@ fn example_ids<'a>(
 }
 
 /// Whether a system prompt held the value, or a tool had found it by then.
-fn was_known(runs: &[(&Run, &RunContent)], value: &str, before: i64) -> bool {
+fn was_known(runs: &[(&RunRecord, &RunContent)], value: &str, before: i64) -> bool {
     let holds = |json: &Value| json.to_string().contains(value);
     runs.iter().any(|(_, content)| {
         content
@@ -173,8 +174,8 @@ fn was_known(runs: &[(&Run, &RunContent)], value: &str, before: i64) -> bool {
     })
 }
 
-fn repeated_calls<'a>(runs: &[(&'a Run, &'a RunContent)]) -> Faults<'a> {
-    let (mut first_made, mut faults) = (HashMap::<_, (&Run, &Value)>::default(), Vec::new());
+fn repeated_calls<'a>(runs: &[(&'a RunRecord, &'a RunContent)]) -> Faults<'a> {
+    let (mut first_made, mut faults) = (HashMap::<_, (&RunRecord, &Value)>::default(), Vec::new());
     for (run, content) in runs {
         for call in own_tools(content)
             .filter(|call| !call.failed)
@@ -195,8 +196,8 @@ fn repeated_calls<'a>(runs: &[(&'a Run, &'a RunContent)]) -> Faults<'a> {
     faults
 }
 
-fn bad_replies<'a>(runs: &[(&'a Run, &'a RunContent)]) -> Faults<'a> {
-    let fault = |(run, content): &(&'a Run, &RunContent)| {
+fn bad_replies<'a>(runs: &[(&'a RunRecord, &'a RunContent)]) -> Faults<'a> {
+    let fault = |(run, content): &(&'a RunRecord, &RunContent)| {
         let last = content.model_calls.last()?;
         let is_blank = last
             .reply

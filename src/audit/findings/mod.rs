@@ -53,7 +53,7 @@ pub fn find(
     config: &Config,
 ) -> Vec<Finding> {
     // A coding agent's subagents share its built-in tools by design.
-    let shares_by_design = traffic.reading.formats.contains_key(&Format::ClaudeCode);
+    let shares_by_design = traffic.intake.formats.contains_key(&Format::ClaudeCode);
     let mut findings = calls::find(traffic, sample, sampled);
     findings.extend(prompts::find(audit, config));
     findings.extend(shared_tools(audit).filter(|_| !shares_by_design));

@@ -3,9 +3,10 @@
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 
-use crate::trace::run::{Agent, Run, Via};
-use crate::trace::store::SHARDS;
-use crate::trace::traffic::Traffic;
+use crate::recording::Via;
+use crate::trace::assembly::run::{Agent, RunRecord};
+use crate::trace::assembly::store::SHARDS;
+use crate::trace::assembly::traffic::Traffic;
 use crate::words::list;
 
 /// This many calls settle who the router is. Spans are all used.
@@ -82,8 +83,8 @@ pub fn find(traffic: &mut Traffic) -> Result<()> {
         .flat_map(|agent| agent.next.keys().copied())
         .collect();
     if !traffic.is_entry.contains(&true) && !followers.is_empty() {
-        traffic.is_pipeline = traffic.reading.has_spans();
-    } else if traffic.reading.has_spans() || traffic.agents.len() == 1 {
+        traffic.is_pipeline = traffic.intake.has_spans();
+    } else if traffic.intake.has_spans() || traffic.agents.len() == 1 {
         for (index, agent) in votes.iter().enumerate() {
             traffic.is_entry[index] |= works_alone(agent) && !followers.contains(&(index as Agent));
         }
@@ -91,7 +92,7 @@ pub fn find(traffic: &mut Traffic) -> Result<()> {
     Ok(())
 }
 
-fn vote(votes: &mut [Votes], runs: &[Run]) {
+fn vote(votes: &mut [Votes], runs: &[RunRecord]) {
     // Calls logged in the same instant have no order, so the file's must not decide.
     let together = runs.iter().take_while(|run| run.start == runs[0].start);
     let first = together

@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::trace::record::{MAIN, SUBAGENT, SpanRecord};
-use crate::trace::span::flag;
+use crate::trace::assembly::record::{MAIN, SUBAGENT, SpanRecord};
+use crate::trace::container::span::flag;
 use crate::trace::vocabulary::Role;
 
 /// `spans` are sorted by id, and stay so.

@@ -1,9 +1,14 @@
 //! From records to runs, and from runs to conversations. Every format shares it.
 
+pub mod collect;
 mod entry;
 mod log;
 mod names;
+pub mod record;
+pub mod run;
 mod runs;
+pub mod store;
+pub mod traffic;
 mod tree;
 mod turns;
 mod walk;
@@ -18,23 +23,24 @@ pub use runs::of as runs_of;
 pub use tree::Tree;
 pub use walk::Walk;
 
-use super::reading::{Gaps, Reading};
-use super::record::{Name, SpanRecord};
-use super::run::{Agent, Run};
-use super::store::{SHARDS, Store};
-use super::traffic::{Traffic, run_of};
-use super::vocabulary::Role;
-use super::{ReadOptions, limits};
+use crate::trace::ReadOptions;
+use crate::trace::assembly::record::{Name, SpanRecord};
+use crate::trace::assembly::run::{Agent, RunRecord};
+use crate::trace::assembly::store::{SHARDS, Store};
+use crate::trace::assembly::traffic::{Traffic, run_of};
+use crate::trace::intake::{Gaps, Intake};
+use crate::trace::source::limits;
+use crate::trace::vocabulary::Role;
 
 #[derive(Default)]
 struct Assembled {
-    runs: Vec<Run>,
+    runs: Vec<RunRecord>,
     /// Traces with no conversation id whose root links to another trace.
     links: Vec<(u64, u64)>,
     gaps: Gaps,
 }
 
-pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
+pub fn assemble(store: Store, mut intake: Intake) -> Result<Traffic> {
     let options = &store.shared.options;
     let mut names = Names::new(store.shared.span_names.names());
     names.set_agent_nodes(agent_nodes(&store, &names));
@@ -71,7 +77,7 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
 
     let spelled = names.usual_spellings(&all.runs);
     let is_named = |name: &&str| options.exclude.iter().any(|excluded| excluded == name);
-    reading.excluded.extend(
+    intake.excluded.extend(
         spelled
             .iter()
             .flatten()
@@ -85,10 +91,10 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     });
     let excluded: Vec<_> = excluded.collect();
     let is_excluded = |name: &str| excluded.contains(&name);
-    reading.unmatched_excludes = options
+    intake.unmatched_excludes = options
         .exclude
         .iter()
-        .filter(|name| !reading.excluded.contains(*name))
+        .filter(|name| !intake.excluded.contains(*name))
         .cloned()
         .collect();
     let call_names = store.shared.call_names.names();
@@ -142,14 +148,14 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     runs.par_sort_by_key(|run| (run.conversation, run.start, run.depth, run.trace, run.span));
     runs.par_chunk_by_mut(|a, b| a.conversation == b.conversation)
         .for_each(turns::assign);
-    reading.gaps = gaps;
+    intake.gaps = gaps;
     let is_entry = vec![false; agents.len()];
     let mut traffic = Traffic {
         agents,
         names,
         is_entry,
         is_pipeline: false,
-        reading,
+        intake,
         store,
         runs,
         loose_calls,
@@ -158,7 +164,7 @@ pub fn assemble(store: Store, mut reading: Reading) -> Result<Traffic> {
     Ok(traffic)
 }
 
-fn routes(agent: Agent, runs: &[Run]) -> bool {
+fn routes(agent: Agent, runs: &[RunRecord]) -> bool {
     let own = || runs.iter().filter(|run| run.agent == agent);
     let passes_work_on =
         runs.iter().any(|run| run.caller == Some(agent)) || own().any(|run| run.hands_to.is_some());
@@ -205,10 +211,16 @@ fn assemble_spans(records: &[SpanRecord], names: &Names, options: &ReadOptions) 
         let start = tree
             .spans
             .iter()
-            .filter(|span| span.start > 0 && !span.is(super::span::flag::NO_CLOCK))
+            .filter(|span| {
+                span.start > 0 && !span.is(crate::trace::container::span::flag::NO_CLOCK)
+            })
             .map(|span| span.start)
             .min();
-        if !is_kept(records, start.unwrap_or(super::time::UNKNOWN), options) {
+        if !is_kept(
+            records,
+            start.unwrap_or(crate::trace::source::time::UNKNOWN),
+            options,
+        ) {
             shard.gaps.filtered_out += u64::from(!runs.is_empty());
             continue;
         }
@@ -241,7 +253,7 @@ fn assemble_calls(store: &Store, shard: usize, agents: &[Agent]) -> Assembled {
                 .map(|note| note.link)
                 .find(|link| *link != 0)
                 .unwrap_or(calls[0].trace);
-            assembled.runs.extend(calls.iter().map(|call| Run {
+            assembled.runs.extend(calls.iter().map(|call| RunRecord {
                 conversation,
                 ..run_of(call, agents)
             }));

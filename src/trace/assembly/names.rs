@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::trace::record::Name;
-use crate::trace::run::Run;
+use crate::trace::assembly::record::Name;
+use crate::trace::assembly::run::RunRecord;
 use crate::trace::vocabulary::{is_generic, spelling_key};
 
 const UNNAMED: &str = "unnamed agent";
@@ -61,7 +61,7 @@ impl Names {
     }
 
     /// For each name, the spelling that most of its agent's runs have. `None` where no such agent ran.
-    pub fn usual_spellings(&self, runs: &[Run]) -> Vec<Option<&str>> {
+    pub fn usual_spellings(&self, runs: &[RunRecord]) -> Vec<Option<&str>> {
         let mut counts = vec![0u64; self.text.len()];
         runs.iter().for_each(|run| counts[run.agent as usize] += 1);
         let mut usual: Vec<Option<(u64, &str)>> = vec![None; self.text.len()];

@@ -1,15 +1,16 @@
 //! Sums a trace's spans into one run for each agent span. Agents are still numbered as spans named them.
 
 use super::{Tree, Walk};
-use crate::trace::reading::Gaps;
-use crate::trace::record::{NO_NAME, SpanRecord, known};
-use crate::trace::run::{Run, Via};
-use crate::trace::span::flag;
-use crate::trace::time::UNKNOWN;
+use crate::recording::Via;
+use crate::trace::assembly::record::{NO_NAME, SpanRecord, known};
+use crate::trace::assembly::run::RunRecord;
+use crate::trace::container::span::flag;
+use crate::trace::intake::Gaps;
+use crate::trace::source::time::UNKNOWN;
 use crate::trace::vocabulary::Role;
 
-pub fn of(tree: &Tree, walk: &Walk) -> (Vec<Run>, Gaps) {
-    let (mut runs, mut gaps) = (Vec::<Run>::new(), Gaps::default());
+pub fn of(tree: &Tree, walk: &Walk) -> (Vec<RunRecord>, Gaps) {
+    let (mut runs, mut gaps) = (Vec::<RunRecord>::new(), Gaps::default());
     let mut run_of = vec![usize::MAX; tree.spans.len()];
     for &index in tree
         .top_down
@@ -92,7 +93,7 @@ fn has_usage_around(tree: &Tree, index: usize) -> bool {
         .any(SpanRecord::has_usage)
 }
 
-fn new_run(tree: &Tree, walk: &Walk, index: usize, caller: Option<&Run>) -> Run {
+fn new_run(tree: &Tree, walk: &Walk, index: usize, caller: Option<&RunRecord>) -> RunRecord {
     let (span, place) = (&tree.spans[index], &walk.places[index]);
     // A log has no line for the end of a turn or of a background run.
     let is_open_in_log = span.is(flag::FROM_LOG) && place.last_activity > span.start;
@@ -105,7 +106,7 @@ fn new_run(tree: &Tree, walk: &Walk, index: usize, caller: Option<&Run>) -> Run 
     let start = caller
         .filter(|_| span.start != UNKNOWN)
         .map_or(span.start, |caller| caller.start.max(span.start));
-    Run {
+    RunRecord {
         trace: span.trace,
         span: span.id,
         start,
@@ -126,12 +127,12 @@ fn new_run(tree: &Tree, walk: &Walk, index: usize, caller: Option<&Run>) -> Run 
         depth: caller.map_or(0, |caller| caller.depth.saturating_add(1)),
         opens_turn: span.is(flag::OPENS_TURN),
         is_graph_node: span.role == Role::Node && !place.is_certain,
-        ..Run::default()
+        ..RunRecord::default()
     }
 }
 
 /// Spans come in the order of their start.
-fn add_span(run: &mut Run, span: &SpanRecord, place: &super::walk::Place) {
+fn add_span(run: &mut RunRecord, span: &SpanRecord, place: &super::walk::Place) {
     match span.role {
         Role::Model => {
             run.model_calls += u32::from(place.is_model_call);
@@ -165,7 +166,7 @@ fn add_span(run: &mut Run, span: &SpanRecord, place: &super::walk::Place) {
     }
 }
 
-fn add_tokens(run: &mut Run, span: &SpanRecord) {
+fn add_tokens(run: &mut RunRecord, span: &SpanRecord) {
     for (total, count) in [
         (&mut run.input_tokens, span.input),
         (&mut run.output_tokens, span.output),
@@ -178,7 +179,7 @@ fn add_tokens(run: &mut Run, span: &SpanRecord) {
 }
 
 /// Some instrumentations record an agent that was called as a tool beside its caller, not under it.
-fn find_enclosing_calls(tree: &Tree, walk: &Walk, run_of: &[usize], runs: &mut [Run]) {
+fn find_enclosing_calls(tree: &Tree, walk: &Walk, run_of: &[usize], runs: &mut [RunRecord]) {
     if runs.iter().filter(|run| run.caller.is_none()).count() < 2 {
         return;
     }
@@ -207,7 +208,7 @@ fn find_enclosing_calls(tree: &Tree, walk: &Walk, run_of: &[usize], runs: &mut [
             .next()
             .filter(|_| run.caller.is_none() && !run.is_graph_node)
         {
-            runs[index] = Run {
+            runs[index] = RunRecord {
                 caller: Some(runs[*owner].agent),
                 via: Via::Tool,
                 depth: 1,

@@ -1,9 +1,9 @@
 //! One trace's spans, each once, joined by their parent ids.
 
 use super::{Names, log};
-use crate::trace::record::{NO_COUNT, NO_NAME, SpanRecord};
-use crate::trace::span::flag;
-use crate::trace::time::UNKNOWN;
+use crate::trace::assembly::record::{NO_COUNT, NO_NAME, SpanRecord};
+use crate::trace::container::span::flag;
+use crate::trace::source::time::UNKNOWN;
 
 pub struct Tree {
     /// Sorted by id.

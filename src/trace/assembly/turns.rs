@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::trace::run::{Agent, Run, Via};
+use crate::recording::Via;
+use crate::trace::assembly::run::{Agent, RunRecord};
 
 #[derive(Default)]
 struct State {
@@ -16,7 +17,7 @@ struct State {
 }
 
 /// `runs` come in the order of their start, and leave in the order of their turn.
-pub fn assign(runs: &mut [Run]) {
+pub fn assign(runs: &mut [RunRecord]) {
     if runs.len() == 1 {
         return;
     }
@@ -39,7 +40,7 @@ pub fn assign(runs: &mut [Run]) {
 
 impl State {
     /// Returns the run's turn.
-    fn place(&mut self, runs: &mut [Run], index: usize) -> u32 {
+    fn place(&mut self, runs: &mut [RunRecord], index: usize) -> u32 {
         let run = runs[index];
         let known_turn = self.turn_of_trace.get(&run.trace).copied();
         let sender = self
@@ -49,7 +50,7 @@ impl State {
         if let Some(sender) = sender {
             // The sender's span may stay open around the receiver, but its own work is over.
             runs[sender].end = runs[sender].end.min(run.start);
-            runs[index] = Run {
+            runs[index] = RunRecord {
                 caller: Some(runs[sender].agent),
                 via: Via::Handoff,
                 ..run
@@ -68,7 +69,7 @@ impl State {
                     && run.start < caller.end
                     && run.over_at() <= caller.end =>
             {
-                runs[index] = Run {
+                runs[index] = RunRecord {
                     caller: Some(caller.agent),
                     via: Via::Tool,
                     ..run
@@ -87,7 +88,7 @@ impl State {
     }
 
     /// One trace can hold a whole conversation. Then only the user starts the agent that just answered.
-    fn is_asked_again(&self, before: &Run, run: &Run) -> bool {
+    fn is_asked_again(&self, before: &RunRecord, run: &RunRecord) -> bool {
         self.has_delegated
             && before.agent == run.agent
             && before.precedes(run)

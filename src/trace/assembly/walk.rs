@@ -1,8 +1,8 @@
 //! Decides which spans of a trace are agents and model calls, and whose they are.
 
 use super::{Names, Tree};
-use crate::trace::record::Name;
-use crate::trace::span::flag;
+use crate::trace::assembly::record::Name;
+use crate::trace::container::span::flag;
 use crate::trace::vocabulary::Role;
 
 #[derive(Clone, Copy, Default)]

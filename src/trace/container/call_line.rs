@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 
 use super::calls::{COLUMNS, Keys};
-use crate::trace::node::Value;
+use crate::trace::source::value::node::Value;
 
 /// `None` for a line that needs the general reader: escapes or structures in a column, or bad JSON.
 #[inline]

@@ -2,8 +2,8 @@
 
 use super::{Outcome, Sink, time_of};
 use crate::trace::ReadOptions;
-use crate::trace::node::{Field, Node, Value};
-use crate::trace::time::MILLISECOND;
+use crate::trace::source::time::MILLISECOND;
+use crate::trace::source::value::node::{Field, Node, Value};
 
 pub const COLUMNS: [&str; 10] = [
     "trace_id",

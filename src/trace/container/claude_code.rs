@@ -4,8 +4,8 @@
 use serde::Deserialize;
 
 use super::{File, Outcome, Sink, span_time};
-use crate::trace::node::Node;
-use crate::trace::span::{Attributes, LogHints, Span, flag};
+use crate::trace::container::span::{Attributes, LogHints, Span, flag};
+use crate::trace::source::value::node::Node;
 
 const SESSION: [&str; 2] = ["sessionId", "session_id"];
 
@@ -87,7 +87,10 @@ fn text_of(content: Node<'_>) -> &str {
         .items()
         .iter()
         .map(|block| block.get("text"))
-        .fold(content.with(crate::trace::node::Value::Null), Node::or)
+        .fold(
+            content.with(crate::trace::source::value::node::Value::Null),
+            Node::or,
+        )
         .or(content)
         .text()
 }
@@ -294,7 +297,7 @@ impl<'a> Line<'a> {
         let summary = if names_agent {
             summary.open()
         } else {
-            summary.with(crate::trace::node::Value::Null)
+            summary.with(crate::trace::source::value::node::Value::Null)
         };
         let in_background =
             summary.get("status").text() == "async_launched" || mentions("Async agent launched");

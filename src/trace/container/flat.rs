@@ -2,8 +2,8 @@
 
 use super::otlp::{attributes, events, linked_trace, required_id};
 use super::{Outcome, Sink, error_of, span_time};
-use crate::trace::node::Node;
-use crate::trace::span::{Attributes, Event, Span};
+use crate::trace::container::span::{Attributes, Event, Span};
+use crate::trace::source::value::node::Node;
 
 const ID: [&str; 3] = ["context.span_id", "span_id", "spanId"];
 const START: [&str; 5] = [

@@ -2,8 +2,8 @@
 
 use super::otlp::{attributes, required_id};
 use super::{Outcome, Sink, error_of};
-use crate::trace::node::{Node, Value};
-use crate::trace::span::{Event, Span};
+use crate::trace::container::span::{Event, Span};
+use crate::trace::source::value::node::{Node, Value};
 
 fn is_span(row: Node) -> bool {
     row.has("operationName") && row.has("spanID")

@@ -2,8 +2,8 @@
 
 use super::otlp::required_id;
 use super::{Outcome, Sink, error_of, span_time};
-use crate::trace::node::Node;
-use crate::trace::span::{Attributes, Span};
+use crate::trace::container::span::{Attributes, Span};
+use crate::trace::source::value::node::Node;
 
 const TRACE: [&str; 2] = ["traceId", "trace_id"];
 const SESSION: [&str; 2] = ["sessionId", "session_id"];
@@ -128,7 +128,7 @@ fn read_observation<'a>(row: Node<'a>, trace: &'a str, sink: &mut impl Sink) -> 
         ..Span::default()
     };
     if is_root {
-        span.log.flags = crate::trace::span::flag::WEAK_PARENT;
+        span.log.flags = crate::trace::container::span::flag::WEAK_PARENT;
     }
     sink.span(&span)
 }

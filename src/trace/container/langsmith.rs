@@ -2,8 +2,8 @@
 
 use super::otlp::required_id;
 use super::{Outcome, Sink, span_time};
-use crate::trace::node::Node;
-use crate::trace::span::{Attributes, Span};
+use crate::trace::container::span::{Attributes, Span};
+use crate::trace::source::value::node::Node;
 
 /// The length of a run's id at the end of each step of `dotted_order`.
 const UUID: usize = 36;

@@ -2,8 +2,8 @@
 
 use super::otlp::{events, required_id};
 use super::{Outcome, Sink, error_of, span_time};
-use crate::trace::node::Node;
-use crate::trace::span::{Attributes, Span};
+use crate::trace::container::span::{Attributes, Span};
+use crate::trace::source::value::node::Node;
 
 pub fn recognises(row: Node) -> bool {
     let has_spans =

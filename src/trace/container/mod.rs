@@ -3,6 +3,7 @@
 mod call_line;
 mod calls;
 mod claude_code;
+pub mod definitions;
 mod flat;
 mod jaeger;
 mod langfuse;
@@ -11,6 +12,7 @@ mod mlflow;
 mod openai_agents;
 mod otlp;
 mod otlp_protobuf;
+pub mod span;
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -19,10 +21,10 @@ use bumpalo::Bump;
 pub use calls::Call;
 use serde::{Deserialize, Serialize};
 
-use super::ReadOptions;
-use super::node::{Node, Value};
-use super::source::Record;
-use super::span::Span;
+use crate::trace::ReadOptions;
+use crate::trace::container::span::Span;
+use crate::trace::source::Record;
+use crate::trace::source::value::node::{Node, Value};
 
 /// Why a record cannot be read.
 pub type Outcome = Result<(), String>;

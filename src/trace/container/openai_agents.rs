@@ -2,8 +2,8 @@
 
 use super::otlp::required_id;
 use super::{Outcome, Sink, span_time};
-use crate::trace::node::Node;
-use crate::trace::span::{Attributes, Span};
+use crate::trace::container::span::{Attributes, Span};
+use crate::trace::source::value::node::Node;
 
 pub fn recognises(row: Node) -> bool {
     matches!(row.get("object").text(), "trace" | "trace.span")

@@ -1,8 +1,8 @@
 //! OTLP as JSON: the Collector's file exporter, Tempo, and Phoenix's download in snake case.
 
 use super::{Outcome, Sink, error_of, span_time};
-use crate::trace::node::{Field, Node, Value};
-use crate::trace::span::{Event, Span};
+use crate::trace::container::span::{Event, Span};
+use crate::trace::source::value::node::{Field, Node, Value};
 
 const RESOURCES: [&str; 3] = ["resourceSpans", "resource_spans", "batches"];
 /// Structured values are messages or tool schemas, which are never this deep.

@@ -5,8 +5,8 @@ use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, status::StatusCode};
 
 use super::{Outcome, Sink};
-use crate::trace::node::{Field, Node, Value};
-use crate::trace::span::{Event, Span};
+use crate::trace::container::span::{Event, Span};
+use crate::trace::source::value::node::{Field, Node, Value};
 
 pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Outcome {
     let about = resource

@@ -1,7 +1,7 @@
 //! Cuts one huge JSON document into smaller, well-formed ones. It tracks brackets and strings only;
 //! jiter does the parsing.
 
-use crate::trace::limits;
+use crate::trace::source::limits;
 
 /// An element this large is cut inside. Smaller ones stay whole, with the fields that follow their spans.
 const LARGE_ELEMENT: usize = 4 << 20;

@@ -40,7 +40,7 @@ pub fn unpack(frame: &[u8]) -> std::io::Result<std::borrow::Cow<'_, [u8]>> {
         return Ok(frame.into());
     }
     let mut bytes = Vec::new();
-    let most = crate::trace::limits::RECORD_BYTES as u64;
+    let most = crate::trace::source::limits::RECORD_BYTES as u64;
     std::io::Read::read_to_end(
         &mut std::io::Read::take(zstd::Decoder::new(frame)?, most),
         &mut bytes,

@@ -7,7 +7,7 @@ use polars::io::parquet::metadata::FileMetadataRef;
 use polars::prelude::*;
 
 use super::Place;
-use crate::trace::limits;
+use crate::trace::source::limits;
 
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_ROWS: usize = 250_000;

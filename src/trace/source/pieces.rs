@@ -9,7 +9,7 @@ use super::document::{Cut, Scanner};
 use super::parquet::ParquetFile;
 use super::stream::Stream;
 use super::{Source, csv, frame};
-use crate::trace::limits;
+use crate::trace::source::limits;
 
 /// Small enough to stay in a core's cache between reading and parsing.
 const PIECE_BYTES: usize = 256 << 10;

@@ -7,8 +7,8 @@ use polars::prelude::{AnyValue, DataFrame, TimeUnit};
 
 use super::parquet::guarded;
 use super::{Layout, Piece, csv, frame};
-use crate::trace::json;
-use crate::trace::node::{self, Node, Value};
+use crate::trace::source::value::json;
+use crate::trace::source::value::node::{self, Node, Value};
 
 pub enum Record<'a> {
     Row(Node<'a>),

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Source;
-use crate::trace::limits;
+use crate::trace::source::limits;
 
 pub struct Stream {
     bytes: Bytes,

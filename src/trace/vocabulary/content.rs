@@ -2,25 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::meaning::{Role, tool_name};
 use super::messages::{self, Message, Speaker};
 use super::slots::{Slot, Slots};
-use crate::trace::node::{Field, Node, Value};
-use crate::trace::span::Span;
+use crate::recording::ToolDefinition;
+use crate::trace::container::span::Span;
+use crate::trace::source::value::node::{Field, Node, Value};
 
 /// Longer text is cut, so that a sample's memory is bounded.
 const TEXT_BYTES: usize = 64 << 10;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ToolDefinition {
-    pub name: String,
-    pub description: String,
-    /// A JSON Schema, or null.
-    pub parameters: Json,
-}
 
 #[derive(Clone, Default)]
 pub struct Content {

@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use super::slots::{Slot, Slots};
 use super::usage::Usage;
 use super::{langchain, messages, names};
-use crate::trace::span::Span;
+use crate::trace::container::span::Span;
 
 /// In rising order of certainty: of two records of one span, the later role wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,6 @@
 //! Finds chat messages in the shapes that vendors and frameworks give them.
 
-use crate::trace::node::{Field, Node, Value};
+use crate::trace::source::value::node::{Field, Node, Value};
 
 const DEPTH: usize = 12;
 

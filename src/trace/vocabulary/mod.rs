@@ -12,7 +12,7 @@ mod openinference;
 mod slots;
 mod usage;
 
-pub use content::{Content, ToolDefinition};
+pub use content::Content;
 pub use meaning::{Meaning, Role};
 pub use names::{is_generic, spelling_key};
 pub use slots::Slots;

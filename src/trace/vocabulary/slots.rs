@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::{genai, langchain, openinference};
-use crate::trace::node::{Field, Node, Value};
+use crate::trace::source::value::node::{Field, Node, Value};
 
 #[derive(Clone, Copy)]
 pub enum Slot {

@@ -1,7 +1,7 @@
 //! Token counts under one rule: input includes cached input, and output includes reasoning.
 
 use super::slots::{Slot, Slots};
-use crate::trace::node::Node;
+use crate::trace::source::value::node::Node;
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {

@@ -1,24 +1,10 @@
 //! One invocation of one agent.
 
-use super::time::{MILLISECOND, SECOND, UNKNOWN};
+use crate::recording::Via;
+use crate::trace::source::time::{MILLISECOND, SECOND, UNKNOWN};
 
 /// An index into `Traffic::agents`, which is sorted by name.
 pub type Agent = u32;
-
-/// How a run came about.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Via {
-    /// It received the user's message.
-    #[default]
-    Start,
-    /// Its caller waited for its answer.
-    Tool,
-    Handoff,
-    /// Code started it after another agent.
-    Sequence,
-    /// A calls file does not say.
-    Logged,
-}
 
 /// The size of a run's context in tokens, from its own model calls.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,13 +17,13 @@ pub struct Context {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Run {
+pub struct RunRecord {
     pub conversation: u64,
     pub trace: u64,
     pub span: u64,
     /// Nanoseconds. Without `clocked` they give the order only.
     pub start: i64,
-    pub(super) end: i64,
+    pub(in crate::trace) end: i64,
     pub clocked: bool,
     /// The user turn, from 0.
     pub turn: u32,
@@ -56,12 +42,12 @@ pub struct Run {
     pub output_tokens: Option<u64>,
     pub cached_tokens: u64,
     pub context: Option<Context>,
-    pub(super) depth: u16,
-    pub(super) opens_turn: bool,
-    pub(super) is_graph_node: bool,
+    pub(in crate::trace) depth: u16,
+    pub(in crate::trace) opens_turn: bool,
+    pub(in crate::trace) is_graph_node: bool,
 }
 
-impl Run {
+impl RunRecord {
     pub fn start_time(&self) -> Option<i64> {
         (self.clocked && self.start != UNKNOWN).then_some(self.start)
     }
@@ -80,7 +66,7 @@ impl Run {
 
     /// Whether `later` starts once this run is over. Times rounded to seconds or milliseconds get that much leeway.
     #[inline]
-    pub fn precedes(&self, later: &Run) -> bool {
+    pub fn precedes(&self, later: &RunRecord) -> bool {
         let rounded_to = |unit: i64| self.start % unit == 0 && later.start % unit == 0;
         let leeway = || match self.via {
             Via::Logged if rounded_to(SECOND) => SECOND,

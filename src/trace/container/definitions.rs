@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::container::Format;
-use super::traffic::Traffic;
 use crate::frontmatter::Frontmatter;
+use crate::trace::assembly::traffic::Traffic;
+use crate::trace::container::Format;
 
 pub struct Definition {
     pub path: PathBuf,
@@ -32,7 +32,7 @@ pub fn is_built_in(name: &str) -> bool {
 
 /// In the folders that the sessions worked in, above the transcripts, and in `project`. An earlier one outranks a later.
 pub fn definition_folders(traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
-    if !traffic.reading.formats.contains_key(&Format::ClaudeCode) {
+    if !traffic.intake.formats.contains_key(&Format::ClaudeCode) {
         return Vec::new();
     }
     let folders: BTreeSet<PathBuf> = traffic
@@ -51,7 +51,7 @@ pub fn definition_folders(traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
         .flat_map(|folder| folder.ancestors())
         .collect();
     let projects = traffic
-        .reading
+        .intake
         .projects
         .iter()
         .map(Path::new)

@@ -1,6 +1,6 @@
 //! A plain span: what a container yields and a vocabulary reads.
 
-use super::node::{Field, Node};
+use crate::trace::source::value::node::{Field, Node};
 
 #[derive(Default)]
 pub struct Span<'a> {
@@ -82,7 +82,9 @@ impl<'a> Attributes<'a> {
     }
 
     pub fn text(self, key: &'a str, text: &'a str) -> Self {
-        let value = self.row.with(super::node::Value::Text(text));
+        let value = self
+            .row
+            .with(crate::trace::source::value::node::Value::Text(text));
         self.set(key, value)
     }
 

@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::assembly::Names;
-use super::reading::Reading;
-use super::record::{CallRecord, known};
-use super::run::{Agent, Run, Via};
-use super::store::{SHARDS, Store, shard_in};
+use crate::recording::Via;
+use crate::trace::assembly::Names;
+use crate::trace::assembly::record::{CallRecord, known};
+use crate::trace::assembly::run::{Agent, RunRecord};
+use crate::trace::assembly::store::{SHARDS, Store, shard_in};
+use crate::trace::intake::Intake;
 
 pub struct Traffic {
     /// Sorted.
@@ -15,14 +16,14 @@ pub struct Traffic {
     pub is_entry: Vec<bool>,
     /// Code orders the agents, so none of them is a router.
     pub is_pipeline: bool,
-    pub reading: Reading,
-    pub(super) store: Store,
-    pub(super) names: Names,
+    pub intake: Intake,
+    pub(in crate::trace) store: Store,
+    pub(in crate::trace) names: Names,
     /// By conversation, then by turn and start.
-    pub(super) runs: Vec<Run>,
+    pub(in crate::trace) runs: Vec<RunRecord>,
     /// For each name in a calls file, its agent. Empty where calls are among `runs`: they become
     /// runs only on demand when each trace is its own conversation, which saves most of their memory.
-    pub(super) loose_calls: Vec<Agent>,
+    pub(in crate::trace) loose_calls: Vec<Agent>,
 }
 
 impl Traffic {
@@ -30,18 +31,18 @@ impl Traffic {
     pub fn fold<T: Send>(
         &self,
         new: impl Fn() -> T + Sync,
-        add: impl Fn(&mut T, &[Run]) + Sync,
+        add: impl Fn(&mut T, &[RunRecord]) + Sync,
         merge: impl Fn(T, T) -> T + Sync,
     ) -> T {
         self.fold_shards(SHARDS, new, add, merge)
     }
 
     /// As `fold`, but over the loose calls of the first `call_shards` only.
-    pub(super) fn fold_shards<T: Send>(
+    pub(in crate::trace) fn fold_shards<T: Send>(
         &self,
         call_shards: usize,
         new: impl Fn() -> T + Sync,
-        add: impl Fn(&mut T, &[Run]) + Sync,
+        add: impl Fn(&mut T, &[RunRecord]) + Sync,
         merge: impl Fn(T, T) -> T + Sync,
     ) -> T {
         let threads = rayon::current_num_threads();
@@ -75,7 +76,7 @@ impl Traffic {
     }
 
     /// The runs of a conversation that came from spans.
-    pub fn conversation(&self, hash: u64) -> &[Run] {
+    pub fn conversation(&self, hash: u64) -> &[RunRecord] {
         let rest = &self.runs[self.runs.partition_point(|run| run.conversation < hash)..];
         &rest[..rest.partition_point(|run| run.conversation == hash)]
     }
@@ -90,11 +91,11 @@ impl Traffic {
     }
 
     #[inline]
-    pub fn is_specialist(&self, run: &Run) -> bool {
+    pub fn is_specialist(&self, run: &RunRecord) -> bool {
         !self.is_entry[run.agent as usize]
     }
 
-    /// What `Run::model` indexes.
+    /// What `RunRecord::model` indexes.
     pub fn models(&self) -> &[String] {
         &self.names.text
     }
@@ -118,8 +119,8 @@ impl Traffic {
 }
 
 #[inline]
-pub(super) fn run_of(call: &CallRecord, agents: &[Agent]) -> Run {
-    Run {
+pub(in crate::trace) fn run_of(call: &CallRecord, agents: &[Agent]) -> RunRecord {
+    RunRecord {
         conversation: call.trace,
         trace: call.trace,
         start: call.start,
@@ -131,6 +132,6 @@ pub(super) fn run_of(call: &CallRecord, agents: &[Agent]) -> Run {
         via: Via::Logged,
         input_tokens: known(call.input).map(u64::from),
         output_tokens: known(call.output).map(u64::from),
-        ..Run::default()
+        ..RunRecord::default()
     }
 }

@@ -2,7 +2,9 @@
 
 use bumpalo::Bump;
 
-use super::{json, python_repr, time};
+use crate::trace::source::time;
+use crate::trace::source::value::json;
+use crate::trace::source::value::python_repr;
 
 /// Exports encode JSON inside strings up to this many times.
 const ENCODINGS: usize = 4;

@@ -9,8 +9,8 @@ use bumpalo::Bump;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use regex::{Captures, Regex};
 
-use super::limits;
-use super::node::{Field, Node, Value};
+use crate::trace::source::limits;
+use crate::trace::source::value::node::{Field, Node, Value};
 
 pub struct Invalid {
     pub index: usize,

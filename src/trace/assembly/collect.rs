@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::container::{Call, Outcome, Sink};
-use super::node::Value;
-use super::record::{
+use crate::trace::ReadOptions;
+use crate::trace::assembly::record::{
     CallName, CallRecord, Interner, LOG_AGENTS, NO_COUNT, NO_NAME, Name, SpanRecord, hash, hash_id,
 };
-use super::span::{Span, flag};
-use super::time::UNKNOWN;
-use super::vocabulary::{Meaning, Slots};
-use super::{ReadOptions, limits};
+use crate::trace::container::span::{Span, flag};
+use crate::trace::container::{Call, Outcome, Sink};
+use crate::trace::source::limits;
+use crate::trace::source::time::UNKNOWN;
+use crate::trace::source::value::node::Value;
+use crate::trace::vocabulary::{Meaning, Slots};
 
 /// What the threads that read share.
 pub struct Shared {

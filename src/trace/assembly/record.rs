@@ -6,8 +6,8 @@ use base64::Engine;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::time::UNKNOWN;
-use super::vocabulary::Role;
+use crate::trace::source::time::UNKNOWN;
+use crate::trace::vocabulary::Role;
 
 /// An index into a table of names.
 pub type Name = u32;

@@ -5,11 +5,11 @@ use std::ops::{Deref, Range};
 use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;
 
-use super::collect::Shared;
-use super::container::Format;
-use super::record::{CallRecord, SpanRecord};
-use super::source::{Layout, Place, Source};
-use super::span::flag;
+use crate::trace::assembly::collect::Shared;
+use crate::trace::assembly::record::{CallRecord, SpanRecord};
+use crate::trace::container::Format;
+use crate::trace::container::span::flag;
+use crate::trace::source::{Layout, Place, Source};
 
 /// With millions of calls, one shard still fits a core's cache.
 pub const SHARDS: usize = 128;

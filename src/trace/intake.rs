@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::collect::{Records, WrittenTime};
-use super::container::Format;
+use crate::trace::assembly::collect::{Records, WrittenTime};
+use crate::trace::container::Format;
 use crate::words::{count, list};
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl std::ops::AddAssign for Gaps {
 }
 
 #[derive(Default)]
-pub struct Reading {
+pub struct Intake {
     pub formats: BTreeMap<Format, Read>,
     pub empty_files: Vec<String>,
     /// Each with why it is no trace file.
@@ -61,7 +61,7 @@ pub struct Reading {
     written_times: Vec<WrittenTime>,
 }
 
-impl Reading {
+impl Intake {
     pub(super) fn add(&mut self, format: Format, count: u64, records: &Records) {
         self.formats.entry(format).or_default().records += count;
         self.projects.extend(records.projects.iter().cloned());
@@ -82,7 +82,7 @@ impl Reading {
                 serde_json::from_str(&written.text).unwrap_or_default()
             }
             Some(written) => written.text.clone().into(),
-            None => super::time::format(time).into(),
+            None => crate::trace::source::time::format(time).into(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::run::{Agent, Run};
+use crate::trace::{Agent, RunRecord};
 
 /// Marks an agent whose first run overlapped the one before it, so that their order means nothing.
 const ALONGSIDE: u32 = 1 << 31;
@@ -48,9 +48,9 @@ pub struct ChainTally {
 impl ChainTally {
     /// `specialists` are one conversation's runs, in order.
     #[inline]
-    pub fn add<'a>(&mut self, conversation: u64, specialists: impl Iterator<Item = &'a Run>) {
+    pub fn add<'a>(&mut self, conversation: u64, specialists: impl Iterator<Item = &'a RunRecord>) {
         self.key.clear();
-        let mut stage: Option<(usize, &Run)> = None;
+        let mut stage: Option<(usize, &RunRecord)> = None;
         for run in specialists {
             if self.key.iter().any(|agent| agent & !ALONGSIDE == run.agent) {
                 continue;

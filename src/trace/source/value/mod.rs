@@ -1,0 +1,5 @@
+//! The lazily parsed values that every source yields.
+
+pub mod json;
+pub mod node;
+mod python_repr;
