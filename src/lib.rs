@@ -15,6 +15,7 @@ mod jsonl;
 mod pattern;
 pub mod plan;
 pub mod process;
+pub mod prompt;
 pub mod recording;
 pub mod render;
 pub mod runner;

@@ -1,7 +1,7 @@
 //! Drafts of the files that a change needs, filled from the audit's evidence.
 
 pub mod contract;
-pub mod prompt;
+pub use crate::prompt;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

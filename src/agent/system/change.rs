@@ -12,8 +12,8 @@ use crate::agent::skills::SKILL_FILE;
 use crate::audit::profile::{Profiles, Prompt};
 use crate::audit::wording::Line;
 use crate::change::Change;
+use crate::prompt::{self, Edited, Note};
 use crate::scaffold::contract;
-use crate::scaffold::prompt::{self, Edited, Note};
 use crate::words::{did_you_mean, list, slug};
 
 const MAY_ANSWER: &str =
