@@ -90,6 +90,16 @@ impl Intake {
         self.formats.keys().any(|format| *format != Format::Calls)
     }
 
+    /// Whether the traced program gives the same tools to all its agents, so that sharing them is no fault.
+    pub fn agents_share_built_in_tools(&self) -> bool {
+        self.formats.contains_key(&Format::ClaudeCode)
+    }
+
+    /// Whether the traced program ships an agent of this name. The user's own definition may replace it.
+    pub fn is_built_in_agent(&self, name: &str) -> bool {
+        self.formats.contains_key(&Format::ClaudeCode) && crate::trace::is_built_in(name)
+    }
+
     /// Such as "OTLP (2 files)".
     pub fn summary(&self) -> Vec<String> {
         self.formats

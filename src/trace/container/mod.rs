@@ -66,6 +66,11 @@ impl Format {
         Self::Calls,
     ];
 
+    /// Whether records are messages, whose parts are merged into spans by id.
+    pub fn is_message_log(self) -> bool {
+        self == Self::ClaudeCode
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Otlp => "OTLP",
