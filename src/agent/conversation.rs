@@ -3,98 +3,184 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Agent;
-use super::dispatch::{Handoff, writes_of};
-use super::journal::{Run, Stop};
-use super::model::Message;
-use super::turn::Budget;
+use super::limits::Budget;
+use super::outcome::{Handoff, Outcome, Tally};
+use super::recorder::{History, Recorder};
+use super::run::{Cause, Shared, run};
+use super::stop::Stop;
+use super::tool::Agent;
+use crate::recording::{Recording, Via};
 
 /// Agents that pass one message on more often than this are going round in circles.
 const MOST_HANDOFFS: usize = 6;
 
+/// A conversation that takes the user's messages one at a time, and records all that happens.
 pub struct Conversation<'a> {
-    main: Arc<Agent<'a>>,
-    history: Vec<Message>,
-    holder: Option<Holder<'a>>,
+    agents: Agents<'a>,
     budget: Budget,
+    recording: Recording,
 }
 
-/// It has a history of its own, as its prompt and tools are not the main agent's.
+/// What came of one message of the user's.
+pub struct Answer {
+    pub stop: Stop,
+    /// The time that went on retries, which is no latency of the system.
+    pub waited: Duration,
+    /// A request held more than the one before and counted no more, as when a server drops old
+    /// messages.
+    pub context_was_cut: bool,
+    pub runs: super::events::Runs,
+}
+
+/// The agents that speak to the user.
+struct Agents<'a> {
+    main: Arc<Agent<'a>>,
+    main_history: History,
+    holder: Option<Holder<'a>>,
+}
+
+/// The specialist that the conversation was handed to.
 struct Holder<'a> {
     agent: Arc<Agent<'a>>,
-    history: Vec<Message>,
-    /// What the main agent will be told.
+    /// A history of its own, as its prompt and tools are not the main agent's.
+    history: History,
+    /// What the next agent will be told of this one's turns.
     happened: String,
 }
 
-pub struct Answer {
-    pub stop: Stop,
-    pub runs: Vec<Run>,
-}
-
 impl<'a> Conversation<'a> {
-    /// `time` is for the whole conversation, as is the main agent's limit on tokens.
+    /// Starts a conversation. `time` is for all of it, as is the main agent's limit on tokens.
     pub fn new(main: Arc<Agent<'a>>, time: Duration) -> Self {
+        let mut recording = Recording::default();
+        let main_history = History::of(&main, &Recorder::new(&mut recording));
         Conversation {
             budget: Budget::new(main.limits.tokens, time),
-            main,
-            history: Vec::new(),
-            holder: None,
+            agents: Agents {
+                main,
+                main_history,
+                holder: None,
+            },
+            recording,
         }
     }
 
+    /// Answers one message of the user's, which adds a turn to the recording.
     pub fn send(&mut self, text: &str) -> Answer {
-        let (mut runs, mut message, mut said_so_far) = (Vec::new(), text.to_owned(), String::new());
+        let recorder = Recorder::new(&mut self.recording);
+        let shared = Shared {
+            budget: &self.budget,
+            recorder: &recorder,
+        };
+        let mut tally = Tally::default();
+        let stop = self.agents.answer(text, &mut tally, shared);
+        recorder.end_turn(text, stop.told());
+        Answer {
+            stop,
+            waited: tally.waited,
+            context_was_cut: tally.context_was_cut,
+            runs: super::events::Runs::of(&self.recording, &tally),
+        }
+    }
+
+    /// All that has happened so far, with a turn for each message that was sent.
+    pub fn recording(&self) -> &Recording {
+        &self.recording
+    }
+}
+
+/// What a run said to the user.
+fn said_in<'o>(outcome: &'o Outcome) -> &'o str {
+    match (&outcome.stop, &outcome.handoff) {
+        (Stop::Answered(text), _) => text.trim(),
+        (_, Some(handoff)) => handoff.said.trim(),
+        _ => "",
+    }
+}
+
+impl<'a> Agents<'a> {
+    /// Gives the message to whoever holds the conversation, and follows their handoffs.
+    fn answer(&mut self, text: &str, tally: &mut Tally, shared: Shared) -> Stop {
+        let mut said = Vec::new();
+        let mut cause = Cause::default();
+        let mut context = None;
         for _ in 0..=MOST_HANDOFFS {
-            let (run, handoff) = match &mut self.holder {
-                Some(holder) => holder.agent.run(&mut holder.history, message, &self.budget),
-                None => self.main.run(&mut self.history, message, &self.budget),
-            };
-            let said = match (&run.stop, &handoff) {
-                (Stop::Answered(said), _) | (_, Some(Handoff { said, .. })) => said.trim(),
-                _ => "",
-            };
-            if let Some(holder) = &mut self.holder {
-                holder.happened += &format!(
-                    "\nThe user said: {text}\nIt answered: {said}{}",
-                    writes_of(&run)
-                );
+            let caller = cause.caller;
+            let outcome = self.run_holder(context, text, cause, shared);
+            if let Some(caller) = caller {
+                shared.recorder.link_handoff(caller, outcome.run);
             }
-            said_so_far = format!("{said_so_far}\n{said}").trim().into();
-            let stop = match &run.stop {
-                Stop::Answered(_) | Stop::Empty if !said_so_far.is_empty() => {
-                    Stop::Answered(said_so_far.clone())
-                }
-                stop => stop.clone(),
+            if !said_in(&outcome).is_empty() {
+                said.push(said_in(&outcome).to_owned());
+            }
+            tally.add(outcome.tally);
+
+            let Some(handoff) = outcome.handoff else {
+                return match outcome.stop {
+                    Stop::Answered(_) | Stop::Empty if !said.is_empty() => {
+                        Stop::Answered(said.join("\n"))
+                    }
+                    stop => stop,
+                };
             };
-            runs.push(run);
-            let Some(Handoff { to, note, .. }) = handoff else {
-                return Answer { stop, runs };
-            };
-            let holder = to.map(|agent| Holder {
-                agent,
-                history: Vec::new(),
-                happened: String::new(),
-            });
-            message = match std::mem::replace(&mut self.holder, holder) {
-                Some(Holder {
-                    agent, happened, ..
-                }) => {
-                    format!(
-                        "{text}\nKnown: {} held the conversation, and hands it back: {note}{happened}",
-                        agent.name
-                    )
-                }
-                None => format!(
-                    "{text}\nKnown: {} hands you this conversation: {note}",
-                    self.main.name
-                ),
+            context = Some(self.hand_over(&handoff, shared.recorder));
+            cause = Cause {
+                via: Via::Handoff,
+                caller: Some(outcome.run),
+                brief: handoff.arguments,
             };
         }
         self.holder = None;
-        Answer {
-            stop: Stop::TurnLimit,
-            runs,
+        Stop::TurnLimit
+    }
+
+    /// Runs the agent that holds the conversation. A handoff's `context` is a message of its own,
+    /// so that nothing is ever added to the user's words.
+    fn run_holder(
+        &mut self,
+        context: Option<String>,
+        text: &str,
+        cause: Cause,
+        shared: Shared,
+    ) -> Outcome<'a> {
+        let (agent, history) = match &mut self.holder {
+            Some(holder) => (&holder.agent, &mut holder.history),
+            None => (&self.main, &mut self.main_history),
+        };
+        if let Some(context) = context {
+            history.push_user(context, shared.recorder);
         }
+        history.push_user(text.into(), shared.recorder);
+        let outcome = run(agent, history, cause, shared);
+        if let Some(holder) = &mut self.holder {
+            let said = said_in(&outcome);
+            let writes = outcome.tally.sentence_on_writes();
+            holder.happened += &format!("\nThe user said: {text}\nIt answered: {said}{writes}");
+        }
+        outcome
+    }
+
+    /// Moves the conversation, and returns what the agent that takes it is told.
+    fn hand_over(&mut self, handoff: &Handoff<'a>, recorder: &Recorder) -> String {
+        let note = handoff.note();
+        let context = match self.holder.take() {
+            Some(Holder {
+                agent, happened, ..
+            }) => format!(
+                "Agent `{}` held the conversation, and hands it back: {note}{happened}",
+                agent.name
+            ),
+            None => format!(
+                "Agent `{}` hands you this conversation: {note}",
+                self.main.name
+            ),
+        };
+        if let Some(agent) = &handoff.to {
+            self.holder = Some(Holder {
+                agent: Arc::clone(agent),
+                history: History::of(agent, recorder),
+                happened: String::new(),
+            });
+        }
+        context
     }
 }

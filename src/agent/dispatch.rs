@@ -1,236 +1,273 @@
 //! Runs the tool calls of one reply: reads at the same time, then writes in order.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::journal::{Run, Stop, Times, ToolStep};
-use super::model::Call;
-use super::tool::{Action, Tool, typed_result};
-use super::turn::Budget;
-use super::{Agent, search};
+use super::limits::Budget;
+use super::model::{Call, ToolResult};
+use super::outcome::{Handoff, Outcome, Tally};
+use super::recorder::times_since;
+use super::search;
+use super::stop::Stop;
+use super::tool::{Action, Agent, Tool};
+use super::typed::typed_result;
+use crate::recording::ToolStep;
 use crate::time::nanoseconds;
 use crate::words::list;
 
 const MOST_CALLS: usize = 16;
 const MOST_AT_ONCE: usize = 8;
 
+/// Runs a specialist on a message, given the arguments of the call that the message came from.
+pub type Delegate<'d, 'a> = &'d (dyn Fn(&Agent<'a>, String, &Value) -> Outcome<'a> + Sync);
+
+/// What runs one agent's tool calls.
+pub struct Dispatcher<'d, 'a> {
+    pub agent: &'d Agent<'a>,
+    pub budget: &'d Budget,
+    pub delegate: Delegate<'d, 'a>,
+}
+
+/// What came of the calls of one reply. Steps and results are in the order of the calls.
+#[derive(Default)]
 pub struct Batch<'a> {
-    /// In the order of the calls.
     pub steps: Vec<ToolStep>,
-    pub waited: Duration,
+    pub results: Vec<ToolResult>,
+    pub tally: Tally,
     pub handoff: Option<Handoff<'a>>,
-    /// A specialist's stop that ends its caller too.
+    /// A stop that ends the agent's run, such as a failure of a specialist's model.
     pub stop: Option<Stop>,
 }
 
-pub struct Handoff<'a> {
-    /// `None` is the main agent.
-    pub to: Option<Arc<Agent<'a>>>,
-    pub note: String,
-    /// What the agent told the user as it handed over.
-    pub said: String,
+/// A call whose tool exists, and whose arguments fit it.
+struct Accepted<'d, 'a> {
+    /// Its place among the calls of the reply.
+    index: usize,
+    tool: &'d Tool<'a>,
+    call: &'d Call,
 }
 
-fn refused(call: &Call, reason: String) -> ToolStep {
-    let arguments = call.arguments.clone().unwrap_or_default();
-    ToolStep {
-        name: call.name.clone(),
-        arguments,
-        result: Err(reason),
-        wrote: false,
-        inner: None,
-        times: Times::since(nanoseconds()),
+/// What came of one call.
+struct Done {
+    step: ToolStep,
+    result: ToolResult,
+    tally: Tally,
+    /// The stop of its specialist, if that ends the caller too.
+    stop: Option<Stop>,
+}
+
+impl Done {
+    fn new(call: &Call, name: &str, arguments: Value, result: Result<String, String>) -> Self {
+        let is_error = result.is_err();
+        let (Ok(text) | Err(text)) = result;
+        Done {
+            step: ToolStep {
+                name: name.into(),
+                call_id: call.id.clone(),
+                times: Some(times_since(nanoseconds())),
+                arguments: arguments.into(),
+                result: json!(text).into(),
+                failed: is_error,
+                ..ToolStep::default()
+            },
+            result: ToolResult {
+                id: call.id.clone(),
+                text,
+                is_error,
+            },
+            tally: Tally::default(),
+            stop: None,
+        }
+    }
+
+    fn refused(call: &Call, reason: impl Into<String>) -> Self {
+        let arguments = call.readable_arguments().clone();
+        Done::new(call, &call.name, arguments, Err(reason.into()))
     }
 }
 
-fn waited(step: &ToolStep) -> Duration {
-    step.inner
-        .as_ref()
-        .map_or(Duration::ZERO, |inner| inner.waited)
+/// The time that retries cost calls that ran together: by how much they put off the slowest's end.
+fn overlapped_wait(reads: &[&Done]) -> Duration {
+    let mut slowest = Duration::ZERO;
+    let mut slowest_without_waits = Duration::ZERO;
+    for read in reads {
+        let seconds = read.step.times.map_or(0.0, |times| times.seconds());
+        let length = Duration::from_secs_f64(seconds);
+        slowest = slowest.max(length);
+        slowest_without_waits = slowest_without_waits.max(length.saturating_sub(read.tally.waited));
+    }
+    slowest - slowest_without_waits
 }
 
-fn ending_stop(step: &ToolStep) -> Option<Stop> {
-    step.inner
-        .as_ref()
-        .map(|inner| inner.stop.clone())
-        .filter(Stop::ends_all)
-}
-
-impl<'a> Agent<'a> {
-    pub(super) fn dispatch(&self, calls: &[Call], budget: &Budget) -> Batch<'a> {
+impl<'a> Dispatcher<'_, 'a> {
+    pub fn dispatch(&self, calls: &[Call]) -> Batch<'a> {
         let calls: Vec<_> = calls.iter().map(search::unwrapped).collect();
-        let steps: Vec<OnceLock<ToolStep>> = calls.iter().map(|_| OnceLock::new()).collect();
-        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        let slots: Vec<OnceLock<Done>> = calls.iter().map(|_| OnceLock::new()).collect();
+        let mut reads = Vec::new();
+        let mut writes = Vec::new();
         for (index, call) in calls.iter().enumerate() {
             match self.accept(index, call) {
-                Ok((tool, arguments)) => if tool.may_write() {
-                    &mut writes
-                } else {
-                    &mut reads
-                }
-                .push((index, tool, arguments)),
-                Err(reason) => _ = steps[index].set(refused(call, reason)),
+                Ok(tool) if tool.may_write() => writes.push(Accepted { index, tool, call }),
+                Ok(tool) => reads.push(Accepted { index, tool, call }),
+                Err(reason) => _ = slots[index].set(Done::refused(call, reason)),
             }
         }
-        let next = AtomicUsize::new(0);
-        let read = || {
-            while let Some((index, tool, arguments)) = reads.get(next.fetch_add(1, Relaxed)) {
-                _ = steps[*index].set(self.perform(tool, arguments, budget));
-            }
-        };
-        std::thread::scope(|scope| {
-            (1..reads.len().min(MOST_AT_ONCE)).for_each(|_| _ = scope.spawn(read));
-            read();
-        });
-        let done = || reads.iter().filter_map(|(index, ..)| steps[*index].get());
-        // Waits that overlap count once: by how much they put off the end of the slowest read.
-        let slowest =
-            |length: &dyn Fn(&ToolStep) -> Duration| done().map(length).max().unwrap_or_default();
-        let overlapped = slowest(&|step| step.times.length())
-            - slowest(&|step| step.times.length().saturating_sub(waited(step)));
+
+        self.read_together(&reads, &slots);
+        let done_reads: Vec<_> = reads
+            .iter()
+            .filter_map(|read| slots[read.index].get())
+            .collect();
+        let mut waited = overlapped_wait(&done_reads);
         let mut batch = Batch {
-            steps: Vec::new(),
-            waited: overlapped,
-            handoff: None,
-            stop: done().find_map(ending_stop),
+            stop: done_reads.iter().find_map(|read| read.stop.clone()),
+            ..Batch::default()
         };
-        for (index, tool, arguments) in writes {
-            batch.stop = batch
-                .stop
-                .or(budget.stop().filter(|stop| *stop != Stop::TokenLimit));
-            let step = match &tool.action {
-                _ if batch.stop.is_some() => {
-                    refused(&calls[index], "not run, as the turn has stopped".into())
-                }
-                Action::Handoff(_) if batch.handoff.is_some() => {
-                    refused(&calls[index], "not run: one handoff at a time".into())
-                }
-                _ => self.perform(tool, arguments, budget),
-            };
-            if let (Action::Handoff(to), Ok(_)) = (&tool.action, &step.result) {
-                let note = arguments["request"]
-                    .as_str()
-                    .or(arguments["summary"].as_str())
-                    .unwrap_or_default()
-                    .into();
-                batch.handoff = Some(Handoff {
-                    to: to.clone(),
-                    note,
-                    said: String::new(),
-                });
-            }
-            (batch.waited, batch.stop) = (
-                batch.waited + waited(&step),
-                batch.stop.or(ending_stop(&step)),
-            );
-            _ = steps[index].set(step);
+        for write in &writes {
+            let done = self.write(write, &mut batch);
+            waited += done.tally.waited;
+            _ = slots[write.index].set(done);
         }
-        Batch {
-            steps: steps.into_iter().filter_map(OnceLock::into_inner).collect(),
-            ..batch
+
+        for done in slots.into_iter().filter_map(OnceLock::into_inner) {
+            batch.steps.push(done.step);
+            batch.results.push(done.result);
+            batch.tally.add(done.tally);
         }
+        // The sum would count waits that overlapped more than once.
+        batch.tally.waited = waited;
+        batch
     }
 
-    fn accept<'c>(&self, index: usize, call: &'c Call) -> Result<(&Tool<'a>, &'c Value), String> {
+    /// The tool that a call is for, or why the call is refused.
+    fn accept(&self, index: usize, call: &Call) -> Result<&Tool<'a>, String> {
         if index >= MOST_CALLS {
             return Err(format!(
                 "not run: at most {MOST_CALLS} calls run in one turn. Make it again"
             ));
         }
-        let offered = || {
-            list(
-                &self
-                    .offered
-                    .iter()
-                    .map(|tool| &tool.name)
-                    .collect::<Vec<_>>(),
-                40,
-            )
+        let name = &call.name;
+        let tools = &self.agent.tools;
+        let Some(tool) = tools.iter().find(|tool| tool.definition.name == *name) else {
+            let offered: Vec<_> = self.agent.offered.iter().map(|tool| &tool.name).collect();
+            let offered = list(&offered, 40);
+            return Err(format!(
+                "there is no tool `{name}`. The tools are {offered}"
+            ));
         };
-        let tool = self
-            .tools
-            .iter()
-            .find(|tool| tool.definition.name == call.name);
-        let tool = tool.ok_or_else(|| {
-            format!(
-                "there is no tool `{}`. The tools are {}",
-                call.name,
-                offered()
-            )
-        })?;
-        let checked = call
-            .arguments
-            .as_ref()
-            .map_err(String::clone)
-            .and_then(|arguments| tool.check(arguments).map(|()| arguments));
-        Ok((
-            tool,
-            checked.map_err(|fault| format!("bad arguments: {fault}"))?,
-        ))
+        let checked = match &call.arguments {
+            Ok(arguments) => tool.check(arguments),
+            Err(fault) => Err(fault.clone()),
+        };
+        checked.map_err(|fault| format!("bad arguments: {fault}"))?;
+        Ok(tool)
     }
 
-    fn perform(&self, tool: &Tool<'a>, given: &Value, budget: &Budget) -> ToolStep {
-        let (name, start) = (tool.name.clone(), nanoseconds());
-        let prepared = tool
-            .prepare
-            .as_ref()
-            .map_or_else(|| Ok(given.clone()), |prepare| prepare(given));
-        let (mut inner, arguments) = (None, prepared.as_ref().unwrap_or(given).clone());
-        let mut ask = |agent: &Agent, message: String| {
-            let run: &Run = inner.insert(Box::new(agent.run(&mut Vec::new(), message, budget).0));
-            match &run.stop {
-                Stop::Answered(answer) => Ok(answer.clone()),
-                stop => Err(format!("{} gave no answer: {stop}.", agent.name)),
+    fn read_together(&self, reads: &[Accepted<'_, 'a>], slots: &[OnceLock<Done>]) {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            while let Some(read) = reads.get(next.fetch_add(1, Relaxed)) {
+                _ = slots[read.index].set(self.perform(read));
             }
         };
-        let result = prepared.and_then(|_| match &tool.action {
-            Action::Function(_)
-                if tool.writes
-                    && !self
-                        .gate
-                        .as_ref()
-                        .is_some_and(|approves| approves(&name, &arguments)) =>
-            {
+        std::thread::scope(|scope| {
+            for _ in 1..reads.len().min(MOST_AT_ONCE) {
+                scope.spawn(work);
+            }
+            work();
+        });
+    }
+
+    /// Performs a call that may write, unless the batch has stopped. Notes a stop or a handoff.
+    fn write(&self, write: &Accepted<'_, 'a>, batch: &mut Batch<'a>) -> Done {
+        if batch.stop.is_none() {
+            batch.stop = self.budget.stop_of_writes();
+        }
+        if batch.stop.is_some() {
+            return Done::refused(write.call, "not run, as the turn has stopped");
+        }
+        if matches!(write.tool.action, Action::Handoff(_)) && batch.handoff.is_some() {
+            return Done::refused(write.call, "not run: one handoff at a time");
+        }
+        let done = self.perform(write);
+        batch.stop = done.stop.clone();
+        if let Action::Handoff(to) = &write.tool.action
+            && !done.step.failed
+        {
+            batch.handoff = Some(Handoff {
+                to: to.clone(),
+                arguments: write.call.readable_arguments().clone(),
+                said: String::new(),
+            });
+        }
+        done
+    }
+
+    fn perform(&self, accepted: &Accepted<'_, 'a>) -> Done {
+        let Accepted { tool, call, .. } = *accepted;
+        let start = nanoseconds();
+        let given = call.readable_arguments();
+        let prepared = match &tool.prepare {
+            Some(prepare) => prepare(given),
+            None => Ok(given.clone()),
+        };
+        let mut done = match prepared {
+            Ok(arguments) => self.act(tool, call, arguments),
+            Err(reason) => Done::new(call, &tool.name, given.clone(), Err(reason)),
+        };
+        done.step.kind = tool.kind();
+        done.step.times = Some(times_since(start));
+        if tool.writes && !done.step.failed {
+            done.step.writes = Some(true);
+            let arguments = done.step.arguments.reveal();
+            done.tally.writes.push(format!("{} {arguments}", tool.name));
+        }
+        done
+    }
+
+    fn act(&self, tool: &Tool<'a>, call: &Call, arguments: Value) -> Done {
+        let result = match &tool.action {
+            Action::Function(_) if tool.writes && !self.is_approved(tool, &arguments) => {
                 Err("this write was not approved, and nothing was changed".into())
             }
-            Action::Function(run) => run(&arguments),
-            Action::Delegate(agent) => ask(
-                agent,
-                arguments["request"].as_str().unwrap_or_default().into(),
-            ),
-            Action::Typed(agent) => typed_result(&ask(agent, arguments.to_string())?),
+            Action::Function(function) => function(&arguments),
             Action::Handoff(_) => Ok("Handed over.".into()),
-        });
-        // Its caller may try again, and must not do twice what was done.
-        let result =
-            result.map_err(|error| error + &inner.as_deref().map(writes_of).unwrap_or_default());
-        ToolStep {
-            wrote: tool.writes && result.is_ok(),
-            name,
-            arguments,
-            result,
-            inner,
-            times: Times::since(start),
-        }
+            Action::Delegate(specialist) | Action::Typed(specialist) => {
+                return self.ask(specialist, tool, call, arguments);
+            }
+        };
+        Done::new(call, &tool.name, arguments, result)
     }
-}
 
-/// A sentence on what was changed, so that a caller does not do it again.
-pub fn writes_of(run: &Run) -> String {
-    let mut events = Vec::new();
-    run.add_events(&mut events);
-    let transcript = crate::eval::Transcript(events);
-    let writes: Vec<_> = transcript
-        .tool_calls()
-        .filter(|call| call.writes == Some(true))
-        .map(|call| format!("{} {}", call.name, call.args))
-        .collect();
-    if writes.is_empty() {
-        String::new()
-    } else {
-        format!(" It made these changes: {}.", writes.join("; "))
+    fn is_approved(&self, tool: &Tool, arguments: &Value) -> bool {
+        let gate = self.agent.gate.as_ref();
+        gate.is_some_and(|approves| approves(&tool.name, arguments))
+    }
+
+    fn ask(&self, specialist: &Agent<'a>, tool: &Tool, call: &Call, arguments: Value) -> Done {
+        let is_typed = matches!(tool.action, Action::Typed(_));
+        let message = if is_typed {
+            arguments.to_string()
+        } else {
+            arguments["request"].as_str().unwrap_or_default().into()
+        };
+        let outcome = (self.delegate)(specialist, message, &arguments);
+        let result = match &outcome.stop {
+            Stop::Answered(answer) if is_typed => typed_result(answer),
+            Stop::Answered(answer) => Ok(answer.clone()),
+            stop => Err(format!("{} gave no answer: {stop}.", specialist.name)),
+        };
+        // The caller may try again, and must not do twice what was done.
+        let result = result.map_err(|error| error + &outcome.tally.sentence_on_writes());
+        let mut done = Done::new(call, &tool.name, arguments, result);
+        done.step.started.push(outcome.run);
+        done.tally = outcome.tally;
+        if outcome.stop.ends_all() {
+            done.stop = Some(outcome.stop);
+        }
+        done
     }
 }

@@ -1,26 +1,45 @@
-//! What an agent can call: a function, or another agent.
+//! An agent and its tools. They share a file because a tool may be another agent.
 
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::Agent;
-use crate::recording::ToolDefinition;
-use crate::scaffold::contract::{response_schema, tool_name};
+use super::limits::Limits;
+use super::model::Model;
+use crate::recording::{ToolDefinition, ToolKind};
+use crate::scaffold::contract::tool_name;
 
-/// An error goes back to the model as that call's error.
+const BRIEF: &str = "The request, with every fact that it needs. It cannot see the conversation.";
+const MOST_FAULTS: usize = 5;
+
+/// A function of a call's arguments. An error goes back to the model as that call's error.
 pub type Function<'a, T> = Box<dyn Fn(&Value) -> Result<T, String> + Send + Sync + 'a>;
 /// Says whether a write may be made, given the tool's name and its arguments.
 pub type Gate<'a> = Arc<dyn Fn(&str, &Value) -> bool + Send + Sync + 'a>;
 
+/// An agent that is ready to run. Only a `Blueprint` makes one, so none that can write lacks a gate.
+pub struct Agent<'a> {
+    pub(super) name: String,
+    pub(super) system: String,
+    pub(super) model: Arc<dyn Model + 'a>,
+    pub(super) model_name: String,
+    pub(super) tools: Vec<Tool<'a>>,
+    /// The tools that the model is told of.
+    pub(super) offered: Vec<ToolDefinition>,
+    pub(super) gate: Option<Gate<'a>>,
+    pub(super) verifier: Option<String>,
+    pub(super) limits: Limits,
+}
+
+/// Something that an agent can call: a function, or another agent.
 pub struct Tool<'a> {
-    /// As it was given. The definition has it in a form that models accept.
+    /// The name as it was given. The definition has it in a form that models accept.
     pub name: String,
     pub definition: ToolDefinition,
     pub writes: bool,
     /// The model finds it by search, so it takes no room until it is needed.
     pub is_deferred: bool,
-    /// Adds the arguments that the model may not choose, or refuses. It runs before anyone is asked to approve.
+    /// Adds the arguments that the model may not choose, or refuses. It runs before the gate.
     pub prepare: Option<Function<'a, Value>>,
     pub(super) action: Action<'a>,
     validator: OnceLock<Result<jsonschema::Validator, String>>,
@@ -30,15 +49,15 @@ pub(super) enum Action<'a> {
     Function(Function<'a, String>),
     Delegate(Arc<Agent<'a>>),
     Typed(Arc<Agent<'a>>),
-    /// To a specialist, or with `None` back to the main agent.
+    /// Gives the conversation to a specialist, or with `None` back to the main agent.
     Handoff(Option<Arc<Agent<'a>>>),
 }
 
+/// The schema of a tool that takes one text.
 pub fn text_input(name: &str, description: &str) -> Value {
-    json!({"type": "object", "properties": {name: {"type": "string", "minLength": 1, "description": description}}, "required": [name]})
+    let text = json!({"type": "string", "minLength": 1, "description": description});
+    json!({"type": "object", "properties": {name: text}, "required": [name]})
 }
-
-const BRIEF: &str = "The request, with every fact that it needs. It cannot see the conversation.";
 
 impl<'a> Tool<'a> {
     fn new(name: &str, description: &str, parameters: Value, action: Action<'a>) -> Self {
@@ -58,7 +77,7 @@ impl<'a> Tool<'a> {
         }
     }
 
-    /// `parameters` is a JSON Schema.
+    /// A tool that changes nothing. `parameters` is a JSON Schema.
     pub fn reading(
         name: &str,
         description: &str,
@@ -73,6 +92,7 @@ impl<'a> Tool<'a> {
         )
     }
 
+    /// A tool that changes something, and so runs only if the agent's gate approves.
     pub fn writing(
         name: &str,
         description: &str,
@@ -85,7 +105,7 @@ impl<'a> Tool<'a> {
         }
     }
 
-    /// A brief goes in, and text comes out.
+    /// A tool that gives an agent a brief, and returns its answer.
     pub fn delegation(agent: Arc<Agent<'a>>, description: &str) -> Self {
         Tool::new(
             &format!("ask_{}", agent.name),
@@ -95,7 +115,7 @@ impl<'a> Tool<'a> {
         )
     }
 
-    /// The agent's prompt must end with `typed_instructions`.
+    /// A tool that gives an agent typed inputs. The agent's prompt must end with `typed_instructions`.
     pub fn typed(agent: Arc<Agent<'a>>, description: &str, inputs: Value) -> Self {
         Tool::new(
             &format!("ask_{}", agent.name),
@@ -105,7 +125,7 @@ impl<'a> Tool<'a> {
         )
     }
 
-    /// The agent holds the conversation until it calls its `hand_back` tool.
+    /// A tool that gives an agent the conversation, until it calls its `hand_back` tool.
     pub fn handoff(agent: Arc<Agent<'a>>, description: &str) -> Self {
         Tool::new(
             &format!("transfer_to_{}", agent.name),
@@ -115,8 +135,10 @@ impl<'a> Tool<'a> {
         )
     }
 
+    /// A tool that gives the conversation back to the main agent.
     pub fn hand_back(main: &str) -> Self {
-        let description = "Gives the conversation back, once your job is done or the user asks for something else.";
+        let description = "Gives the conversation back, \
+            once your job is done or the user asks for something else.";
         Tool::new(
             &format!("transfer_back_to_{main}"),
             description,
@@ -136,62 +158,33 @@ impl<'a> Tool<'a> {
         }
     }
 
+    /// Says what is wrong with the arguments, if anything is.
     pub(super) fn check(&self, arguments: &Value) -> Result<(), String> {
-        let compile = || {
+        let compiled = self.validator.get_or_init(|| {
             jsonschema::validator_for(&self.definition.parameters)
                 .map_err(|error| format!("the tool's schema is broken: {error}"))
-        };
-        let faults = self
-            .validator
-            .get_or_init(compile)
-            .as_ref()
-            .map_err(String::clone)?
-            .iter_errors(arguments)
-            .take(5);
-        let faults: Vec<_> = faults
-            .map(|fault| {
-                format!("{} {fault}", fault.instance_path())
-                    .trim()
-                    .to_owned()
-            })
-            .collect();
-        match () {
-            _ if !arguments.is_object() => Err("they must be a JSON object".into()),
-            _ if faults.is_empty() => Ok(()),
-            _ => Err(faults.join("; ")),
+        });
+        let validator = compiled.as_ref().map_err(String::clone)?;
+        if !arguments.is_object() {
+            return Err("they must be a JSON object".into());
+        }
+        let mut faults = Vec::new();
+        for fault in validator.iter_errors(arguments).take(MOST_FAULTS) {
+            let placed = format!("{} {fault}", fault.instance_path());
+            faults.push(placed.trim().to_owned());
+        }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(faults.join("; "))
         }
     }
-}
 
-pub fn typed_instructions() -> String {
-    format!(
-        "Your inputs come as JSON. Nobody can answer questions. Reply with one JSON object alone, valid under this schema:\n{}",
-        response_schema()
-    )
-}
-
-/// A result that breaks the schema is passed on at low confidence, as it may still be right.
-pub(super) fn typed_result(reply: &str) -> Result<String, String> {
-    static SCHEMA: OnceLock<Option<jsonschema::Validator>> = OnceLock::new();
-    let unfenced = reply.trim().trim_start_matches("```json").trim_matches('`');
-    let mut result: Value = serde_json::from_str(unfenced).unwrap_or_else(|_| json!(reply));
-    if let Some(Value::String(confidence)) = result.get_mut("confidence") {
-        confidence.make_ascii_lowercase();
+    pub(super) fn kind(&self) -> ToolKind {
+        match self.action {
+            Action::Function(_) => ToolKind::Own,
+            Action::Delegate(_) | Action::Typed(_) => ToolKind::Delegation,
+            Action::Handoff(_) => ToolKind::Handoff,
+        }
     }
-    let is_blank = |value: &Value| {
-        value.is_null()
-            || *value == json!({})
-            || value.as_str().is_some_and(|text| text.trim().is_empty())
-    };
-    if is_blank(result.get("conclusion").unwrap_or(&result)) {
-        return Err("the specialist returned no conclusion.".into());
-    } else if !SCHEMA
-        .get_or_init(|| jsonschema::validator_for(&response_schema()).ok())
-        .as_ref()
-        .is_some_and(|schema| schema.is_valid(&result))
-    {
-        let caveat = "This did not follow the response schema, so what it did and what it checked are unknown.";
-        result = json!({"conclusion": reply, "evidence": [], "actions_taken": [], "confidence": "low", "caveats": [caveat]});
-    }
-    Ok(result.to_string())
 }

@@ -66,6 +66,7 @@ impl Model for Anthropic {
             input_tokens: count("input_tokens").map(|fresh| fresh.saturating_add(from_cache)),
             output_tokens: count("output_tokens"),
             cached_tokens: count("cache_read_input_tokens"),
+            cache_write_tokens: count("cache_creation_input_tokens"),
             raw: answer["content"].take(),
             finish,
             waited,

@@ -13,7 +13,7 @@ pub use openai::OpenAi;
 use serde_json::{Value, json};
 pub use stand_in::StandIn;
 
-use crate::recording::ToolDefinition;
+use crate::recording::{Tokens, ToolDefinition};
 
 pub trait Model: Send + Sync {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
@@ -47,6 +47,7 @@ pub struct Reply {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cached_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
     /// Failed attempts and the pauses between them, which are no latency of the system.
     pub waited: Duration,
 }
@@ -101,7 +102,24 @@ impl ModelError {
 /// About four bytes of English make a token.
 const TOKEN_BYTES: usize = 4;
 
+impl Call {
+    /// Its arguments, or null if they cannot be read.
+    pub fn readable_arguments(&self) -> &Value {
+        self.arguments.as_ref().unwrap_or(&Value::Null)
+    }
+}
+
 impl Reply {
+    /// Its token counts, split as they are priced.
+    pub fn tokens(&self) -> Tokens {
+        Tokens::of_total_input(
+            self.input_tokens,
+            self.cached_tokens,
+            self.cache_write_tokens,
+            self.output_tokens,
+        )
+    }
+
     fn bytes(&self) -> usize {
         self.text.len()
             + self

@@ -106,6 +106,7 @@ impl Model for OpenAi {
             input_tokens: usage["prompt_tokens"].as_u64(),
             output_tokens: usage["completion_tokens"].as_u64(),
             cached_tokens: usage["prompt_tokens_details"]["cached_tokens"].as_u64(),
+            cache_write_tokens: None,
             raw: message.clone(),
             finish,
             waited,

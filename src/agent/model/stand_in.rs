@@ -100,8 +100,12 @@ impl<'a> View<'a> {
             },
             &[][..],
         );
-        for message in request.messages {
+        for (index, message) in request.messages.iter().enumerate() {
+            let next = request.messages.get(index + 1);
             match message {
+                Message::User(text) if matches!(next, Some(Message::User(_))) => {
+                    view.texts.push(text.clone())
+                }
                 Message::User(text) => {
                     (view.turn_start, view.called, view.failures) =
                         (view.texts.len(), Vec::new(), Vec::new());
