@@ -44,7 +44,7 @@ impl Change {
     /// As `agents`, but an agent whose own name holds a `+` stays whole if `is_agent` knows it.
     pub fn members(&self, is_agent: impl Fn(&str) -> bool) -> Vec<String> {
         match self {
-            Change::AsTool(agent) if is_agent(&agent.to_string()) => vec![agent.to_string()],
+            Change::AsTool(agent) => agent.originals(is_agent),
             _ => self.agents().to_vec(),
         }
     }
@@ -74,6 +74,25 @@ impl MergedAgent {
     pub fn members(&self) -> &[String] {
         &self.0
     }
+
+    /// The agents that it was made of, or its own name where `is_agent` knows that.
+    pub fn originals(&self, is_agent: impl Fn(&str) -> bool) -> Vec<String> {
+        let name = self.to_string();
+        if is_agent(&name) {
+            vec![name]
+        } else {
+            self.0.clone()
+        }
+    }
+
+    /// Whether a name, as reports write it, is this agent or a merged one that holds it.
+    pub fn name_includes(name: &str, agent: &str) -> bool {
+        name == agent
+            || MergedAgent::parse(name)
+                .0
+                .iter()
+                .any(|member| member == agent)
+    }
 }
 
 impl fmt::Display for MergedAgent {
@@ -94,10 +113,12 @@ impl FromStr for Change {
             .iter()
             .enumerate()
             .any(|(index, agent)| agents[..index].contains(agent));
-        match kind {
-            _ if agents.iter().any(String::is_empty) || has_repeats => Err(format!(
+        if has_repeats || agents.iter().any(String::is_empty) {
+            return Err(format!(
                 "`{text}` must name each agent once, as in {kind}:orders+shipping"
-            )),
+            ));
+        }
+        match kind {
             "merge" if agents.len() < 2 => Err(format!(
                 "`{text}` needs two agents or more, as in merge:orders+shipping"
             )),

@@ -100,7 +100,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         ));
     }
     if let Some(path) = &arguments.html {
-        console::save(path, &crate::plan::audit_page(&audit, config)?)?;
+        console::save(path, &crate::page::audit_page(&audit, config)?)?;
     }
     if arguments.json || arguments.graph.is_some() {
         console::warn(&traffic.intake.omissions());

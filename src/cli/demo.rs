@@ -9,8 +9,8 @@ use minijinja::value::Serde;
 use super::running::{Display, RunFlags, stopped};
 use super::{Status, console};
 use crate::config::Config;
+use crate::demo::Demo;
 use crate::eval::{ErrorRow, Row};
-use crate::plan::demo::Demo;
 use crate::runner::{Observer, Progress, Quote};
 
 /// Take an example desk through a whole migration, offline

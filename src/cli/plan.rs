@@ -8,6 +8,7 @@ use minijinja::value::Serde;
 use super::traces::with_progress;
 use super::{Status, console};
 use crate::config::Config;
+use crate::page;
 use crate::plan::{self, PLAN_FILE, Plan, Project};
 
 /// Render single-loop/PLAN.md, and say where things stand and what to type next
@@ -52,7 +53,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     if let Some(path) = &arguments.html {
         console::save(
             path,
-            &plan::plan_page(&plan, arguments.transcripts, config)?,
+            &page::plan_page(&plan, arguments.transcripts, config)?,
         )?;
     }
     if arguments.json {

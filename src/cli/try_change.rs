@@ -12,8 +12,9 @@ use crate::change::Change;
 use crate::config::Config;
 use crate::eval::compare::Outcome;
 use crate::files;
-use crate::plan::{Attempt, Ending, Step, attempt};
+use crate::plan::Step;
 use crate::render::Templates;
+use crate::trial::{Attempt, Ending, attempt, make_variant, open_variant};
 
 /// Try one change: check coverage, run both sides, rerun what is unclear, compare, and update the plan
 #[derive(Args)]
@@ -60,10 +61,10 @@ fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Config
         .against
         .as_deref()
         .unwrap_or(project.record.current());
-    if let Some(variant) = project.open_variant(&change, from) {
+    if let Some(variant) = open_variant(&project, &change, from) {
         return Ok((variant, config.clone()));
     }
-    let made = project.make_variant(&change, from)?;
+    let made = make_variant(&project, &change, from)?;
     if arguments.ci {
         console::aside(config, "new-variant.md", &made)?
     } else {
@@ -120,7 +121,8 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         .iter()
         .position(|state| state.variant == *variant)
     {
-        (plan.step, plan.changes[index].trial) = (Step::Decide(index), Some(*trial));
+        plan.step = Step::Decide(index);
+        plan.changes[index].trial = Some(*trial);
     }
     plan::check_in(&plan, config)?;
     Ok(if verdict == Outcome::Incomplete {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use serde::de::DeserializeOwned;
 
 use super::lenient;
-use super::row::{ErrorRow, Row};
+use super::row::{ErrorRow, PassMark, Row};
 use crate::jsonl;
 use crate::words::list;
 
@@ -157,6 +157,11 @@ impl Results {
             .chunk_by(|a, b| a.task() == b.task())
             .map(|rows| (rows[0].task(), rows))
             .collect()
+    }
+
+    /// The grade from which these runs have passed.
+    pub fn pass_mark(&self, pass_at: Option<f64>) -> PassMark {
+        PassMark::new(pass_at, self.rows.iter().filter_map(|row| row.score(None)))
     }
 
     /// The last error of each run that still has no result.

@@ -1,8 +1,11 @@
 //! The rows of `results.jsonl` and `errors.jsonl`. What is absent from a row is unknown.
 
+mod pass_mark;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use pass_mark::PassMark;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -182,9 +185,14 @@ impl Row {
             .and_then(lenient::finite)
     }
 
+    /// Whether the run passed, by its first grade.
+    pub fn meets(&self, mark: PassMark) -> bool {
+        self.score(None).is_some_and(|grade| mark.is_met_by(grade))
+    }
+
+    /// Whether the run passed, for where no other run is at hand to show the scale.
     pub fn passes(&self, pass_at: Option<f64>) -> bool {
-        self.score(None)
-            .is_some_and(|score| score >= pass_at.unwrap_or(1.0))
+        self.meets(PassMark::new(pass_at, []))
     }
 
     pub fn failed_checks(&self) -> impl Iterator<Item = &CheckResult> {

@@ -22,7 +22,8 @@ pub fn is_started(config: &Config) -> bool {
 /// Renders PLAN.md and the inventory, and returns warnings. `force` replaces edited blocks, and keeps a copy.
 pub fn write(plan: &Plan, config: &Config, force: bool) -> Result<Vec<String>> {
     latest::ignore_own_files(config)?;
-    let (path, mut warnings) = (config.own(PLAN_FILE), Vec::new());
+    let path = config.own(PLAN_FILE);
+    let mut warnings = Vec::new();
     let old = if path.exists() {
         files::read_text(&path)?
     } else {

@@ -1,26 +1,23 @@
-//! One migration: its checkpoints, its decisions, and PLAN.md.
+//! One migration: its stored decisions, its next step, and PLAN.md.
 
-mod attempt;
 mod blocks;
 mod decide;
-pub mod demo;
 mod document;
+mod entry;
 mod evals;
 mod inventory;
 mod latest;
-mod page;
-mod pictures;
 mod project;
 mod record;
+mod renaming;
 mod state;
+mod stored;
 mod trial;
-mod variants;
 mod worklist;
 
-pub use attempt::{Attempt, Ending, attempt};
 pub use document::{PLAN_FILE, is_started, write};
-pub use page::{audit_page, plan_page};
-pub use project::Project;
-pub use record::{Decision, Signature};
-pub use state::{Plan, Step};
+pub use entry::{Act, Decision, Signature};
+pub use project::{Project, tasks_if_any};
+pub use renaming::Renaming;
+pub use state::{ChangeState, Plan, Step};
 pub use trial::Trial;

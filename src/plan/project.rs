@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
-use super::evals::{Evals, Renaming};
+use super::entry::Decision;
+use super::evals::Evals;
 use super::latest::latest;
-use super::record::{Decision, Record};
-use super::trial::{Trial, stamp};
+use super::record::Record;
+use super::renaming::Renaming;
+use super::trial::{Sides, Trial, stamp};
 use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
+use crate::escape::shell;
 use crate::eval::coverage::Coverage;
 use crate::eval::{Results, Task, read_tasks};
 use crate::trace::Progress;
@@ -18,7 +21,7 @@ use crate::trace::Progress;
 pub struct Project<'a> {
     pub config: &'a Config,
     pub record: Record,
-    /// Of the traces as they are, or as they last were.
+    /// The audit of the traces as they are, or as they last were.
     pub latest: Option<Audit>,
     /// Why the traces cannot be audited now.
     pub traces_missing: Option<String>,
@@ -29,40 +32,38 @@ fn number_of(variant: &str) -> Option<u64> {
     variant.strip_prefix('v')?.parse().ok()
 }
 
-/// A plan may be made before the tasks are written.
+/// The configured tasks, or none: a plan may be made before they are written.
 pub fn tasks_if_any(config: &Config) -> Result<Vec<Task>> {
-    Ok(config
-        .tasks
-        .as_deref()
-        .filter(|path| path.exists())
-        .map(read_tasks)
-        .transpose()?
-        .unwrap_or_default())
+    match &config.tasks {
+        Some(path) if path.exists() => read_tasks(path),
+        _ => Ok(Vec::new()),
+    }
 }
 
 impl<'a> Project<'a> {
     pub fn open(config: &'a Config, progress: Progress) -> Result<Self> {
-        let (record, latest) = (Record::read(config)?, latest(config, progress)?);
-        let tasks = tasks_if_any(config)?;
+        let record = Record::read(config)?;
+        let mut latest = latest(config, progress)?;
         // Without the traces, an audit that nobody agreed to may be older than the one on record.
-        let is_outranked = latest.missing.is_some() && record.verdicts().is_some();
-        let audit = match (latest.audit, record.verdicts()) {
-            (Some(cached), Some((agreed, _))) if is_outranked => Some(Audit {
+        if latest.missing.is_some()
+            && let Some((agreed, _)) = record.verdicts()
+            && let Some(cached) = latest.audit.take()
+        {
+            latest.audit = Some(Audit {
                 profiles: cached.profiles,
                 ..agreed.clone()
-            }),
-            (audit, _) => audit,
-        };
+            });
+        }
         Ok(Project {
             config,
             record,
-            latest: audit,
+            latest: latest.audit,
             traces_missing: latest.missing,
-            tasks,
+            tasks: tasks_if_any(config)?,
         })
     }
 
-    /// The agreed one, or else the latest.
+    /// The agreed audit, or else the latest.
     pub fn audit(&self) -> Option<&Audit> {
         self.record
             .verdicts()
@@ -70,7 +71,7 @@ impl<'a> Project<'a> {
             .or(self.latest.as_ref())
     }
 
-    /// The latest one, or else the agreed.
+    /// The latest audit, or else the agreed.
     pub fn newest_audit(&self) -> Option<&Audit> {
         self.latest.as_ref().or(self.audit())
     }
@@ -88,47 +89,57 @@ impl<'a> Project<'a> {
         Ok(audit)
     }
 
+    /// What all kept changes have made of the agents.
     pub fn renaming(&self) -> Renaming {
-        Renaming::through(&self.record.kept(), self.audit())
+        self.renaming_through(&self.record.kept())
     }
 
-    /// Without the rows of tasks that onefold ran and that have since been deleted, as no later variant has them.
+    /// What the kept merges alone have made of the agents. A folded agent keeps its name here.
+    pub fn renaming_by_merges(&self) -> Renaming {
+        self.renaming_through(&self.record.kept_merges())
+    }
+
+    fn renaming_through(&self, kept: &[&Trial]) -> Renaming {
+        let mut renaming = Renaming::default();
+        for trial in kept {
+            renaming.apply(&trial.change, trial.merged_as.as_deref(), self.audit());
+        }
+        renaming
+    }
+
+    /// A variant's results. onefold's own runs of deleted tasks are left out, as no later variant has them.
     pub fn results(&self, variant: &str) -> Result<Results> {
         let mut results = Results::read_or_empty(&self.config.runs, variant)?;
         let ids: foldhash::HashSet<_> = self.tasks.iter().map(|task| &*task.id).collect();
-        results.rows.retain(|row| {
-            row.variant_fingerprint.is_none() || ids.is_empty() || ids.contains(row.task())
-        });
-        results.errors.retain(|error| {
-            error.variant_fingerprint.is_none() || ids.is_empty() || ids.contains(error.task())
-        });
+        if !ids.is_empty() {
+            let Results { rows, errors, .. } = &mut results;
+            rows.retain(|row| row.variant_fingerprint.is_none() || ids.contains(row.task()));
+            errors.retain(|row| row.variant_fingerprint.is_none() || ids.contains(row.task()));
+        }
         Ok(results)
     }
 
-    /// On today's traces, so that a chain which is new since the verdicts were agreed counts too.
+    /// The coverage of today's traces, in which a folded agent's traffic still counts.
     pub fn coverage(&self, baseline: &Results) -> Option<Coverage> {
-        // Through the kept merges alone. A folded agent's traffic is still traffic, and its name still names it.
-        self.coverage_through(
-            &Renaming::through(&self.record.kept_merges(), self.audit()),
-            baseline,
-        )
+        self.coverage_through(&self.renaming_by_merges(), baseline)
     }
 
     pub fn coverage_through(&self, renaming: &Renaming, baseline: &Results) -> Option<Coverage> {
         renaming.coverage(self.newest_audit()?, baseline, &self.tasks, self.config)
     }
 
+    /// The baseline's numbers from its results, or else from the record.
     pub fn evals(&self, baseline: &Results) -> Result<Option<Evals>> {
-        match baseline.rows.is_empty() {
-            true => Ok(self.record.baseline().map(|(evals, _)| evals.clone())),
-            false => Ok(Some(Evals {
-                coverage: self.coverage(baseline),
-                ..Evals::of(baseline, self.config)?
-            })),
+        if baseline.rows.is_empty() {
+            return Ok(self.record.baseline().map(|(evals, _)| evals.clone()));
         }
+        Ok(Some(Evals {
+            coverage: self.coverage(baseline),
+            ..Evals::of(baseline, self.config)?
+        }))
     }
 
-    /// Those that declare a change, are on record, or are called v1, v2 and so on.
+    /// The variants that declare a change, are on record, or are called v1, v2 and so on.
     pub fn variants(&self) -> Vec<String> {
         let folders = Results::names_in(&self.config.runs)
             .into_iter()
@@ -151,31 +162,36 @@ impl<'a> Project<'a> {
     }
 
     pub fn next_variant(&self) -> String {
-        format!(
-            "v{}",
-            self.variants()
-                .iter()
-                .filter_map(|name| number_of(name))
-                .max()
-                .unwrap_or(0)
-                .saturating_add(1)
-        )
+        let variants = self.variants();
+        let last = variants.iter().filter_map(|name| number_of(name)).max();
+        format!("v{}", last.unwrap_or(0).saturating_add(1))
     }
 
+    /// The change that a variant declares, or else the one on record.
     pub fn change_of(&self, variant: &str) -> Change {
-        let declared = self
-            .config
-            .variants
-            .get(variant)
-            .and_then(|variant| variant.change.clone());
-        let recorded = || {
-            self.record
-                .last_trial(variant)
-                .map(|trial| trial.change.clone())
-        };
-        declared
-            .or_else(recorded)
-            .unwrap_or(Change::Other(variant.into()))
+        let declared = self.config.variants.get(variant);
+        if let Some(change) = declared.and_then(|declared| declared.change.clone()) {
+            return change;
+        }
+        match self.record.last_trial(variant) {
+            Some(trial) => trial.change.clone(),
+            None => Change::Other(variant.into()),
+        }
+    }
+
+    /// Refuses a variant that was made before another change was kept, as it would undo that change.
+    pub fn require_made_from(&self, variant: &str, against: &str) -> Result<()> {
+        if let Some(declared) = self.config.variants.get(variant)
+            && let Some(from) = &declared.from
+            && from != against
+        {
+            bail!(
+                "{variant} was made from {from}, so it lacks what {against} has. \
+                 `onefold try {}` makes the change again",
+                shell(&self.change_of(variant).to_string())
+            );
+        }
+        Ok(())
     }
 
     /// Whether its results are the very ones that were sent back to be fixed.
@@ -192,15 +208,15 @@ impl<'a> Project<'a> {
         } else {
             self.results(BASELINE)?
         };
-        let (change, renaming) = (self.change_of(&variant.name), self.renaming());
+        let sides = Sides {
+            original: &original,
+            before: against,
+            after: variant,
+        };
+        let change = self.change_of(&variant.name);
+        let renaming = self.renaming();
         let touched = renaming.members(&change, self.audit());
-        Trial::of(
-            [&original, against, variant],
-            change,
-            &touched,
-            &renaming,
-            self.config,
-        )
+        Trial::of(&sides, change, &touched, &renaming, self.config)
     }
 
     /// A decided variant as it was decided on. Any other as its results are now, or else as it was last tried.
@@ -208,22 +224,24 @@ impl<'a> Project<'a> {
         if let Some(trial) = self.record.settled(variant) {
             return Ok(Some(trial.clone()));
         }
-        let (recorded, results) = (self.record.last_trial(variant), self.results(variant)?);
+        let results = self.results(variant)?;
+        let recorded = self.record.last_trial(variant);
         let recorded =
             recorded.filter(|trial| results.rows.is_empty() || trial.stamp == stamp(&results));
-        let against = self.results(
-            recorded.map_or(self.record.current(), |trial| &trial.comparison.before.name),
-        )?;
-        if against.rows.is_empty()
-            || (results.rows.is_empty() && (results.errors.is_empty() || recorded.is_some()))
-        {
+        let against = match recorded {
+            Some(trial) => self.results(&trial.comparison.before.name)?,
+            None => self.results(self.record.current())?,
+        };
+        let has_new_errors = recorded.is_none() && !results.errors.is_empty();
+        if against.rows.is_empty() || (results.rows.is_empty() && !has_new_errors) {
             return Ok(recorded.cloned());
         }
         let mut trial = self.compare(&against, &results)?;
-        if let Some(recorded) =
-            recorded.filter(|recorded| recorded.comparison.verdict == trial.comparison.verdict)
+        if let Some(recorded) = recorded
+            && recorded.comparison.verdict == trial.comparison.verdict
         {
-            (trial.estimate, trial.alerts) = (recorded.estimate.clone(), recorded.alerts.clone());
+            trial.estimate.clone_from(&recorded.estimate);
+            trial.alerts.clone_from(&recorded.alerts);
         }
         Ok(Some(trial))
     }

@@ -1,87 +1,19 @@
-//! `decisions.jsonl`: what people agreed to and what was tried. It is committed, so it holds no customer's text.
+//! What people agreed to, tried and decided, and what follows from it.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use anyhow::Result;
 
+use super::entry::{Act, Decision, Entry, Signature};
 use super::evals::Evals;
+use super::stored;
 use super::trial::Trial;
 use crate::audit::Audit;
-use crate::config::Config;
-use crate::{git, jsonl, time};
+use crate::change::Change;
+use crate::config::{BASELINE, Config};
 
-const VERSION: u64 = 1;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Signature {
-    pub who: String,
-    pub when: String,
-    pub why: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Decision {
-    Keep,
-    Fix,
-    Revert,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Act {
-    AgreeVerdicts {
-        audit: Box<Audit>,
-    },
-    AgreeBaseline {
-        evals: Box<Evals>,
-    },
-    AcceptGap {
-        variant: String,
-        chains: Vec<String>,
-    },
-    Try {
-        trial: Box<Trial>,
-    },
-    Decide {
-        decision: Decision,
-        trial: Box<Trial>,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Entry {
-    version: u64,
-    #[serde(flatten)]
-    pub signature: Signature,
-    #[serde(flatten)]
-    pub act: Act,
-}
-
-/// In the order in which they were made.
-pub struct Record(pub Vec<Entry>);
-
-impl Signature {
-    /// Without a name, git's or else the account's.
-    pub fn now(who: Option<String>, why: Option<String>, config: &Config) -> Self {
-        let account = || {
-            ["USER", "LOGNAME"]
-                .iter()
-                .find_map(|name| std::env::var(name).ok())
-        };
-        let who = who
-            .or_else(|| git::user_name(&config.root))
-            .or_else(account)
-            .unwrap_or("unknown".into());
-        Signature {
-            who,
-            when: time::now(),
-            why: why.filter(|why| !why.trim().is_empty()),
-        }
-    }
-}
+/// The entries of `decisions.jsonl`, oldest first.
+pub struct Record(Vec<Entry>);
 
 impl Record {
     pub fn path(config: &Config) -> PathBuf {
@@ -89,76 +21,40 @@ impl Record {
     }
 
     pub fn read(config: &Config) -> Result<Self> {
-        let (path, way_out) = (
-            Self::path(config),
-            "Restore the file from git; after a merge conflict, keep the lines of both sides",
-        );
-        if !path.exists() {
-            return Ok(Record(Vec::new()));
-        }
-        let entry = |(line, entry): (usize, Value)| match entry["version"].as_u64() {
-            Some(version) if version > VERSION => {
-                bail!(
-                    "{}, line {line}: a newer onefold wrote this. Upgrade this one",
-                    path.display()
-                )
-            }
-            _ => Entry::deserialize(entry)
-                .or_else(|error| bail!("{}, line {line}: {error}. {way_out}", path.display())),
-        };
-        jsonl::read(&path, way_out)?
-            .rows
-            .into_iter()
-            .map(entry)
-            .collect::<Result<_>>()
-            .map(Record)
+        stored::read(&Self::path(config)).map(Record)
     }
 
-    pub fn append(config: &Config, signature: Signature, act: Act) -> Result<()> {
-        jsonl::append(
-            &Self::path(config),
-            &Entry {
-                version: VERSION,
-                signature,
-                act,
-            },
-        )
+    /// Writes an entry, and reads the file again, as another command may have added to it.
+    pub fn append(&mut self, config: &Config, signature: Signature, act: Act) -> Result<()> {
+        stored::append(&Self::path(config), &Entry { signature, act })?;
+        *self = Record::read(config)?;
+        Ok(())
     }
 
-    fn last<'a, T>(&'a self, pick: impl Fn(&'a Act) -> Option<T>) -> Option<(T, &'a Signature)> {
-        self.0
-            .iter()
-            .rev()
-            .find_map(|entry| Some((pick(&entry.act)?, &entry.signature)))
-    }
-
+    /// The audit that was last agreed.
     pub fn verdicts(&self) -> Option<(&Audit, &Signature)> {
-        self.last(|act| {
-            if let Act::AgreeVerdicts { audit } = act {
-                Some(&**audit)
-            } else {
-                None
-            }
+        self.0.iter().rev().find_map(|entry| match &entry.act {
+            Act::AgreeVerdicts(audit) => Some((&**audit, &entry.signature)),
+            _ => None,
         })
     }
 
+    /// The baseline that was last agreed.
     pub fn baseline(&self) -> Option<(&Evals, &Signature)> {
-        self.last(|act| {
-            if let Act::AgreeBaseline { evals } = act {
-                Some(&**evals)
-            } else {
-                None
-            }
+        self.0.iter().rev().find_map(|entry| match &entry.act {
+            Act::AgreeBaseline(evals) => Some((&**evals, &entry.signature)),
+            _ => None,
         })
     }
 
     pub fn decisions(&self) -> impl DoubleEndedIterator<Item = (Decision, &Trial, &Signature)> {
         self.0.iter().filter_map(|entry| match &entry.act {
-            Act::Decide { decision, trial } => Some((*decision, &**trial, &entry.signature)),
+            Act::Decide(decision, trial) => Some((*decision, &**trial, &entry.signature)),
             _ => None,
         })
     }
 
+    /// The last decision on a variant.
     pub fn decision_on(&self, variant: &str) -> Option<(Decision, &Trial)> {
         self.decisions()
             .rfind(|(_, trial, _)| trial.variant == variant)
@@ -172,12 +68,14 @@ impl Record {
             .map(|(_, trial)| trial)
     }
 
-    /// Each was compared with the one before it.
+    /// The trials that were kept, in order. Each was compared with the one before it.
     pub fn kept(&self) -> Vec<&Trial> {
         let mut kept = Vec::<&Trial>::new();
         for (decision, trial, _) in self.decisions() {
             kept.retain(|earlier| earlier.variant != trial.variant);
-            kept.extend((decision == Decision::Keep).then_some(trial));
+            if decision == Decision::Keep {
+                kept.push(trial);
+            }
         }
         kept
     }
@@ -185,20 +83,18 @@ impl Record {
     pub fn kept_merges(&self) -> Vec<&Trial> {
         self.kept()
             .into_iter()
-            .filter(|trial| matches!(trial.change, crate::change::Change::Merge(_)))
+            .filter(|trial| matches!(trial.change, Change::Merge(_)))
             .collect()
     }
 
     /// The variant that the next change is compared with.
     pub fn current(&self) -> &str {
-        self.kept()
-            .last()
-            .map_or(crate::config::BASELINE, |trial| &trial.variant)
+        self.kept().last().map_or(BASELINE, |trial| &trial.variant)
     }
 
     pub fn trials(&self) -> impl DoubleEndedIterator<Item = &Trial> {
         self.0.iter().filter_map(|entry| match &entry.act {
-            Act::Try { trial } | Act::Decide { trial, .. } => Some(&**trial),
+            Act::Try(trial) | Act::Decide(_, trial) => Some(&**trial),
             _ => None,
         })
     }

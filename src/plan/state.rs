@@ -3,16 +3,17 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::entry::{Decision, Signature};
 use super::evals::Evals;
 use super::project::Project;
-use super::record::{Decision, Signature};
 use super::trial::Trial;
-use super::worklist::{Item, worklist};
+use super::worklist::Item;
 use crate::audit::{self, AgentReport, Audit};
 use crate::change::Change;
 use crate::config::BASELINE;
+use crate::eval::Results;
 use crate::eval::coverage::Coverage;
-use crate::words::list;
+use crate::words::{STAND_IN, list};
 
 #[derive(Serialize)]
 pub struct Plan {
@@ -52,7 +53,7 @@ pub struct ChangeState {
     pub accepted_gaps: Vec<(Vec<String>, Signature)>,
 }
 
-/// A number indexes `Plan::changes`.
+/// What a person does next. A number indexes `Plan::changes`.
 #[derive(Clone, Serialize)]
 #[serde(tag = "name", content = "of", rename_all = "kebab-case")]
 pub enum Step {
@@ -70,125 +71,129 @@ pub enum Step {
 
 impl Plan {
     pub fn of(project: &Project) -> Result<Self> {
-        let (record, baseline) = (&project.record, project.results(BASELINE)?);
+        let record = &project.record;
+        let audit = project.audit();
+        let baseline = project.results(BASELINE)?;
         let mut evals = project.evals(&baseline)?;
-        let coverage = evals.as_mut().map_or_else(
-            || project.coverage(&baseline),
-            |evals| evals.coverage.take(),
-        );
-        let changes: Vec<_> = project
-            .variants()
-            .iter()
-            .map(|variant| change_state(project, variant))
-            .collect::<Result<_>>()?;
-        // Once changes are kept, added tasks or repeats are no reason to go back to the baseline.
-        let is_agreed = |agreed: &Evals| {
-            evals
-                .as_ref()
-                .is_some_and(|evals| evals.stamp == agreed.stamp)
-                || record.decisions().next().is_some()
+        let coverage = match &mut evals {
+            Some(evals) => evals.coverage.take(),
+            None => project.coverage(&baseline),
         };
+        let mut changes = Vec::new();
+        for variant in project.variants() {
+            changes.push(change_state(project, &variant)?);
+        }
+        let current = project.config.variants.get(record.current());
         let mut plan = Plan {
             step: Step::Done,
-            audit: project.audit().cloned(),
-            graph: project.audit().map(audit::mermaid).unwrap_or_default(),
+            audit: audit.cloned(),
+            graph: audit.map(audit::mermaid).unwrap_or_default(),
             agreed: record.verdicts().map(|(_, signature)| signature.clone()),
             differences: differences(project),
             traces_missing: project.traces_missing.clone(),
-            baseline_agreed: record
-                .baseline()
-                .filter(|(agreed, _)| is_agreed(agreed))
-                .map(|(_, signature)| signature.clone()),
-            worklist: project
-                .audit()
-                .map(|audit| worklist(audit, record, project.config))
-                .unwrap_or_default(),
-            left_alone: project.audit().map(left_alone).unwrap_or_default(),
+            baseline_agreed: baseline_agreed(project, evals.as_ref()),
+            worklist: project.worklist(),
+            left_alone: audit.map(left_alone).unwrap_or_default(),
             kept: record
                 .kept()
                 .iter()
                 .map(|trial| trial.variant.clone())
                 .collect(),
             current: record.current().into(),
-            is_declared: project
-                .config
-                .variants
-                .get(record.current())
-                .is_some_and(|variant| variant.system.is_some()),
-            stand_in: project.audit().is_some_and(|audit| {
-                audit
-                    .warnings
-                    .iter()
-                    .any(|warning| warning == crate::words::STAND_IN)
-            }) || evals.as_ref().is_some_and(|evals| evals.stand_in)
-                || changes
-                    .iter()
-                    .flat_map(|state| &state.trial)
-                    .any(|trial| trial.stand_in),
+            is_declared: current.is_some_and(|variant| variant.system.is_some()),
+            stand_in: false,
             evals,
             coverage,
             changes,
         };
-        let scored = baseline.by_task();
-        let is_own = baseline
-            .rows
-            .iter()
-            .all(|row| row.variant_fingerprint.is_some());
-        let mut runnable = project
-            .tasks
-            .iter()
-            .filter(|task| !task.is_draft())
-            .peekable();
-        plan.step = plan.next_step(
-            runnable.peek().is_some(),
-            is_own && !scored.is_empty() && runnable.any(|task| !scored.contains_key(&*task.id)),
-        );
+        plan.stand_in = plan.rests_on_stand_in();
+        plan.step = plan.next_step(project, &baseline);
         Ok(plan)
     }
 
-    fn next_step(&self, has_tasks: bool, is_probe: bool) -> Step {
-        let first = |holds: &dyn Fn(&ChangeState) -> bool| {
-            self.changes
-                .iter()
-                .position(|state| !state.is_outdated && holds(state))
-        };
-        let is_ready = |trial: &Trial| {
-            let (before, after) = (&trial.comparison.before, &trial.comparison.after);
-            let was_cut_short = !trial.is_foreign
-                && after.errors == 0
-                && trial.grid.iter().any(|(_, [_, runs])| runs.is_empty());
-            before.name == self.current && !was_cut_short
-        };
+    fn rests_on_stand_in(&self) -> bool {
+        let mut warnings = self.audit.iter().flat_map(|audit| &audit.warnings);
+        let mut trials = self.changes.iter().flat_map(|state| &state.trial);
+        warnings.any(|warning| warning == STAND_IN)
+            || self.evals.as_ref().is_some_and(|evals| evals.stand_in)
+            || trials.any(|trial| trial.stand_in)
+    }
+
+    fn next_step(&self, project: &Project, baseline: &Results) -> Step {
+        let awaits_decision = |state: &ChangeState| state.awaits_decision(&self.current);
+        if let Some(index) = self.changes.iter().position(awaits_decision) {
+            return Step::Decide(index);
+        }
+        if !self.differences.is_empty() {
+            return Step::AgreeVerdicts;
+        }
         let is_under_way = self.changes.iter().any(|state| state.decision.is_some());
-        if let Some(index) =
-            first(&|state| state.decision.is_none() && state.trial.as_ref().is_some_and(is_ready))
-        {
-            Step::Decide(index)
-        } else if !self.differences.is_empty()
-            || (self.audit.is_some() && self.agreed.is_none() && !is_under_way)
-        {
-            Step::AgreeVerdicts
-        } else if (self.evals.is_none() || is_probe) && !is_under_way {
-            if has_tasks {
-                Step::RunBaseline
-            } else {
-                Step::WriteTasks
-            }
-        } else if self.baseline_agreed.is_none() && !is_under_way {
-            Step::AgreeBaseline
-        } else if let Some(index) =
-            first(&|state| matches!(state.decision, None | Some(Decision::Fix)))
-        {
-            Step::Try(index)
-        } else if self.audit.is_none() {
-            Step::AddTraces
-        } else {
-            self.worklist
-                .iter()
-                .find(|item| item.settled.is_none())
-                .map_or(Step::Done, |item| Step::Make(item.change.clone()))
+        if !is_under_way && let Some(step) = self.preparation(project, baseline) {
+            return step;
+        }
+        if let Some(index) = self.changes.iter().position(ChangeState::awaits_trial) {
+            return Step::Try(index);
+        }
+        if self.audit.is_none() {
+            return Step::AddTraces;
+        }
+        match self.worklist.iter().find(|item| item.settled.is_none()) {
+            Some(item) => Step::Make(item.change.clone()),
+            None => Step::Done,
         }
     }
+
+    /// The step that is still due before the first change.
+    fn preparation(&self, project: &Project, baseline: &Results) -> Option<Step> {
+        if self.audit.is_some() && self.agreed.is_none() {
+            Some(Step::AgreeVerdicts)
+        } else if self.evals.is_none() && project.tasks.iter().all(|task| task.is_draft()) {
+            Some(Step::WriteTasks)
+        } else if self.evals.is_none() || is_probe(project, baseline) {
+            Some(Step::RunBaseline)
+        } else if self.baseline_agreed.is_none() {
+            Some(Step::AgreeBaseline)
+        } else {
+            None
+        }
+    }
+}
+
+impl ChangeState {
+    fn awaits_trial(&self) -> bool {
+        !self.is_outdated && matches!(self.decision, None | Some(Decision::Fix))
+    }
+
+    fn awaits_decision(&self, current: &str) -> bool {
+        let Some(trial) = &self.trial else {
+            return false;
+        };
+        let lacks_runs = trial.grid.iter().any(|(_, [_, after])| after.is_empty());
+        let was_cut_short = lacks_runs && !trial.is_foreign && trial.comparison.after.errors == 0;
+        !self.is_outdated
+            && self.decision.is_none()
+            && trial.comparison.before.name == current
+            && !was_cut_short
+    }
+}
+
+/// Whether onefold ran the baseline on only some of the tasks.
+fn is_probe(project: &Project, baseline: &Results) -> bool {
+    let scored = baseline.by_task();
+    let is_own = baseline
+        .rows
+        .iter()
+        .all(|row| row.variant_fingerprint.is_some());
+    let mut runnable = project.tasks.iter().filter(|task| !task.is_draft());
+    is_own && !scored.is_empty() && runnable.any(|task| !scored.contains_key(&*task.id))
+}
+
+fn baseline_agreed(project: &Project, evals: Option<&Evals>) -> Option<Signature> {
+    let (agreed, signature) = project.record.baseline()?;
+    let is_unchanged = evals.is_some_and(|evals| evals.stamp == agreed.stamp);
+    // Once changes are decided, added tasks or repeats are no reason to go back to the baseline.
+    let is_under_way = project.record.decisions().next().is_some();
+    (is_unchanged || is_under_way).then(|| signature.clone())
 }
 
 fn left_alone(audit: &Audit) -> Vec<String> {
@@ -247,28 +252,23 @@ fn differences(project: &Project) -> Vec<String> {
     };
     let renaming = project.renaming();
     // What a kept change brings to production is no news.
-    let is_unchanged = |agent: &&AgentReport| renaming.of(&agent.name) == Some(&agent.name);
-    let now =
-        latest
-            .agents
-            .iter()
-            .filter(is_unchanged)
-            .filter_map(|new| match agreed.agent(&new.name) {
-                None => Some(format!("{} is new: {}", new.name, verdict(new))),
-                Some(old) => (verdict(old) != verdict(new)).then(|| {
-                    format!(
-                        "{} was {}, and is now {}",
-                        new.name,
-                        verdict(old),
-                        verdict(new)
-                    )
-                }),
-            });
-    let gone = agreed
-        .agents
-        .iter()
-        .filter(is_unchanged)
-        .filter(|old| latest.agent(&old.name).is_none());
-    now.chain(gone.map(|old| format!("{} is no longer in the traces", old.name)))
-        .collect()
+    let is_unchanged = |agent: &&AgentReport| renaming.keeps(&agent.name);
+    let mut differences = Vec::new();
+    for agent in latest.agents.iter().filter(is_unchanged) {
+        let name = &agent.name;
+        let now = verdict(agent);
+        match agreed.agent(name).map(verdict) {
+            None => differences.push(format!("{name} is new: {now}")),
+            Some(was) if was != now => {
+                differences.push(format!("{name} was {was}, and is now {now}"))
+            }
+            Some(_) => {}
+        }
+    }
+    for agent in agreed.agents.iter().filter(is_unchanged) {
+        if latest.agent(&agent.name).is_none() {
+            differences.push(format!("{} is no longer in the traces", agent.name));
+        }
+    }
+    differences
 }

@@ -1,14 +1,16 @@
 //! The audit's worklist, as decisions have moved it on.
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::evals::Renaming;
+use super::entry::Decision;
 use super::project::Project;
-use super::record::{Decision, Record};
+use super::renaming::Renaming;
+use super::trial::Trial;
 use crate::audit::{Audit, WorkItem};
 use crate::change::{Change, MergedAgent, Verdict};
-use crate::config::Config;
 use crate::escape::shell;
 use crate::eval::compare::Outcome;
 use crate::words::did_you_mean;
@@ -24,6 +26,7 @@ pub struct Item {
     pub settled: Option<(String, Decision)>,
 }
 
+/// The place of a kind of change in the worklist.
 fn rank(change: &Change) -> u8 {
     match change {
         Change::Merge(_) => 0,
@@ -32,114 +35,124 @@ fn rank(change: &Change) -> u8 {
     }
 }
 
-pub fn worklist(audit: &Audit, record: &Record, config: &Config) -> Vec<Item> {
-    let item = |change, planned, origin| Item {
-        change,
-        planned,
-        origin,
-        settled: None,
-    };
-    let mut items: Vec<_> = audit
-        .worklist
-        .iter()
-        .map(|planned| item(planned.change.clone(), Some(planned.clone()), None))
-        .collect();
-    // Folds are left out, as they would erase the very names that are compared.
-    let renaming = Renaming::through(&record.kept_merges(), Some(audit));
-    let originals = |change: &Change| {
-        let present = renaming.members(change, Some(audit));
-        let split = |name: &String| {
-            if audit.agent(name).is_some() {
-                vec![name.clone()]
-            } else {
-                name.split('+').map(String::from).collect()
-            }
-        };
-        present.iter().flat_map(split).collect::<Vec<_>>()
-    };
-    for (decision, trial, _) in record.decisions().filter(|(decision, trial, _)| {
-        *decision != Decision::Fix
-            && record
-                .decision_on(&trial.variant)
-                .is_some_and(|(last, _)| last == *decision)
-    }) {
-        let members = originals(&trial.change);
-        let settles = |item: &&mut Item| {
-            let own = originals(&item.change);
-            let is_within = !own.is_empty() && own.iter().all(|name| members.contains(name));
-            let is_same = rank(&item.change) == rank(&trial.change) && own.len() == members.len();
-            // A kept fold of an agent also does away with any other plan for it.
-            is_within
-                && (is_same
-                    || (decision == Decision::Keep
-                        && item.settled.is_none()
-                        && rank(&trial.change) > 0))
-        };
-        items
-            .iter_mut()
-            .filter(settles)
-            .for_each(|item| item.settled = Some((trial.variant.clone(), decision)));
-        let reads: f64 = members
+struct Worklist<'a> {
+    audit: &'a Audit,
+    /// The kept merges alone, as folds would erase the very names that are compared.
+    renaming: Renaming,
+}
+
+impl Worklist<'_> {
+    /// The audit's agents that a change touches, also through a merge.
+    fn originals(&self, change: &Change) -> Vec<String> {
+        let is_agent = |name: &str| self.audit.agent(name).is_some();
+        let members = self.renaming.members(change, Some(self.audit));
+        members
             .iter()
-            .filter_map(|name| audit.agent(name)?.reads)
-            .map(|reads| reads.added)
-            .sum();
-        let follows = match (&trial.change, decision) {
-            (Change::Merge(_), Decision::Keep) if reads >= audit.thresholds.heavy_tokens.into() => {
-                Some((
-                    Change::AsTool(MergedAgent::of(&members)),
-                    format!("merged in {}, and together they read much", trial.variant),
-                ))
-            }
-            (Change::Merge(_), Decision::Keep) => Some((
-                Change::Fold(members),
-                format!("merged in {}, and light", trial.variant),
-            )),
-            (Change::Fold(_), Decision::Revert) if trial.comparison.verdict == Outcome::Worse => {
-                Some((
-                    Change::AsTool(MergedAgent::of(&members)),
-                    format!("its fold stayed worse in {}", trial.variant),
-                ))
-            }
-            _ => None,
-        };
-        if let Some((change, origin)) =
-            follows.filter(|(change, _)| items.iter().all(|item| item.change != *change))
-        {
-            items.push(item(change, None, Some(origin)));
-        }
+            .flat_map(|agent| agent.originals(is_agent))
+            .collect()
     }
-    // This holds also where the traces are gone, and no new audit can take it in.
-    let is_declined = |name: &String| {
-        config
-            .agent(name)
-            .verdict
-            .or(audit.agent(name).map(|agent| agent.verdict))
-            == Some(Verdict::Keep)
-    };
-    items.retain(|item| item.settled.is_some() || !originals(&item.change).iter().any(is_declined));
-    let traffic = |item: &Item| {
-        originals(&item.change)
+
+    fn settles(&self, trial: &Trial, decision: Decision, item: &Item) -> bool {
+        let decided = self.originals(&trial.change);
+        let own = self.originals(&item.change);
+        if own.is_empty() || !own.iter().all(|name| decided.contains(name)) {
+            return false;
+        }
+        let is_same = rank(&item.change) == rank(&trial.change) && own.len() == decided.len();
+        // A kept fold of an agent also does away with any other plan for it.
+        let is_final = decision == Decision::Keep && !matches!(trial.change, Change::Merge(_));
+        is_same || (is_final && item.settled.is_none())
+    }
+
+    /// The change that a decision calls for next.
+    fn follow_up(&self, trial: &Trial, decision: Decision) -> Option<Item> {
+        let members = self.originals(&trial.change);
+        let reads = members
             .iter()
-            .filter_map(|name| audit.agent(name))
-            .map(|agent| agent.conversations)
-            .max()
-    };
-    items.sort_by_key(|item| {
-        (
-            rank(&item.change),
-            std::cmp::Reverse(
-                item.planned
-                    .as_ref()
-                    .map(|planned| planned.conversations)
-                    .or(traffic(item)),
+            .filter_map(|name| self.audit.agent(name)?.reads);
+        let tokens: f64 = reads.map(|reads| reads.added).sum();
+        let is_heavy = tokens >= self.audit.thresholds.heavy_tokens.into();
+        let as_tool = Change::AsTool(MergedAgent::of(&members));
+        let variant = &trial.variant;
+        let (change, origin) = match (&trial.change, decision) {
+            (Change::Merge(_), Decision::Keep) if is_heavy => (
+                as_tool,
+                format!("merged in {variant}, and together they read much"),
             ),
-        )
-    });
-    items
+            (Change::Merge(_), Decision::Keep) => (
+                Change::Fold(members),
+                format!("merged in {variant}, and light"),
+            ),
+            (Change::Fold(_), Decision::Revert) if trial.comparison.verdict == Outcome::Worse => {
+                (as_tool, format!("its fold stayed worse in {variant}"))
+            }
+            _ => return None,
+        };
+        Some(Item {
+            change,
+            planned: None,
+            origin: Some(origin),
+            settled: None,
+        })
+    }
+
+    fn conversations(&self, item: &Item) -> Option<u64> {
+        if let Some(planned) = &item.planned {
+            return Some(planned.conversations);
+        }
+        let names = self.originals(&item.change);
+        let agents = names.iter().filter_map(|name| self.audit.agent(name));
+        agents.map(|agent| agent.conversations).max()
+    }
 }
 
 impl Project<'_> {
+    /// The changes to make, in order, with those that are settled.
+    pub fn worklist(&self) -> Vec<Item> {
+        let Some(audit) = self.audit() else {
+            return Vec::new();
+        };
+        let worklist = Worklist {
+            audit,
+            renaming: self.renaming_by_merges(),
+        };
+        let mut items = Vec::new();
+        for planned in &audit.worklist {
+            items.push(Item {
+                change: planned.change.clone(),
+                planned: Some(planned.clone()),
+                origin: None,
+                settled: None,
+            });
+        }
+        for (decision, trial, _) in self.record.decisions() {
+            let last = self.record.decision_on(&trial.variant);
+            if decision == Decision::Fix || last.is_some_and(|(last, _)| last != decision) {
+                continue;
+            }
+            for item in &mut items {
+                if worklist.settles(trial, decision, item) {
+                    item.settled = Some((trial.variant.clone(), decision));
+                }
+            }
+            if let Some(next) = worklist.follow_up(trial, decision)
+                && items.iter().all(|item| item.change != next.change)
+            {
+                items.push(next);
+            }
+        }
+        // The config is asked too, as no new audit can take it in where the traces are gone.
+        let is_declined = |name: &String| {
+            let audited = audit.agent(name).map(|agent| agent.verdict);
+            self.config.agent(name).verdict.or(audited) == Some(Verdict::Keep)
+        };
+        items.retain(|item| {
+            item.settled.is_some() || !worklist.originals(&item.change).iter().any(is_declined)
+        });
+        items.sort_by_key(|item| (rank(&item.change), Reverse(worklist.conversations(item))));
+        items
+    }
+
     /// A change as it is written, or the one that is next for an agent.
     pub fn change_for(&self, agent_or_change: &str) -> Result<Change> {
         let name = match agent_or_change.parse().map_err(anyhow::Error::msg)? {
@@ -147,45 +160,34 @@ impl Project<'_> {
             change => return Ok(change),
         };
         let audit = self.require_audit()?;
-        let (renaming, items) = (
-            self.renaming(),
-            worklist(self.audit().unwrap_or(audit), &self.record, self.config),
-        );
-        let mut own = items.into_iter().filter(|item| {
-            renaming
-                .members(&item.change, Some(audit))
-                .iter()
-                .any(|member| Some(&**member) == renaming.of(&name))
-        });
-        match (own.find(|item| item.settled.is_none()), audit.agent(&name)) {
-            (Some(item), _) => Ok(item.change),
-            (None, Some(agent))
-                if matches!(agent.verdict, Verdict::Main | Verdict::Keep) || agent.built_in =>
-            {
-                bail!(
-                    "{name} stays as it is ({}), so there is nothing to draft. To overrule that, name a change, such as {}",
-                    agent.evidence[0],
-                    shell(&format!("fold:{name}"))
-                )
+        let renaming = self.renaming();
+        for item in self.worklist() {
+            let members = renaming.members(&item.change, Some(audit));
+            if item.settled.is_none() && renaming.is_among(&name, &members) {
+                return Ok(item.change);
             }
-            (None, Some(agent)) => Ok(match agent.verdict {
-                Verdict::AsTool => Change::AsTool(MergedAgent::of([name])),
-                Verdict::Merge if !agent.merge_with.is_empty() => {
-                    Change::Merge([&[name], &agent.merge_with[..]].concat())
-                }
-                _ => Change::Fold(vec![name]),
-            }),
-            (None, None) => bail!(
-                "the audit has no agent `{name}`. {}",
-                did_you_mean(
-                    &name,
-                    &audit
-                        .agents
-                        .iter()
-                        .map(|agent| &*agent.name)
-                        .collect::<Vec<_>>()
-                )
-            ),
         }
+        let Some(agent) = audit.agent(&name) else {
+            let known: Vec<_> = audit.agents.iter().map(|agent| &*agent.name).collect();
+            bail!(
+                "the audit has no agent `{name}`. {}",
+                did_you_mean(&name, &known)
+            );
+        };
+        if matches!(agent.verdict, Verdict::Main | Verdict::Keep) || agent.built_in {
+            bail!(
+                "{name} stays as it is ({}), so there is nothing to draft. \
+                 To overrule that, name a change, such as {}",
+                agent.evidence[0],
+                shell(&format!("fold:{name}"))
+            );
+        }
+        Ok(match agent.verdict {
+            Verdict::AsTool => Change::AsTool(MergedAgent::of([name])),
+            Verdict::Merge if !agent.merge_with.is_empty() => {
+                Change::Merge([&[name], &agent.merge_with[..]].concat())
+            }
+            _ => Change::Fold(vec![name]),
+        })
     }
 }

@@ -158,7 +158,7 @@ fn traces() {
         )?;
         audit::coupling(&traffic, 0.5, 0.05);
         let config = Config::find(path.parent().unwrap())?;
-        plan::audit_page(
+        onefold::page::audit_page(
             &audit::audit(&traffic, &config, &Thresholds::default())?,
             &config,
         )
@@ -206,7 +206,7 @@ fn tasks_results_and_the_plan() {
         )?;
         let plan = Plan::of(&Project::open(&config, &|_, _| {})?)?;
         plan::write(&plan, &config, false)?;
-        plan::plan_page(&plan, false, &config)?;
+        onefold::page::plan_page(&plan, false, &config)?;
         Task::validate(&read_tasks(&scratch.path("tasks.jsonl"))?, Path::new(""))
     });
 }

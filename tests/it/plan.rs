@@ -351,7 +351,7 @@ fn what_version_1_stored_opens_whole() {
         ]),
         json!(["test", ["v1"], "revert", 3])
     );
-    scratch.write("single-loop/decisions.jsonl", "{\"version\": 2}\n");
+    scratch.write("single-loop/decisions.jsonl", "{\"version\": 3}\n");
     assert_has(&scratch.refused("plan"), &["line 1", "newer onefold"]);
 }
 
@@ -439,4 +439,25 @@ fn a_probe_is_no_baseline_and_an_edited_app_becomes_the_next_variant() {
         ],
     );
     check_in(&scratch, "decide v1 revert", &["Undo the edit of v1"]);
+}
+
+#[test]
+fn on_a_scale_to_five_a_grade_of_one_is_no_pass() {
+    let row = |task, rep, grade| json!({"prompt_id": task, "rep": rep, "grade": {"stars": grade}});
+    let rows = [
+        row("swings", 0, 5),
+        row("swings", 1, 1),
+        row("poor", 0, 1),
+        row("poor", 1, 1),
+    ];
+    let scratch = Scratch::with("single-loop/runs/baseline/results.jsonl", lines(rows));
+    scratch.ok("plan");
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &[
+            "passes 1 of 4 runs",
+            "the repeats of swings disagree",
+            "Never passed: poor",
+        ],
+    );
 }

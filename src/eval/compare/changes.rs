@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Paired;
+use super::grading::Grading;
 use super::report::{AgentChange, RouteChange, TagChange, TaskChange, WriteChange};
-use super::summary::{Grading, over_tasks};
+use super::summary::over_tasks;
 use crate::eval::{Action, Row, Usage};
 use crate::stats::mean;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Paired;
 use super::changes::signatures;
+use super::grading::Grading;
 use super::report::Side;
-use super::summary::Grading;
 use crate::eval::{Results, Row};
 use crate::stats::chance_of_overlap;
 use crate::words::{STAND_IN, count, list};
@@ -55,7 +55,7 @@ pub fn objections(
     }
     if before
         .score
-        .is_some_and(|score| (score - grading.scale[0]) / grading.width() < LEAST_BASELINE)
+        .is_some_and(|score| grading.share_of(score) < LEAST_BASELINE)
     {
         objections.push(format!(
             "{} passes almost nothing, so a break could not show. Mend it or the tasks first.",

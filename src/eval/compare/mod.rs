@@ -1,6 +1,7 @@
 //! Whether a change held, and what it changed.
 
 mod changes;
+mod grading;
 mod guards;
 mod junit;
 mod procedure;
@@ -12,12 +13,13 @@ mod summary;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use grading::Grading;
 pub use junit::junit;
 pub use procedure::Outcome;
 use procedure::{Grades, Judgement};
 pub use report::*;
-use summary::Grading;
 
+pub use super::row::PassMark;
 use super::{Prices, Results, Row};
 use crate::stats::upper_bound;
 use crate::words::{count, list};
@@ -224,16 +226,8 @@ fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Resu
             );
         }
     }
-    let mut grading = Grading {
-        metric,
-        pass_at: options.pass_at,
-        scale: [0.0, 1.0],
-    };
-    let scores = rows(0).chain(rows(1)).map(|row| grading.score(row));
-    grading.scale = scores.fold(grading.scale, |[low, high], score| {
-        [score.min(low), score.max(high)]
-    });
-    Ok(grading)
+    let rows: Vec<_> = rows(0).chain(rows(1)).collect();
+    Ok(Grading::new(metric, options.pass_at, &rows))
 }
 
 fn pair<'a>(id: &'a str, sides: [&'a [Row]; 2]) -> Paired<'a> {

@@ -1,10 +1,10 @@
 //! What a comparison holds. These types are its JSON.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::procedure::Outcome;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
     pub verdict: Outcome,
     /// Why. They name tasks and tools, never values.
@@ -33,7 +33,7 @@ pub struct Comparison {
 }
 
 /// Means are over the planned runs of the shared tasks, each task weighing the same.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Side {
     pub name: String,
     pub passed: usize,
@@ -57,7 +57,7 @@ pub struct Side {
     pub models: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct TaskChange {
     pub task: String,
     pub before: String,
@@ -66,12 +66,11 @@ pub struct TaskChange {
     pub failed_checks: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct WriteChange {
     pub task: String,
     pub tool: String,
     /// The names of its arguments.
-    #[serde(default)]
     pub arguments: Vec<String>,
     /// The call, with its arguments.
     pub write: String,
@@ -80,7 +79,7 @@ pub struct WriteChange {
     pub after: [usize; 2],
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct RouteChange {
     pub task: String,
     /// Every agent that it reached before.
@@ -91,7 +90,7 @@ pub struct RouteChange {
     pub slight: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct TagChange {
     pub tag: String,
     pub tasks: usize,
@@ -100,7 +99,7 @@ pub struct TagChange {
 }
 
 /// Means for a run.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct AgentChange {
     pub agent: String,
     pub calls: [Option<f64>; 2],

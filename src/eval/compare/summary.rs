@@ -2,42 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::grading::Grading;
 use super::report::Side;
 use crate::eval::{Prices, Row};
 use crate::stats::{clustered_interval, mean, median};
 
 /// A task dominates when leaving it out lowers the mean latency by this share.
 const DOMINATES: f64 = 0.2;
-
-/// Turns a row's grade into a score.
-#[derive(Clone)]
-pub struct Grading {
-    pub metric: String,
-    pub pass_at: Option<f64>,
-    /// The lowest and the highest score, which are 0 and 1 unless the grades go beyond them.
-    pub scale: [f64; 2],
-}
-
-impl Grading {
-    pub fn score(&self, row: &Row) -> f64 {
-        let grade = row.score(Some(&self.metric)).unwrap_or_default();
-        self.pass_at
-            .map_or(grade, |least| f64::from(u8::from(grade >= least)))
-    }
-
-    /// From 0 to 1.
-    pub fn share(&self, row: &Row) -> f64 {
-        (self.score(row) - self.scale[0]) / self.width()
-    }
-
-    pub fn width(&self) -> f64 {
-        self.scale[1] - self.scale[0]
-    }
-
-    pub fn passes(&self, row: &Row) -> bool {
-        self.share(row) >= 1.0
-    }
-}
 
 /// The mean of the tasks' means.
 pub fn over_tasks(tasks: &[&[&Row]], of: impl Fn(&Row) -> Option<f64>) -> Option<f64> {
@@ -74,7 +45,7 @@ pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: 
         runs: rows().count(),
         score: over_tasks(tasks, |row| Some(grading.score(row))),
         score_interval: clustered_interval(&shares, rows().count())
-            .map(|ends| ends.map(|end| grading.scale[0] + end * grading.width())),
+            .map(|ends| ends.map(|end| grading.score_at(end))),
         pass_k: mean(tasks.iter().map(all_of_k_pass)),
         latency_s: over_tasks(tasks, |row| row.latency_s),
         median_latency_s: median(&mut rows().filter_map(|row| row.latency_s).collect::<Vec<_>>()),

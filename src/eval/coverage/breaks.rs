@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::runs::Routes;
 use crate::eval::Task;
@@ -76,14 +76,14 @@ pub const BREAKS: [Break; 7] = [
     },
 ];
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct BreakRow {
     pub agent: String,
     /// In the order of `BREAKS`.
     pub cells: Vec<Cell>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct Cell {
     pub kind: String,
     pub tagged: Vec<String>,

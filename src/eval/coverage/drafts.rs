@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Coverage;
+use crate::change::MergedAgent;
 use crate::words::{chain, slug};
 
 pub fn drafts(coverage: &Coverage) -> Vec<Value> {
@@ -24,7 +25,7 @@ pub fn drafts(coverage: &Coverage) -> Vec<Value> {
         json!({
             "id": format!("gap-{number}-{}", slug(&gap.agents.join(" "))),
             "draft": true,
-            "tags": [gap.agents.join("+")],
+            "tags": [MergedAgent::of(&gap.agents).to_string()],
             "agents": gap.agents,
             "turns": [format!("TODO: a request of your own that needs {}{look_at}", chain(&gap.stages))],
             "checks": {"answer_includes": [], "actions": actions, "only_expected_writes": true},

@@ -7,7 +7,7 @@ mod runs;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-pub use breaks::{BREAKS, BreakRow};
+pub use breaks::{BREAKS, BreakRow, Cell};
 pub use drafts::drafts;
 use runs::Routes;
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ pub enum Status {
 }
 
 /// Shares are of the conversations that reach a specialist.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct Coverage {
     pub traffic_covered: f64,
     pub traffic_declared: f64,
@@ -61,7 +61,7 @@ pub struct Coverage {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct ChainCoverage {
     pub agents: Vec<String>,
     pub stages: Vec<Vec<String>>,

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 
 use super::{Inputs, Status};
+use crate::change::MergedAgent;
+use crate::eval::row::PassMark;
 use crate::eval::{RESULTS_FILE, Results, Task};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -52,12 +54,6 @@ impl<'a> Routes<'a> {
         specialists: &BTreeSet<&'a str>,
     ) -> Result<Self> {
         let results = inputs.results;
-        // A full mark, on a scale that goes past 1.
-        let top = results
-            .iter()
-            .flat_map(|results| &results.rows)
-            .filter_map(|row| row.score(None))
-            .fold(1.0, f64::max);
         let known = |name: &str| {
             let name = crate::trace::alias_of(&inputs.aliases, name.trim());
             specialists
@@ -70,14 +66,19 @@ impl<'a> Routes<'a> {
                 .copied()
         };
         let mut routes = BTreeMap::<Route, Taken>::new();
-        for row in results.iter().flat_map(|results| &results.rows) {
+        let rows = results.map_or(&[][..], |results| &results.rows);
+        let mark = PassMark::new(
+            inputs.pass_at,
+            rows.iter().filter_map(|row| row.score(None)),
+        );
+        for row in rows {
             let Some(unordered) = row.agents() else {
                 continue;
             };
             let agents = row.route.as_ref().map_or(unordered, |route| {
                 route.iter().map(String::as_str).collect()
             });
-            let gives = if row.passes(inputs.pass_at.or(Some(top))) {
+            let gives = if row.meets(mark) {
                 Status::Covered
             } else {
                 Status::Failing
@@ -108,13 +109,14 @@ impl<'a> Routes<'a> {
             } else {
                 &task.agents
             };
-            let agents = names.iter().flat_map(|name| {
-                known(name)
-                    .into_iter()
-                    .chain(name.split('+').filter_map(known))
-            });
+            let mut agents = BTreeSet::new();
+            for name in names {
+                agents.extend(known(name));
+                let merged = MergedAgent::parse(name);
+                agents.extend(merged.members().iter().filter_map(|member| known(member)));
+            }
             let route = Route {
-                agents: Vec::from_iter(agents.collect::<BTreeSet<_>>()),
+                agents: Vec::from_iter(agents),
                 is_ordered: false,
                 gives: Status::Declared,
             };

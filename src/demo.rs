@@ -4,17 +4,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Attempt, Decision, Ending, Plan, Project, Signature, Step, attempt};
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
 use crate::eval::compare::Outcome;
 use crate::files;
+use crate::plan::{self, Decision, Plan, Project, Signature, Step};
 use crate::runner::{Observer, Options, Side, Stop, Suite};
+use crate::trial::{Attempt, Ending, attempt, make_variant};
 use crate::words::{count, list, percent};
 
 macro_rules! example {
     ($($name:literal),* $(,)?) => {
-        &[$(($name, include_bytes!(concat!("../../fixtures/bike-desk/", $name)))),*]
+        &[$(($name, include_bytes!(concat!("../fixtures/bike-desk/", $name)))),*]
     };
 }
 
@@ -62,7 +63,7 @@ impl Demo<'_> {
         loop {
             let mut project = Project::open(&config, &|_, _| {})?;
             let plan = Plan::of(&project)?;
-            super::write(&plan, &config, false)?;
+            plan::write(&plan, &config, false)?;
             match &plan.step {
                 Step::AgreeVerdicts => {
                     let audit = project.require_audit()?;
@@ -120,8 +121,11 @@ impl Demo<'_> {
                                 .iter()
                                 .any(|(_, signed)| signed.why.as_deref() == Some(SLIP_FOUND))
                     });
-                    let made = project
-                        .make_variant(if is_second_try { &fold } else { change }, &plan.current)?;
+                    let made = make_variant(
+                        &project,
+                        if is_second_try { &fold } else { change },
+                        &plan.current,
+                    )?;
                     if made.change == fold && !std::mem::replace(&mut has_slipped, true) {
                         let skill = made
                             .folder

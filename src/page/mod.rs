@@ -1,5 +1,7 @@
 //! The audit or the plan as one web page, which has no script and makes no request.
 
+mod pictures;
+
 use std::collections::BTreeSet;
 
 use anyhow::Result;
@@ -7,15 +9,12 @@ use minijinja::context;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::evals::Renaming;
-use super::pictures;
-use super::project::tasks_if_any;
-use super::state::Plan;
 use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
 use crate::eval::coverage::Coverage;
-use crate::eval::{Results, Transcript};
+use crate::eval::{Results, Row, Transcript};
+use crate::plan::{ChangeState, Plan, Renaming, tasks_if_any};
 use crate::render::Templates;
 
 const MOST_CHAINS: usize = 40;
@@ -123,22 +122,29 @@ fn page(
 }
 
 /// One failed run of each task that got worse.
-fn transcripts(state: &super::state::ChangeState, config: &Config) -> Vec<Value> {
-    let results = Results::read_or_empty(&config.runs, &state.variant).unwrap_or_default();
-    let worse = state
-        .trial
-        .iter()
-        .flat_map(|trial| &trial.comparison.worse_tasks);
-    let failed = worse.filter_map(|task| {
-        results
-            .rows
-            .iter()
-            .find(|row| row.task() == task && !row.passes(config.pass_at))
-    });
-    let read = |row: &crate::eval::Row| {
-        let events =
-            Transcript::read(&Transcript::path(&results.folder, row.task(), row.repeat())).ok()?;
-        Some(json!({"task": row.task(), "rep": row.repeat(), "events": events}))
+fn transcripts(state: &ChangeState, config: &Config) -> Vec<Value> {
+    let Some(trial) = &state.trial else {
+        return Vec::new();
     };
-    failed.filter_map(read).take(MOST_TRANSCRIPTS).collect()
+    let read = |variant| Results::read_or_empty(&config.runs, variant).unwrap_or_default();
+    let before = read(&trial.comparison.before.name);
+    let after = read(&state.variant);
+    let mark = before
+        .pass_mark(config.pass_at)
+        .shared_with(after.pass_mark(config.pass_at));
+    let failed_run = |task: &String| {
+        let mut failed = after.rows.iter().filter(|row| !row.meets(mark));
+        transcript(&after, failed.find(|row| row.task() == task)?)
+    };
+    let worse = trial.comparison.worse_tasks.iter();
+    worse
+        .filter_map(failed_run)
+        .take(MOST_TRANSCRIPTS)
+        .collect()
+}
+
+fn transcript(results: &Results, row: &Row) -> Option<Value> {
+    let path = Transcript::path(&results.folder, row.task(), row.repeat());
+    let events = Transcript::read(&path).ok()?;
+    Some(json!({"task": row.task(), "rep": row.repeat(), "events": events}))
 }

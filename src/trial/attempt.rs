@@ -2,16 +2,15 @@
 
 use anyhow::{Result, bail};
 
-use super::project::Project;
-use super::record::{Act, Signature};
-use super::state::Plan;
-use super::trial::Trial;
+use super::gaps::TouchedChains;
 use crate::config::BASELINE;
 use crate::escape::shell;
-use crate::eval::coverage::{ChainCoverage, Status};
+use crate::eval::Row;
+use crate::eval::compare::{Comparison, Outcome};
 use crate::eval::estimate::Estimate;
+use crate::plan::{self, Act, Plan, Project, Signature, Trial};
 use crate::runner::{Observer, Options, Quote, Side, Stop, Suite, Wanted};
-use crate::words::{chain, count, did_you_mean, list};
+use crate::words::{chain, count};
 
 /// One repeat cannot tell a break from chance.
 const LEAST_REPEATS: u64 = 2;
@@ -20,10 +19,10 @@ const LEAST_ALLOWANCE: usize = 40;
 
 pub struct Attempt {
     pub variant: String,
-    /// In place of the last kept variant.
+    /// The variant to compare with, in place of the last kept one.
     pub against: Option<String>,
     pub reps: Option<u64>,
-    /// In conversations, of both sides together.
+    /// The most conversations that reruns may take, on both sides together.
     pub max_reruns: Option<usize>,
     pub fresh: bool,
     pub accepts_gap: bool,
@@ -50,7 +49,7 @@ impl Attempt {
 }
 
 pub enum Ending {
-    /// With the chains that have no task.
+    /// The change was refused, as these chains have no task.
     Gap(Vec<String>),
     Stopped(Stop),
     Compared(Box<Trial>),
@@ -71,7 +70,8 @@ pub fn attempt<'b>(
     attempt: &Attempt,
     observer: &dyn Observer,
 ) -> Result<Ending> {
-    let (config, variant) = (project.config, &attempt.variant);
+    let config = project.config;
+    let variant = &attempt.variant;
     let against = attempt
         .against
         .clone()
@@ -82,7 +82,8 @@ pub fn attempt<'b>(
             project.next_variant(),
             shell(variant)
         );
-    } else if *variant == against {
+    }
+    if *variant == against {
         bail!(
             "{variant} is what changes are compared with. Name a changed variant, or run this one with `onefold run {}`",
             shell(variant)
@@ -119,26 +120,18 @@ pub fn attempt<'b>(
 
 impl Session<'_, '_> {
     fn run(mut self) -> Result<Ending> {
-        self.sides
-            .iter_mut()
-            .flat_map(|side| side.notes.drain(..))
-            .for_each(|note| self.observer.note(&note));
+        for side in &mut self.sides {
+            for note in side.notes.drain(..) {
+                self.observer.note(&note);
+            }
+        }
         if self.sides[1].has_moved_on {
             self.observer.note(&format!(
                 "If you meant to change {}, add --fresh.",
                 self.sides[1].name()
             ));
         }
-        let planned =
-            |rows: &&[crate::eval::Row]| rows.iter().filter(|row| !row.rerun).count() as u64;
-        let on_record = self.sides[0]
-            .results
-            .by_task()
-            .values()
-            .map(planned)
-            .min()
-            .unwrap_or(0);
-        let reps = self.attempt.reps.unwrap_or(on_record.max(LEAST_REPEATS));
+        let reps = self.attempt.reps.unwrap_or_else(|| self.usual_repeats());
         let mut wanted = self.suite.wanted(&[], reps)?;
         if self.sides[0].is_foreign() {
             // Nothing can be added to it, so other tasks would be paid for and never compared.
@@ -200,11 +193,19 @@ impl Session<'_, '_> {
         }
     }
 
+    /// The planned repeats that every task has on the side before, and two at least.
+    fn usual_repeats(&self) -> u64 {
+        let planned = |rows: &[Row]| rows.iter().filter(|row| !row.rerun).count() as u64;
+        let tasks = self.sides[0].results.by_task();
+        let on_record = tasks.into_values().map(planned).min().unwrap_or(0);
+        on_record.max(LEAST_REPEATS)
+    }
+
     fn confirm(&mut self, quote: &Quote) -> Result<()> {
         if quote.conversations > 0 && !self.is_confirmed {
             self.suite.check(&self.sides, quote)?;
             if !self.attempt.is_unattended {
-                super::write(&Plan::of(self.project)?, self.project.config, false)?;
+                plan::write(&Plan::of(self.project)?, self.project.config, false)?;
             }
             self.observer.confirm(quote)?;
             self.is_confirmed = true;
@@ -214,7 +215,8 @@ impl Session<'_, '_> {
 
     /// Whether tasks that the baseline has not run could close a gap, which only running them can tell.
     fn must_look_first(&self) -> Result<bool> {
-        let (baseline, scored) = (&self.sides[0], self.sides[0].results.by_task());
+        let baseline = &self.sides[0];
+        let scored = baseline.results.by_task();
         let has_unrun = self
             .suite
             .tasks
@@ -229,154 +231,47 @@ impl Session<'_, '_> {
             && baseline.closed.is_none()
             && !self.attempt.accepts_gap
             && !self.attempt.is_unattended;
-        Ok(can_run
-            && has_unrun
-            && !are_declared
-            && self
-                .touched_chains()?
-                .iter()
-                .any(|touched| touched.status == Status::Missing))
+        Ok(can_run && has_unrun && !are_declared && self.touched_chains()?.has_missing())
     }
 
-    fn touched_chains(&self) -> Result<Vec<ChainCoverage>> {
-        let (project, change) = (&self.project, self.project.change_of(&self.attempt.variant));
-        let Some(audit) = project.newest_audit() else {
-            return Ok(Vec::new());
-        };
-        let (renaming, known) = (
-            project.renaming(),
-            audit
-                .agents
-                .iter()
-                .map(|agent| &*agent.name)
-                .collect::<Vec<_>>(),
-        );
-        // A misspelt name would touch no chain, and so pass the gate.
-        let is_unknown = |name: &&str| {
-            !known.contains(name)
-                && renaming.of(name) == Some(name)
-                && !audit.never_ran.iter().any(|idle| idle == name)
-        };
-        let named_in_runs = |name: &&str| {
-            self.sides[0]
-                .results
-                .rows
-                .iter()
-                .any(|row| row.agents().is_some_and(|agents| agents.contains(name)))
-        };
-        if let Some(unknown) = change
-            .members(|name| known.contains(&name))
-            .iter()
-            .map(String::as_str)
-            .filter(is_unknown)
-            .find(|name| !named_in_runs(name))
-        {
-            bail!(
-                "`{change}` names {unknown}, which the traces do not. {}",
-                did_you_mean(unknown, &known)
-            );
-        }
-        let (members, baseline) = (
-            renaming.members(&change, Some(audit)),
-            project.results(BASELINE)?,
-        );
-        let recorded = project
-            .record
-            .baseline()
-            .and_then(|(evals, _)| evals.coverage.clone())
-            .filter(|_| baseline.rows.is_empty() && self.sides[0].name() != BASELINE);
-        let chains = recorded
-            .or_else(|| project.coverage_through(&renaming, &baseline))
-            .map(|coverage| coverage.chains)
-            .unwrap_or_default();
-        let is_touched = |agent: &String| {
-            renaming
-                .of(agent)
-                .is_some_and(|agent| members.iter().any(|member| member == agent))
-        };
-        Ok(chains
-            .into_iter()
-            .filter(|chain| {
-                !chain.rare
-                    && chain.agents.iter().any(is_touched)
-                    && chain
-                        .agents
-                        .iter()
-                        .all(|agent| renaming.of(agent).is_some())
-            })
-            .collect())
+    fn touched_chains(&self) -> Result<TouchedChains> {
+        TouchedChains::of(self.project, &self.attempt.variant, &self.sides[0].results)
     }
 
-    /// The touched chains that no task reaches or declares, and that nobody has accepted.
-    fn open_gaps(&self, touched: Vec<ChainCoverage>) -> Vec<ChainCoverage> {
-        let accepted: Vec<_> = self
-            .project
-            .record
-            .accepted_gaps(&self.attempt.variant)
-            .into_iter()
-            .flat_map(|(chains, _)| chains)
-            .collect();
-        let is_open = |touched: &ChainCoverage| {
-            touched.status == Status::Missing
-                && touched.unrun.is_empty()
-                && !accepted.contains(&&chain(&touched.stages))
-        };
-        touched.into_iter().filter(is_open).collect()
-    }
-
-    /// The gaps that refuse the change.
+    /// The gaps that refuse the change. Those that the user accepts go on record instead.
     fn gate(&mut self) -> Result<Option<Vec<String>>> {
         if self.project.audit().is_none() {
             self.observer
                 .note("Coverage is not checked, as there are no traces to check it against.");
         }
-        let gaps = self.open_gaps(self.touched_chains()?);
-        if !gaps.is_empty() && self.attempt.accepts_gap {
+        let touched = self.touched_chains()?;
+        let gaps = touched.open_gaps();
+        if gaps.is_empty() {
+            return Ok(None);
+        }
+        if self.attempt.accepts_gap {
             let act = Act::AcceptGap {
                 variant: self.attempt.variant.clone(),
                 chains: gaps.iter().map(|gap| chain(&gap.stages)).collect(),
             };
-            self.project.record(self.attempt.signature.clone(), act)?;
+            self.record(self.attempt.signature.clone(), act)?;
+            return Ok(None);
         }
-        let refuses = !gaps.is_empty() && !self.attempt.accepts_gap && !self.attempt.is_unattended;
-        Ok(refuses.then(|| {
-            gaps.iter()
-                .map(|gap| {
-                    format!(
-                        "{} ({})",
-                        chain(&gap.stages),
-                        count(gap.traces, "conversation")
-                    )
-                })
-                .collect()
-        }))
+        if self.attempt.is_unattended {
+            return Ok(None);
+        }
+        let mut refused = Vec::new();
+        for gap in gaps {
+            let traffic = count(gap.traces, "conversation");
+            refused.push(format!("{} ({traffic})", chain(&gap.stages)));
+        }
+        Ok(Some(refused))
     }
 
-    /// After the runs, which show whether tasks reach what they declare.
-    fn blind_spots(&self) -> Result<Vec<String>> {
-        let (failing, others) = self
-            .touched_chains()?
-            .into_iter()
-            .partition(|touched| touched.status == Status::Failing);
-        let alert = |(opening, chains): (&str, Vec<ChainCoverage>)| {
-            let chains: Vec<_> = chains
-                .iter()
-                .map(|touched| chain(&touched.stages))
-                .collect();
-            (!chains.is_empty()).then(|| {
-                format!(
-                    "{opening} {}, so a break there would not show.",
-                    list(&chains, 4)
-                )
-            })
-        };
-        Ok([
-            ("No task covers", self.open_gaps(others)),
-            ("Only failing runs reach", failing),
-        ]
-        .into_iter()
-        .filter_map(alert)
-        .collect())
+    fn record(&mut self, signature: Signature, act: Act) -> Result<()> {
+        self.project
+            .record
+            .append(self.project.config, signature, act)
     }
 
     fn compare(&self) -> Result<Trial> {
@@ -388,46 +283,31 @@ impl Session<'_, '_> {
 
     fn rerun(&mut self, allowance: usize) -> Result<Option<Stop>> {
         // Reruns from before an interruption count, so that resuming does not renew the allowance.
-        let mut left = allowance.saturating_sub(
-            2 * self.sides[1]
-                .results
-                .rows
-                .iter()
-                .filter(|row| row.rerun)
-                .count(),
-        );
+        let rows = &self.sides[1].results.rows;
+        let used = 2 * rows.iter().filter(|row| row.rerun).count();
+        let mut left = allowance.saturating_sub(used);
         while !self.sides[0].results.rows.is_empty() {
             let comparison = self.compare()?.comparison;
-            let index_of = |id: &String| self.suite.tasks.iter().position(|task| task.id == *id);
-            let repeats = comparison
-                .rerun
-                .iter()
-                .zip(&comparison.rerun_to)
-                .filter_map(|(id, to)| Some((index_of(id)?, *to as u64)));
-            let is_rerun = comparison.verdict != crate::eval::compare::Outcome::Incomplete;
-            let mut wanted = Wanted {
-                repeats: repeats.collect(),
-                is_rerun,
-            };
-            let needed = self.suite.quote(&self.sides, &wanted).conversations;
-            wanted
-                .repeats
-                .truncate(wanted.repeats.len() * left / needed.max(left).max(1));
-            let quote = self.suite.quote(&self.sides, &wanted);
-            if let Some(closed) = self
-                .sides
-                .iter()
-                .find_map(|side| side.closed.as_ref())
-                .filter(|_| !comparison.rerun.is_empty())
+            let closed = self.sides.iter().find_map(|side| side.closed.as_ref());
+            if let Some(closed) = closed
+                && !comparison.rerun.is_empty()
             {
                 self.alerts.push(format!("Nothing was rerun: {closed}."));
                 break;
-            } else if quote.conversations == 0 || quote.conversations > left {
-                let used_up = format!(
+            }
+            let mut wanted = self.reruns_for(&comparison);
+            let needed = self.suite.quote(&self.sides, &wanted).conversations;
+            if needed == 0 {
+                break;
+            }
+            let affordable = affordable_tasks(wanted.repeats.len(), needed, left);
+            wanted.repeats.truncate(affordable);
+            let quote = self.suite.quote(&self.sides, &wanted);
+            if quote.conversations == 0 || quote.conversations > left {
+                self.alerts.push(format!(
                     "The allowance of {} for reruns is used up. --max-reruns raises it.",
                     count(allowance as u64, "conversation")
-                );
-                self.alerts.extend((needed > 0).then_some(used_up));
+                ));
                 break;
             }
             left -= quote.conversations;
@@ -448,32 +328,47 @@ impl Session<'_, '_> {
         Ok(None)
     }
 
+    /// The runs that a comparison asks for, as far as the suite still has their tasks.
+    fn reruns_for(&self, comparison: &Comparison) -> Wanted {
+        let mut repeats = Vec::new();
+        for (id, runs) in comparison.rerun.iter().zip(&comparison.rerun_to) {
+            if let Some(index) = self.suite.tasks.iter().position(|task| task.id == *id) {
+                repeats.push((index, *runs as u64));
+            }
+        }
+        Wanted {
+            repeats,
+            is_rerun: comparison.verdict != Outcome::Incomplete,
+        }
+    }
+
     fn conclude(mut self, estimate: Option<Estimate>) -> Result<Ending> {
         let mut trial = self.compare()?;
-        let recorded = self
-            .project
-            .record
-            .trials()
-            .rfind(|earlier| earlier.variant == trial.variant && earlier.stamp == trial.stamp);
-        trial.estimate = estimate.or(recorded.and_then(|earlier| earlier.estimate.clone()));
-        trial
-            .alerts
-            .extend(self.blind_spots()?.into_iter().chain(self.alerts.drain(..)));
-        if !self.attempt.is_unattended
-            && recorded.is_none_or(|earlier| {
-                earlier.comparison.before.name != trial.comparison.before.name
-            })
-        {
-            self.project.record(
-                Signature {
-                    why: None,
-                    ..self.attempt.signature.clone()
-                },
-                Act::Try {
-                    trial: Box::new(trial.clone()),
-                },
-            )?;
+        let is_same =
+            |earlier: &&Trial| earlier.variant == trial.variant && earlier.stamp == trial.stamp;
+        let recorded = self.project.record.trials().rfind(is_same);
+        let is_new = recorded
+            .is_none_or(|earlier| earlier.comparison.before.name != trial.comparison.before.name);
+        trial.estimate = estimate.or_else(|| recorded?.estimate.clone());
+        // Only the runs show whether tasks reach what they declare.
+        trial.alerts.extend(self.touched_chains()?.blind_spots());
+        trial.alerts.append(&mut self.alerts);
+        if is_new && !self.attempt.is_unattended {
+            let signature = Signature {
+                why: None,
+                ..self.attempt.signature.clone()
+            };
+            self.record(signature, Act::Try(Box::new(trial.clone())))?;
         }
         Ok(Ending::Compared(Box::new(trial)))
+    }
+}
+
+/// How many of the tasks to rerun, where all of them need `needed` conversations and `left` are left.
+fn affordable_tasks(tasks: usize, needed: usize, left: usize) -> usize {
+    if needed <= left {
+        tasks
+    } else {
+        tasks * left / needed
     }
 }

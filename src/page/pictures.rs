@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::audit::{self, Audit, EdgeKind};
-use crate::change::{Change, Verdict};
+use crate::change::{Change, MergedAgent, Verdict};
 use crate::eval::coverage::{Coverage, Status};
 use crate::render::diagram::{Diagram, lay_out};
 use crate::words::{count, percent, shortened};
@@ -93,10 +93,7 @@ pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
     let (alone, chained): (Vec<_>, Vec<_>) = all_gaps.partition(|chain| chain.len() == 1);
     let gaps = || alone.iter().chain(chained.iter().take(MOST_GAPS));
     // After a kept merge, a chain names both of its agents at once.
-    let is = |step: &String, agent: usize| {
-        *step == audit.agents[agent].name
-            || step.split('+').any(|name| name == audit.agents[agent].name)
-    };
+    let is = |step: &str, agent: usize| MergedAgent::name_includes(step, &audit.agents[agent].name);
     // A step that another chain covers is marked only where it ends the gap, so that every gap has a mark.
     let is_gap = |from: usize, to: usize| {
         let is_step = |two: &[String]| is(&two[0], from) && is(&two[1], to);

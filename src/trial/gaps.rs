@@ -1,0 +1,113 @@
+//! The chains that a change touches, and which of them the tasks leave unguarded.
+
+use anyhow::{Result, bail};
+
+use crate::audit::Audit;
+use crate::change::Change;
+use crate::config::BASELINE;
+use crate::eval::Results;
+use crate::eval::coverage::{ChainCoverage, Status};
+use crate::plan::Project;
+use crate::words::{chain, did_you_mean, list};
+
+/// The common chains that pass through an agent which a variant changes.
+#[derive(Default)]
+pub struct TouchedChains {
+    chains: Vec<ChainCoverage>,
+    /// The names of the chains whose gap a person has accepted.
+    accepted: Vec<String>,
+}
+
+impl TouchedChains {
+    /// Finds them for a variant that is compared with the results `before`.
+    pub fn of(project: &Project, variant: &str, before: &Results) -> Result<Self> {
+        let Some(audit) = project.newest_audit() else {
+            return Ok(TouchedChains::default());
+        };
+        let change = project.change_of(variant);
+        require_known_agents(project, audit, &change, before)?;
+        let renaming = project.renaming();
+        let baseline = project.results(BASELINE)?;
+        let mut coverage = None;
+        if baseline.rows.is_empty() && before.name != BASELINE {
+            let agreed = project.record.baseline();
+            coverage = agreed.and_then(|(evals, _)| evals.coverage.clone());
+        }
+        let coverage = coverage.or_else(|| project.coverage_through(&renaming, &baseline));
+
+        let members = renaming.members(&change, Some(audit));
+        let mut chains = coverage.map(|coverage| coverage.chains).unwrap_or_default();
+        chains.retain(|chain| {
+            let is_touched = chain
+                .agents
+                .iter()
+                .any(|name| renaming.is_among(name, &members));
+            let still_exists = chain.agents.iter().all(|name| renaming.of(name).is_some());
+            !chain.rare && is_touched && still_exists
+        });
+        let mut accepted = Vec::new();
+        for (names, _) in project.record.accepted_gaps(variant) {
+            accepted.extend_from_slice(names);
+        }
+        Ok(TouchedChains { chains, accepted })
+    }
+
+    pub fn has_missing(&self) -> bool {
+        self.with_status(Status::Missing).next().is_some()
+    }
+
+    /// The chains that no task reaches or declares, and that nobody has accepted.
+    pub fn open_gaps(&self) -> Vec<&ChainCoverage> {
+        self.with_status(Status::Missing)
+            .filter(|gap| gap.unrun.is_empty() && !self.accepted.contains(&chain(&gap.stages)))
+            .collect()
+    }
+
+    /// The alerts for chains on which a break would not show.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let failing = self.with_status(Status::Failing).collect();
+        let mut alerts = Vec::new();
+        for (opening, chains) in [
+            ("No task covers", self.open_gaps()),
+            ("Only failing runs reach", failing),
+        ] {
+            let names: Vec<_> = chains.iter().map(|own| chain(&own.stages)).collect();
+            if !names.is_empty() {
+                alerts.push(format!(
+                    "{opening} {}, so a break there would not show.",
+                    list(&names, 4)
+                ));
+            }
+        }
+        alerts
+    }
+
+    fn with_status(&self, status: Status) -> impl Iterator<Item = &ChainCoverage> {
+        self.chains.iter().filter(move |own| own.status == status)
+    }
+}
+
+/// Refuses a misspelt name, which would touch no chain and so pass the gate.
+fn require_known_agents(
+    project: &Project,
+    audit: &Audit,
+    change: &Change,
+    before: &Results,
+) -> Result<()> {
+    let renaming = project.renaming();
+    let traced: Vec<_> = audit.agents.iter().map(|agent| &*agent.name).collect();
+    for name in change.members(|name| traced.contains(&name)) {
+        let mut routes = before.rows.iter().filter_map(|row| row.agents());
+        let is_known = traced.contains(&&*name)
+            || !renaming.keeps(&name)
+            || audit.never_ran.contains(&name)
+            || routes.any(|agents| agents.contains(&&*name));
+        if !is_known {
+            bail!(
+                "`{change}` names {name}, which the traces do not. {}",
+                did_you_mean(&name, &traced)
+            );
+        }
+    }
+    Ok(())
+}
