@@ -1,58 +1,28 @@
-//! Reads chosen traces again, for their ids and their content.
+//! Reads chosen traces again, for their ids and their recordings.
 
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::trace::assembly::collect::Collector;
-use crate::trace::assembly::record::{SpanRecord, hash, hash_id};
-use crate::trace::assembly::run::RunRecord;
-use crate::trace::assembly::store::Batch;
-use crate::trace::assembly::traffic::Traffic;
-use crate::trace::assembly::{Names, Tree, Walk};
-use crate::trace::container::span::Span;
-use crate::trace::container::{Call, File, Outcome, Sink};
-use crate::trace::read::{Faults, PieceReader};
-use crate::trace::source::Pieces;
-use crate::trace::vocabulary::{Content, Role};
+use super::assembly::collect::Collector;
+use super::assembly::record::{SpanRecord, hash, hash_id};
+use super::assembly::recorder::{self, Material, WholeSpan, WholeTrace};
+use super::assembly::run::RunRecord;
+use super::assembly::store::{Batch, Store};
+use super::assembly::traffic::Traffic;
+use super::container::span::Span;
+use super::container::{Call, File, Outcome, Sink};
+use super::read::{Faults, PieceReader};
+use super::source::{Piece, Pieces};
+use super::vocabulary::ContentReader;
+use crate::recording::{Recording, Run};
 
-#[derive(Clone)]
-pub struct ToolUse {
-    pub start: i64,
-    pub failed: bool,
-    /// It ran or handed off to an agent, so it is no tool of the agent's own.
-    pub reaches_agent: bool,
-    pub content: Content,
-}
-
-#[derive(Default)]
-pub struct RunContent {
-    /// The arguments of the call that started the run, where it was one.
-    pub brief: serde_json::Value,
-    /// Tools that the run's own span lists.
-    pub offered: Vec<crate::recording::ToolDefinition>,
-    pub model_calls: Vec<Content>,
-    pub tools: Vec<ToolUse>,
-}
-
-impl RunContent {
-    /// Every definition of a tool that the run records, wherever the framework puts it. One tool may have several.
-    pub fn definitions(&self) -> impl Iterator<Item = &crate::recording::ToolDefinition> {
-        let calls = self
-            .model_calls
-            .iter()
-            .take(1)
-            .chain(self.tools.iter().map(|call| &call.content));
-        self.offered
-            .iter()
-            .chain(calls.flat_map(|call| &call.offered))
-    }
-}
-
+/// What the second pass found. Traces and conversations are named by the hash of their id.
 #[derive(Default)]
 pub struct Sample {
-    ids: HashMap<u64, String>,
-    runs: HashMap<(u64, u64), RunContent>,
+    pub(super) ids: HashMap<u64, String>,
+    pub(super) recordings: HashMap<u64, Recording>,
+    pub(super) old: HashMap<(u64, u64), super::old::RunContent>,
 }
 
 impl Sample {
@@ -61,252 +31,270 @@ impl Sample {
         self.ids.get(&hash).map_or("", String::as_str)
     }
 
-    pub fn content(&self, run: &RunRecord) -> Option<&RunContent> {
-        self.runs.get(&(run.trace, run.span))
+    pub fn recording(&self, conversation: u64) -> Option<&Recording> {
+        self.recordings.get(&conversation)
+    }
+
+    /// Each run of a sampled conversation that came from spans: its record from the first pass, and what it did.
+    pub fn runs<'a>(
+        &'a self,
+        traffic: &'a Traffic,
+        conversation: u64,
+    ) -> impl Iterator<Item = (&'a RunRecord, &'a Run)> {
+        let recorded = self.recording(conversation).into_iter();
+        let of_agents = recorded
+            .flat_map(Recording::runs)
+            .filter(|run| run.agent.is_some());
+        let records = traffic.conversation(conversation).iter();
+        records
+            .zip(of_agents)
+            .filter(|(record, _)| record.span != 0)
     }
 }
 
-struct Revisit<'a> {
-    collector: Collector<'a>,
-    joined: &'a HashMap<u64, u64>,
-    /// `None` asks for every id.
-    ids: Option<&'a HashSet<u64>>,
-    content: &'a HashSet<u64>,
-    found: Found,
+/// The ids that the second pass looks for.
+pub(super) enum Ids {
+    All,
+    /// Those of these traces, and those of the traces and conversations whose content is read.
+    Of(HashSet<u64>),
+}
+
+/// One reading of the files after the first.
+struct SecondPass<'a> {
+    store: &'a Store,
+    ids: Ids,
+    /// The traces whose content is read.
+    whole: HashSet<u64>,
+    contents: ContentReader,
 }
 
 #[derive(Default)]
 struct Found {
     ids: HashMap<u64, String>,
-    spans: Vec<(SpanRecord, Content)>,
+    spans: Vec<WholeSpan>,
 }
 
-impl Revisit<'_> {
+/// The sink for one piece.
+struct Finder<'a> {
+    pass: &'a SecondPass<'a>,
+    collector: Collector<'a>,
+    found: Found,
+}
+
+impl Finder<'_> {
     fn note(&mut self, hash: u64, id: &str) {
-        if hash != 0
-            && self
-                .ids
-                .is_none_or(|wanted| wanted.contains(&hash) || self.content.contains(&hash))
-        {
+        if hash != 0 {
             self.found.ids.entry(hash).or_insert_with(|| id.into());
         }
     }
 }
 
-impl Sink for Revisit<'_> {
+impl Sink for Finder<'_> {
     fn span(&mut self, span: &Span) -> Outcome {
         let own = hash_id(span.trace);
-        let trace = self.joined.get(&own).copied().unwrap_or(own);
-        self.note(own, span.trace);
+        let trace = self.pass.store.joined.get(&own).copied().unwrap_or(own);
+        let is_whole = self.pass.whole.contains(&trace);
+        if self.pass.wants_id(own) {
+            self.note(own, span.trace);
+        }
         // A span without a trace id ends its line here, as it did in the first pass.
-        if self.ids.is_none() || self.content.contains(&trace) || span.trace.is_empty() {
+        if is_whole || matches!(self.pass.ids, Ids::All) || span.trace.is_empty() {
             let (record, conversation) = self.collector.record_of(span)?;
             self.note(hash(conversation), conversation);
-            if self.content.contains(&trace) {
-                self.found.spans.push((
-                    SpanRecord { trace, ..record },
-                    Content::of(span, record.role),
-                ));
+            if is_whole {
+                self.found.spans.push(WholeSpan {
+                    record: SpanRecord { trace, ..record },
+                    content: self.pass.contents.read(span, record.role),
+                });
             }
         }
         Ok(())
     }
 
     fn call(&mut self, call: &Call) -> Outcome {
-        let conversation = self.collector.conversation_of(call);
-        self.note(hash(call.trace), call.trace);
-        self.note(hash(conversation), conversation);
+        let trace = hash(call.trace);
+        if self.pass.wants_id(trace) {
+            let conversation = self.collector.conversation_of(call);
+            self.note(trace, call.trace);
+            self.note(hash(conversation), conversation);
+        }
         Ok(())
     }
 
     fn project(&mut self, _: &str) {}
 }
 
-impl Traffic {
-    /// The ids of `cited` traces, and the ids and content of the traces of `conversations`.
-    pub fn sample(
-        &self,
-        cited: impl IntoIterator<Item = u64>,
-        conversations: &[u64],
-    ) -> Result<Sample> {
-        let content: HashSet<u64> = conversations
-            .iter()
-            .flat_map(|hash| self.conversation(*hash))
-            .filter(|run| run.span != 0)
-            .map(|run| run.trace)
-            .collect();
-        self.revisit(Some(&cited.into_iter().collect()), &content)
+impl SecondPass<'_> {
+    fn wants_id(&self, trace: u64) -> bool {
+        match &self.ids {
+            Ids::All => true,
+            Ids::Of(cited) => cited.contains(&trace) || self.whole.contains(&trace),
+        }
     }
 
-    /// With no `ids`, those of every trace and conversation.
-    pub(super) fn revisit(
-        &self,
-        ids: Option<&HashSet<u64>>,
-        content: &HashSet<u64>,
-    ) -> Result<Sample> {
-        let store = &self.store;
-        let batches = ids.map_or_else(
-            || store.batches.iter().collect(),
-            |ids| batches_with(&store.batches, ids, content),
-        );
-        let read_source = |batches: &[&Batch]| -> Result<Vec<Found>> {
-            let (source, layout) = (
-                &store.sources[batches[0].source],
-                &store.layouts[batches[0].source],
-            );
-            let file = File::new(&source.path, &store.shared.options);
-            let read_piece = |piece: Result<crate::trace::source::Piece>| {
-                let sink = Revisit {
-                    collector: Collector::new(&store.shared),
-                    joined: &store.joined,
-                    ids,
-                    content,
+    fn run(&self) -> Result<Found> {
+        let batches = self.needed_batches();
+        let by_file = batches.par_chunk_by(|a, b| a.source == b.source);
+        let pieces: Vec<Vec<Found>> = by_file
+            .map(|batches| self.read_file(batches))
+            .collect::<Result<_>>()?;
+        let mut all = Found::default();
+        for found in pieces.into_iter().flatten() {
+            all.spans.extend(found.spans);
+            for (hash, id) in found.ids {
+                // Two containers may spell one id differently, and the order of reading must not decide.
+                if all.ids.get(&hash).is_none_or(|kept| id < *kept) {
+                    all.ids.insert(hash, id);
+                }
+            }
+        }
+        all.spans.sort_by_key(|span| span.record);
+        Ok(all)
+    }
+
+    /// Every batch with part of a trace that is read whole, and one batch for each cited trace.
+    fn needed_batches(&self) -> Vec<&Batch> {
+        let batches = &self.store.batches;
+        let Ids::Of(cited) = &self.ids else {
+            return batches.iter().collect();
+        };
+        // Most records are ruled out by their low bits, without a lookup.
+        let low_bits = |trace: u64| usize::from(trace as u16);
+        let mut may_be_wanted = vec![false; 1 << 16];
+        for trace in cited.iter().chain(&self.whole) {
+            may_be_wanted[low_bits(*trace)] = true;
+        }
+        let wanted_in = |batch: &Batch| {
+            let of_spans = batch.spans.iter().map(|span| span.trace);
+            let of_calls = batch.calls.iter().map(|call| call.trace);
+            of_spans
+                .chain(of_calls)
+                .filter(|trace| may_be_wanted[low_bits(*trace)] && self.wants_id(*trace))
+                .collect()
+        };
+        let wanted: Vec<Vec<u64>> = batches.par_iter().map(wanted_in).collect();
+        let mut seen = HashSet::default();
+        let mut needed = Vec::new();
+        for (batch, traces) in batches.iter().zip(wanted) {
+            let mut is_needed = false;
+            for trace in traces {
+                is_needed |= seen.insert(trace) || self.whole.contains(&trace);
+            }
+            if is_needed {
+                needed.push(batch);
+            }
+        }
+        needed
+    }
+
+    /// `batches` are of one file.
+    fn read_file(&self, batches: &[&Batch]) -> Result<Vec<Found>> {
+        let source = &self.store.sources[batches[0].source];
+        let layout = &self.store.layouts[batches[0].source];
+        let file = File::new(&source.path, &self.store.shared.options);
+        let read_piece = |piece: Result<Piece>| {
+            let mut reader = PieceReader {
+                file: &file,
+                format: Some(batches[0].format),
+                sink: Finder {
+                    pass: self,
+                    collector: Collector::new(&self.store.shared),
                     found: Found::default(),
-                };
-                let mut reader = PieceReader {
-                    file: &file,
-                    format: Some(batches[0].format),
-                    sink,
-                    wants_content: !content.is_empty(),
-                    faults: Faults::default(),
-                };
-                piece?
-                    .parse(layout, &mut reader)
-                    .map(|()| reader.sink.found)
+                },
+                wants_content: !self.whole.is_empty(),
+                faults: Faults::default(),
             };
-            let read = Pieces::again(source, layout, batches.iter().map(|batch| &batch.place))
-                .and_then(|pieces| pieces.par_bridge().map(read_piece).collect());
-            read.with_context(|| {
+            piece?.parse(layout, &mut reader)?;
+            Ok(reader.sink.found)
+        };
+        Pieces::again(source, layout, batches.iter().map(|batch| &batch.place))
+            .and_then(|pieces| pieces.par_bridge().map(read_piece).collect())
+            .with_context(|| {
                 format!(
                     "cannot read {} a second time; copy it first if it is being rotated",
                     source.name()
                 )
             })
-        };
-        let found: Vec<Vec<Found>> = batches
-            .par_chunk_by(|a, b| a.source == b.source)
-            .map(read_source)
-            .collect::<Result<_>>()?;
-        let (mut sample, mut spans) = (Sample::default(), Vec::new());
-        for found in found.into_iter().flatten() {
-            // Two containers may spell one id differently.
-            for (hash, id) in found.ids {
-                sample
-                    .ids
-                    .entry(hash)
-                    .and_modify(|kept| *kept = std::mem::take(kept).min(id.clone()))
-                    .or_insert(id);
-            }
-            spans.extend(found.spans);
-        }
-        // A file that was rewritten since the first pass may hold names that nothing else knows.
-        spans.retain(|(record, _)| (record.name as usize) < self.names.text.len());
-        spans.sort_by_key(|(record, _)| *record);
-        for trace in spans.chunk_by(|a, b| a.0.trace == b.0.trace) {
-            add_trace(trace, &self.names, &mut sample.runs);
-        }
-        Ok(sample)
     }
 }
 
-/// Every batch with part of a trace in `content`, and one batch for each trace in `ids`.
-fn batches_with<'a>(
-    batches: &'a [Batch],
-    ids: &HashSet<u64>,
-    content: &HashSet<u64>,
-) -> Vec<&'a Batch> {
-    // Most records are ruled out by their low bits, without a lookup.
-    let mut may_be_wanted = vec![false; 1 << 16];
-    ids.iter()
-        .chain(content)
-        .for_each(|trace| may_be_wanted[usize::from(*trace as u16)] = true);
-    let wanted_in = |batch: &Batch| {
-        let traces = batch
-            .spans
-            .iter()
-            .map(|span| span.trace)
-            .chain(batch.calls.iter().map(|call| call.trace));
-        let likely = traces.filter(|trace| may_be_wanted[usize::from(*trace as u16)]);
-        likely
-            .filter(|trace| ids.contains(trace) || content.contains(trace))
-            .collect()
-    };
-    let wanted: Vec<Vec<u64>> = batches.par_iter().map(wanted_in).collect();
-    let mut seen = HashSet::default();
-    let mut is_needed = |traces: &[u64]| {
-        traces
-            .iter()
-            .filter(|trace| seen.insert(**trace) || content.contains(trace))
-            .count()
-            > 0
-    };
-    batches
-        .iter()
-        .zip(wanted)
-        .filter(|(_, traces)| is_needed(traces))
-        .map(|(batch, _)| batch)
-        .collect()
-}
+impl Traffic {
+    /// The ids of `cited` traces, and the recordings of `conversations`.
+    pub fn sample(
+        &self,
+        cited: impl IntoIterator<Item = u64>,
+        conversations: &[u64],
+    ) -> Result<Sample> {
+        let runs = conversations.iter().map(|hash| self.conversation(*hash));
+        let mut sample =
+            self.read_again(Ids::Of(cited.into_iter().collect()), &Vec::from_iter(runs))?;
+        super::old::fill(&mut sample, self);
+        Ok(sample)
+    }
 
-fn add_trace(
-    spans: &[(SpanRecord, Content)],
-    names: &Names,
-    runs: &mut HashMap<(u64, u64), RunContent>,
-) {
-    let tree = Tree::of(
-        &spans.iter().map(|(record, _)| *record).collect::<Vec<_>>(),
-        names,
-    );
-    let walk = Walk::of(&tree, names);
-    let content_of = |index: usize| {
-        let first = spans.partition_point(|(record, _)| record.id < tree.spans[index].id);
-        let mut merged = Content::default();
-        let records = spans[first..]
+    pub(super) fn revisit(&self, _: Option<u8>, _: &u8) -> Result<Sample> {
+        self.read_again(Ids::All, &[])
+    }
+
+    /// Each of `conversations` is the runs of one.
+    pub(super) fn read_again(&self, ids: Ids, conversations: &[&[RunRecord]]) -> Result<Sample> {
+        let runs = conversations.iter().copied().flatten();
+        let pass = SecondPass {
+            store: &self.store,
+            ids,
+            whole: runs
+                .filter(|run| run.span != 0)
+                .map(|run| run.trace)
+                .collect(),
+            contents: ContentReader::default(),
+        };
+        let Found { ids, mut spans } = pass.run()?;
+        // A file that was rewritten since the first pass may hold names that nothing else knows.
+        let known = self.names.all().len();
+        spans.retain(|span| (span.record.name.max(span.record.model) as usize) < known);
+        let mut sample = Sample {
+            ids,
+            ..Sample::default()
+        };
+        sample.recordings = conversations
+            .par_iter()
+            .filter(|runs| !runs.is_empty())
+            .map(|runs| (runs[0].conversation, self.record(runs, &spans, &sample)))
+            .collect();
+        Ok(sample)
+    }
+
+    fn record(&self, runs: &[RunRecord], spans: &[WholeSpan], sample: &Sample) -> Recording {
+        let mut by_trace: Vec<_> = runs
             .iter()
-            .take_while(|(record, _)| record.id == tree.spans[index].id);
-        records
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-            .for_each(|(_, content)| merged.fill_from(content));
-        merged
-    };
-    let mut in_time: Vec<usize> = (0..tree.spans.len()).collect();
-    in_time.sort_by_key(|index| tree.spans[*index].start);
-    for index in in_time {
-        let (span, place) = (&tree.spans[index], &walk.places[index]);
-        let Some(owner) = (if place.is_agent {
-            Some(index)
-        } else {
-            place.owner
-        }) else {
-            continue;
+            .map(|run| (run.trace, run.start, run.turn))
+            .collect();
+        by_trace.sort_unstable();
+        let whole_trace = |hash: u64| {
+            let from = spans.partition_point(|span| span.record.trace < hash);
+            let to = spans.partition_point(|span| span.record.trace <= hash);
+            WholeTrace {
+                id: sample.id(hash),
+                spans: &spans[from..to],
+                hash,
+            }
         };
-        let run = runs.entry((span.trace, tree.spans[owner].id)).or_default();
-        let mut content = if place.is_agent || place.is_model_call || span.role >= Role::Tool {
-            content_of(index)
-        } else {
-            Content::default()
+        // The turn of the trace's last run that had begun, or else of its first.
+        let turn_at = |trace: u64, start: i64| {
+            let first = by_trace.partition_point(|run| run.0 < trace);
+            let begun = by_trace.partition_point(|run| *run <= (trace, start, u32::MAX));
+            let (_, _, turn) = by_trace[begun.saturating_sub(1).max(first)];
+            turn as usize
         };
-        if place.is_agent {
-            run.brief = place
-                .called_by
-                .map_or(content.arguments, |call| content_of(call).arguments);
-            run.offered = content.offered;
-        } else if place.is_model_call {
-            let wrappers = std::iter::successors(tree.parents[index], |above| tree.parents[*above]);
-            wrappers
-                .take_while(|above| tree.spans[*above].role == Role::Model)
-                .for_each(|above| content.fill_from(&content_of(above)));
-            run.model_calls.push(content);
-        } else if matches!(span.role, Role::Tool | Role::Delegation | Role::Handoff) {
-            let reaches_agent = span.role != Role::Tool || place.holds_agent;
-            run.tools.push(ToolUse {
-                start: span.start,
-                failed: span.is(crate::trace::container::span::flag::FAILED),
-                reaches_agent,
-                content,
-            });
-        }
+        let traces = by_trace.chunk_by(|a, b| a.0 == b.0);
+        recorder::record(&Material {
+            id: sample.id(runs[0].conversation),
+            traces: traces.map(|runs| whole_trace(runs[0].0)).collect(),
+            runs,
+            turns: runs.last().map_or(0, |run| run.turn as usize + 1),
+            names: &self.names,
+            agent_name: &|agent| Some(self.name(agent).to_owned()),
+            turn_at: &turn_at,
+        })
     }
 }

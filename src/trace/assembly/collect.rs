@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use crate::trace::ReadOptions;
-use crate::trace::assembly::record::{
-    CallName, CallRecord, Interner, LOG_AGENTS, NO_COUNT, NO_NAME, Name, SpanRecord, hash, hash_id,
+use super::message_log::DEFAULT_NAMES;
+use super::record::{
+    CallName, CallRecord, Count, Interner, Link, LinkKind, NO_NAME, Name, SpanRecord, hash, hash_id,
 };
+use crate::trace::ReadOptions;
 use crate::trace::container::span::{Span, flag};
 use crate::trace::container::{Call, Outcome, Sink};
 use crate::trace::source::limits;
@@ -29,10 +30,9 @@ impl Shared {
             span_names: Interner::default(),
             call_names: Interner::default(),
         };
-        // The assembly gives these to parts of a log that name no agent.
-        LOG_AGENTS
-            .into_iter()
-            .for_each(|name| _ = shared.span_names.number(name));
+        for name in DEFAULT_NAMES {
+            shared.span_names.number(name);
+        }
         shared
     }
 }
@@ -45,6 +45,7 @@ pub struct WrittenTime {
     pub is_number: bool,
 }
 
+/// What one piece of a file held.
 #[derive(Default)]
 pub struct Records {
     pub calls: Vec<CallRecord>,
@@ -56,6 +57,7 @@ pub struct Records {
     pub excluded: BTreeSet<String>,
 }
 
+/// The sink of the first pass, which keeps a record of each span and call.
 pub struct Collector<'a> {
     shared: &'a Shared,
     pub records: Records,
@@ -81,18 +83,13 @@ impl<'a> Collector<'a> {
         if name.is_empty() {
             return NO_NAME;
         }
-        let Shared {
-            options,
-            span_names,
-            ..
-        } = self.shared;
-        let known = self.span_names.get(name).copied();
-        known.unwrap_or_else(|| {
-            *self
-                .span_names
-                .entry(name.into())
-                .or_insert(span_names.number(options.alias(shortened(name))))
-        })
+        if let Some(known) = self.span_names.get(name) {
+            return *known;
+        }
+        let alias = self.shared.options.alias(shortened(name));
+        let number = self.shared.span_names.number(alias);
+        self.span_names.insert(name.into(), number);
+        number
     }
 
     /// `None` for an agent that is excluded.
@@ -139,35 +136,28 @@ impl<'a> Collector<'a> {
             Some(_) => options.conversation_in(&places).unwrap_or(""),
             None => meaning.conversation,
         };
-        let links_trace =
-            conversation.is_empty() && !span.linked_trace.is_empty() && span.parent.is_empty();
-        let when = |holds: bool, flag: u16| if holds { flag } else { 0 };
+        let mut flags = span.log.flags;
+        if meaning.failed {
+            flags |= flag::FAILED;
+        }
+        if span.lost_attributes {
+            flags |= flag::LOST_ATTRIBUTES;
+        }
         let record = SpanRecord {
             trace: hash_id(span.trace),
             id: hash_id(span.id),
             parent: hash_id(span.parent),
             start: span.start.unwrap_or(UNKNOWN),
             end: span.end.unwrap_or(UNKNOWN),
-            link: match links_trace {
-                true => hash_id(span.linked_trace),
-                false
-                    if span.log.flags & flag::FROM_LOG != 0
-                        && span.log.flags & flag::OPENS_TURN == 0 =>
-                {
-                    hash(span.log.brief)
-                }
-                false => hash(conversation),
-            },
-            input: meaning.usage.input.unwrap_or(NO_COUNT),
-            output: meaning.usage.output.unwrap_or(NO_COUNT),
-            cached: meaning.usage.cached.unwrap_or(NO_COUNT),
+            link: link_of(span, conversation),
+            input: Count::of(meaning.usage.input),
+            output: Count::of(meaning.usage.output),
+            cache_read: Count::of(meaning.usage.cache_read),
+            cache_write: Count::of(meaning.usage.cache_write),
             filters_met: options.filters_met(&places),
             name: self.span_name(meaning.name),
             model: self.span_name(meaning.model),
-            flags: span.log.flags
-                | when(meaning.failed, flag::FAILED)
-                | when(span.lost_attributes, flag::LOST_ATTRIBUTES)
-                | when(links_trace, flag::LINKS_TRACE),
+            flags,
             role: meaning.role,
         };
         Ok((record, conversation))
@@ -182,6 +172,17 @@ impl<'a> Collector<'a> {
                 .unwrap_or(""),
             None => call.conversation,
         }
+    }
+}
+
+fn link_of(span: &Span, conversation: &str) -> Link {
+    let is_inside_log_turn = span.log.flags & (flag::FROM_LOG | flag::OPENS_TURN) == flag::FROM_LOG;
+    if is_inside_log_turn {
+        Link::new(LinkKind::Brief, hash(span.log.brief))
+    } else if conversation.is_empty() && span.parent.is_empty() {
+        Link::new(LinkKind::Trace, hash_id(span.linked_trace))
+    } else {
+        Link::new(LinkKind::Conversation, hash(conversation))
     }
 }
 
@@ -220,18 +221,16 @@ impl Sink for Collector<'_> {
             trace,
             start: call.start,
             end: call.end.unwrap_or(UNKNOWN),
-            input: call.input.unwrap_or(NO_COUNT),
-            output: call.output.unwrap_or(NO_COUNT),
+            input: Count::of(call.input),
+            output: Count::of(call.output),
             agent,
             caller: caller.unwrap_or_default(),
         });
-        let (link, filters_met) = (
-            hash(self.conversation_of(call)),
-            self.shared.options.filters_met(&[call.row]),
-        );
-        if link != 0 || filters_met != 0 {
+        let conversation = hash(self.conversation_of(call));
+        let filters_met = self.shared.options.filters_met(&[call.row]);
+        if conversation != 0 || filters_met != 0 {
             self.records.spans.push(SpanRecord {
-                link,
+                link: Link::new(LinkKind::Conversation, conversation),
                 filters_met,
                 ..SpanRecord::about_trace(trace)
             });

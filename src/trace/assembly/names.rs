@@ -2,87 +2,92 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::trace::assembly::record::Name;
-use crate::trace::assembly::run::RunRecord;
-use crate::trace::vocabulary::{is_generic, spelling_key};
+use super::record::{NO_NAME, Name};
+use super::run::RunRecord;
+use crate::trace::vocabulary::{is_generic, is_uuid, spelling_key};
 
 const UNNAMED: &str = "unnamed agent";
 
+/// Every name that a span gave: of agents, tools and models.
 pub struct Names {
-    pub text: Vec<String>,
-    /// Equal for two spellings of one name.
-    group: Vec<u32>,
+    texts: Vec<String>,
+    /// For each name, the first name that is another spelling of it.
+    group: Vec<Name>,
     generic: Vec<bool>,
     /// The groups of the graph nodes that call a model in some run.
-    agent_nodes: HashSet<u32>,
+    agent_nodes: HashSet<Name>,
 }
 
 impl Names {
-    pub fn new(text: Vec<String>) -> Self {
-        let mut groups = HashMap::default();
-        // An id that differs with each request would otherwise make a new agent of each.
-        let key = |name: &String| {
-            if is_generic(name) && name.len() == 36 {
+    pub fn new(texts: Vec<String>) -> Self {
+        let mut first_spelled = HashMap::default();
+        let mut group = Vec::with_capacity(texts.len());
+        for (name, text) in (0..).zip(&texts) {
+            // An id that differs with each request would otherwise make a new agent of each.
+            let key = if is_uuid(text) {
                 String::new()
             } else {
-                spelling_key(name)
-            }
-        };
-        let group = text
-            .iter()
-            .enumerate()
-            .map(|(index, name)| *groups.entry(key(name)).or_insert(index as u32))
-            .collect();
+                spelling_key(text)
+            };
+            group.push(*first_spelled.entry(key).or_insert(name));
+        }
         Names {
-            generic: text.iter().map(|name| is_generic(name)).collect(),
+            generic: texts.iter().map(|text| is_generic(text)).collect(),
             group,
-            text,
+            texts,
             agent_nodes: HashSet::default(),
         }
     }
 
+    pub fn all(&self) -> &[String] {
+        &self.texts
+    }
+
+    pub fn text(&self, name: Name) -> &str {
+        &self.texts[name as usize]
+    }
+
+    /// The text of a name, unless the span gave none.
+    pub fn given(&self, name: Name) -> Option<String> {
+        (name != NO_NAME).then(|| self.text(name).to_owned())
+    }
+
     pub fn set_agent_nodes(&mut self, nodes: HashSet<Name>) {
-        self.agent_nodes = nodes
-            .into_iter()
-            .map(|name| self.group[name as usize])
-            .collect();
+        self.agent_nodes = nodes.into_iter().map(|name| self.group_of(name)).collect();
     }
 
     pub fn is_agent_node(&self, name: Name) -> bool {
-        self.agent_nodes.contains(&self.group[name as usize])
+        self.agent_nodes.contains(&self.group_of(name))
     }
 
     pub fn same(&self, a: Name, b: Name) -> bool {
-        self.group[a as usize] == self.group[b as usize]
+        self.group_of(a) == self.group_of(b)
     }
 
     pub fn is_generic(&self, name: Name) -> bool {
         self.generic[name as usize]
     }
 
+    fn group_of(&self, name: Name) -> Name {
+        self.group[name as usize]
+    }
+
     /// For each name, the spelling that most of its agent's runs have. `None` where no such agent ran.
     pub fn usual_spellings(&self, runs: &[RunRecord]) -> Vec<Option<&str>> {
-        let mut counts = vec![0u64; self.text.len()];
-        runs.iter().for_each(|run| counts[run.agent as usize] += 1);
-        let mut usual: Vec<Option<(u64, &str)>> = vec![None; self.text.len()];
-        for (name, count) in counts
-            .into_iter()
-            .enumerate()
-            .filter(|(_, count)| *count > 0)
-        {
-            let group = self.group[name] as usize;
-            usual[group] = usual[group].max(Some((
-                count,
-                if group == 0 {
-                    UNNAMED
-                } else {
-                    &self.text[name]
-                },
-            )));
+        let mut counts = vec![0u64; self.texts.len()];
+        for run in runs {
+            counts[run.agent as usize] += 1;
         }
-        self.group
-            .iter()
-            .map(|group| usual[*group as usize].map(|(_, name)| name))
-            .collect()
+        let mut usual: Vec<Option<(u64, &str)>> = vec![None; self.texts.len()];
+        for (name, count) in (0..).zip(counts).filter(|(_, count)| *count > 0) {
+            let group = self.group_of(name);
+            let spelling = match group {
+                NO_NAME => UNNAMED,
+                _ => self.text(name),
+            };
+            usual[group as usize] = usual[group as usize].max(Some((count, spelling)));
+        }
+        let spelling_of = |group: &Name| usual[*group as usize].map(|(_, spelling)| spelling);
+        self.group.iter().map(spelling_of).collect()
     }
 }

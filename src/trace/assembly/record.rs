@@ -1,6 +1,6 @@
 //! The fixed-size records that reading keeps. Memory follows their number, not the traces' content.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use base64::Engine;
 use foldhash::HashMap;
@@ -11,17 +11,64 @@ use crate::trace::vocabulary::Role;
 
 /// An index into a table of names.
 pub type Name = u32;
-/// A calls file names agents only, and their number is limited.
+/// A name in a calls file, which names agents only, and so few enough for 16 bits.
 pub type CallName = u16;
 pub const NO_NAME: Name = 0;
-/// A log's main thread, and a thread whose call is not in the files. They are numbered first.
-pub const LOG_AGENTS: [&str; 2] = ["main", "subagent"];
-pub const MAIN: Name = 1;
-pub const SUBAGENT: Name = 2;
-pub const NO_COUNT: u32 = u32::MAX;
 
-pub fn known(count: u32) -> Option<u32> {
-    (count != NO_COUNT).then_some(count)
+/// A number of tokens that may be unknown, in half the room of an `Option<u32>`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Count(u32);
+
+impl Count {
+    pub const UNKNOWN: Count = Count(u32::MAX);
+
+    #[inline]
+    pub fn of(count: Option<u32>) -> Self {
+        count.map_or(Count::UNKNOWN, Count)
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<u32> {
+        (self != Count::UNKNOWN).then_some(self.0)
+    }
+
+    #[inline]
+    pub fn wide(self) -> Option<u64> {
+        self.get().map(u64::from)
+    }
+}
+
+/// What ties a span to others, beyond its parent. Each holds a hash. It is packed to keep records small.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C, packed)]
+pub struct Link {
+    hash: u64,
+    kind: LinkKind,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LinkKind {
+    #[default]
+    Conversation,
+    /// The one other trace that a root span links to.
+    Trace,
+    /// In a message log, the prompt that a call gave, and that the called agent's thread starts with.
+    Brief,
+}
+
+impl Link {
+    /// A hash of zero is no link.
+    pub fn new(kind: LinkKind, hash: u64) -> Self {
+        Link { hash, kind }
+    }
+
+    pub fn to(self, kind: LinkKind) -> Option<u64> {
+        (self.kind == kind && self.hash != 0).then_some(self.hash)
+    }
+
+    pub fn or(self, other: Link) -> Link {
+        if self.hash == 0 { other } else { self }
+    }
 }
 
 /// One line of a calls file.
@@ -31,12 +78,13 @@ pub struct CallRecord {
     pub trace: u64,
     pub start: i64,
     pub end: i64,
-    pub input: u32,
-    pub output: u32,
+    pub input: Count,
+    pub output: Count,
     pub agent: CallName,
     pub caller: CallName,
 }
 
+/// One record of one span, without its content.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SpanRecord {
     pub trace: u64,
@@ -46,12 +94,13 @@ pub struct SpanRecord {
     pub end: i64,
     pub start: i64,
     pub parent: u64,
-    /// A conversation, a linked trace or a brief, as the flags say.
-    pub link: u64,
-    pub input: u32,
-    pub output: u32,
-    pub cached: u32,
-    /// The agent, or the target of a handoff.
+    pub link: Link,
+    /// Cached input included.
+    pub input: Count,
+    pub output: Count,
+    pub cache_read: Count,
+    pub cache_write: Count,
+    /// The agent, the tool, or the target of a handoff.
     pub name: Name,
     pub model: Name,
     pub flags: u16,
@@ -67,10 +116,11 @@ impl SpanRecord {
             end: UNKNOWN,
             start: UNKNOWN,
             parent: 0,
-            link: 0,
-            input: NO_COUNT,
-            output: NO_COUNT,
-            cached: NO_COUNT,
+            link: Link::default(),
+            input: Count::UNKNOWN,
+            output: Count::UNKNOWN,
+            cache_read: Count::UNKNOWN,
+            cache_write: Count::UNKNOWN,
             name: NO_NAME,
             model: NO_NAME,
             flags: 0,
@@ -79,16 +129,21 @@ impl SpanRecord {
         }
     }
 
-    pub fn is(&self, flag: u16) -> bool {
-        self.flags & flag != 0
+    /// Whether it has any of these flags.
+    pub fn is(&self, flags: u16) -> bool {
+        self.flags & flags != 0
     }
 
     pub fn has_usage(&self) -> bool {
-        self.input != NO_COUNT || self.output != NO_COUNT
+        self.input != Count::UNKNOWN || self.output != Count::UNKNOWN
+    }
+
+    pub fn conversation(&self) -> Option<u64> {
+        self.link.to(LinkKind::Conversation)
     }
 }
 
-/// Zero stands for no text.
+/// Hashes a text. Zero stands for none.
 pub fn hash(text: &str) -> u64 {
     if text.is_empty() {
         0
@@ -97,41 +152,38 @@ pub fn hash(text: &str) -> u64 {
     }
 }
 
-/// Hashes a span or trace id alike in hex of either case, with `0x`, and in base64.
+/// Hashes a span or trace id alike in hex of either case, with `0x`, and in base64. An id of zeros is none.
 pub fn hash_id(id: &str) -> u64 {
-    let digits = id
-        .strip_prefix("0x")
-        .or(id.strip_prefix("tr-"))
-        .unwrap_or(id)
-        .as_bytes();
-    let (mut hex, mut decoded) = ([0; 32], [0; 18]);
-    let length = match digits.len() {
-        length @ (16 | 32)
-            if digits
-                .iter()
-                .fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>
-        {
-            hex.iter_mut()
-                .zip(digits)
-                .for_each(|(lower, digit)| *lower = digit.to_ascii_lowercase());
-            length
-        }
-        12 | 24 if id.ends_with('=') => {
-            match base64::prelude::BASE64_STANDARD.decode_slice(digits, &mut decoded) {
-                Ok(bytes @ (8 | 16))
-                    if hex::encode_to_slice(&decoded[..bytes], &mut hex[..2 * bytes]).is_ok() =>
-                {
-                    2 * bytes
-                }
-                _ => return hash(id),
+    let digits = id.strip_prefix("0x").or(id.strip_prefix("tr-"));
+    let mut buffer = [0; 32];
+    match lower_case_hex(digits.unwrap_or(id).as_bytes(), &mut buffer) {
+        Some(hex) if hex == &[b'0'; 32][..hex.len()] => 0,
+        Some(hex) => xxh3_64(hex).max(1),
+        None => hash(id),
+    }
+}
+
+/// The hex digits of an id of 8 or 16 bytes.
+#[inline]
+fn lower_case_hex<'a>(id: &[u8], buffer: &'a mut [u8; 32]) -> Option<&'a [u8]> {
+    match id.len() {
+        16 | 32 => {
+            // No early exit, so that the loop runs on vectors.
+            let mut is_hex = true;
+            for (lower, digit) in buffer.iter_mut().zip(id) {
+                is_hex &= digit.is_ascii_hexdigit();
+                *lower = digit.to_ascii_lowercase();
             }
+            is_hex.then_some(&buffer[..id.len()])
         }
-        _ => return hash(id),
-    };
-    if hex[..length] == [b'0'; 32][..length] {
-        0
-    } else {
-        xxh3_64(&hex[..length]).max(1)
+        12 | 24 if id.ends_with(b"=") => {
+            let mut bytes = [0; 18];
+            let decoded = base64::prelude::BASE64_STANDARD.decode_slice(id, &mut bytes);
+            let length = decoded.ok().filter(|length| matches!(length, 8 | 16))?;
+            hex::encode_to_slice(&bytes[..length], &mut buffer[..2 * length]).ok()?;
+            Some(&buffer[..2 * length])
+        }
+        _ => None,
     }
 }
 
@@ -141,26 +193,36 @@ pub struct Interner(Mutex<HashMap<Box<str>, Name>>);
 
 impl Interner {
     pub fn number(&self, name: &str) -> Name {
-        let mut numbers = self
-            .0
-            .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut numbers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let next = numbers.len() as Name + 1;
-        numbers
-            .get(name)
-            .copied()
-            .unwrap_or_else(|| *numbers.entry(name.into()).or_insert(next))
+        *numbers.entry(name.into()).or_insert(next)
     }
 
+    /// Every name, at its number. The first is empty, and stands for no name.
     pub fn names(&self) -> Vec<String> {
-        let numbers = self
-            .0
-            .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner());
+        let numbers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut names = vec![String::new(); numbers.len() + 1];
         for (name, number) in numbers.iter() {
             names[*number as usize] = name.to_string();
         }
         names
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{SpanRecord, hash_id};
+
+    #[test]
+    fn a_span_takes_80_bytes() {
+        assert_eq!(size_of::<SpanRecord>(), 80);
+    }
+
+    #[test]
+    fn every_spelling_of_an_id_has_one_hash() {
+        for id in ["0x00F067AA0BA902B7", "APBnqgupArc="] {
+            assert_eq!(hash_id(id), hash_id("00f067aa0ba902b7"));
+        }
+        assert_eq!(hash_id("0000000000000000"), 0);
     }
 }

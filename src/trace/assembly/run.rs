@@ -1,5 +1,6 @@
-//! One invocation of one agent.
+//! The fixed-size summary of one agent's run, which the first pass keeps for every run.
 
+use super::record::CallRecord;
 use crate::recording::Via;
 use crate::trace::source::time::{MILLISECOND, SECOND, UNKNOWN};
 
@@ -16,6 +17,7 @@ pub struct Context {
     pub read_before_first: bool,
 }
 
+/// One run of one agent, in numbers. Its conversation, trace and span are hashes of their ids.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RunRecord {
     pub conversation: u64,
@@ -48,6 +50,25 @@ pub struct RunRecord {
 }
 
 impl RunRecord {
+    /// `agents` gives the agent of each name in a calls file.
+    #[inline]
+    pub(super) fn of_call(call: &CallRecord, agents: &[Agent]) -> Self {
+        let has_caller = call.caller != 0 && call.caller != call.agent;
+        RunRecord {
+            conversation: call.trace,
+            trace: call.trace,
+            start: call.start,
+            end: call.end,
+            clocked: true,
+            agent: agents[call.agent as usize],
+            caller: has_caller.then(|| agents[call.caller as usize]),
+            via: Via::Logged,
+            input_tokens: call.input.wide(),
+            output_tokens: call.output.wide(),
+            ..RunRecord::default()
+        }
+    }
+
     pub fn start_time(&self) -> Option<i64> {
         (self.clocked && self.start != UNKNOWN).then_some(self.start)
     }

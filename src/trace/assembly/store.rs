@@ -3,10 +3,11 @@
 use std::ops::{Deref, Range};
 
 use foldhash::HashMap;
-use petgraph::unionfind::UnionFind;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::UnGraphMap;
 
-use crate::trace::assembly::collect::Shared;
-use crate::trace::assembly::record::{CallRecord, SpanRecord};
+use super::collect::Shared;
+use super::record::{CallRecord, SpanRecord};
 use crate::trace::container::Format;
 use crate::trace::container::span::flag;
 use crate::trace::source::{Layout, Place, Source};
@@ -37,8 +38,12 @@ impl<T: Copy> Buckets<T> {
     /// A counting sort, which leaves no spare room.
     fn of(items: &[T], buckets: usize, bucket: impl Fn(&T) -> usize) -> Self {
         let mut next = vec![0u32; if items.is_empty() { 0 } else { buckets + 1 }];
-        items.iter().for_each(|item| next[bucket(item) + 1] += 1);
-        (1..next.len()).for_each(|index| next[index] += next[index - 1]);
+        for item in items {
+            next[bucket(item) + 1] += 1;
+        }
+        for index in 1..next.len() {
+            next[index] += next[index - 1];
+        }
         let mut sorted = items.to_vec();
         for item in items {
             let place = &mut next[bucket(item)];
@@ -78,6 +83,7 @@ pub struct Batch {
     pub spans: Buckets<SpanRecord>,
 }
 
+/// Every record that was read, and where to find its piece again.
 pub struct Store {
     pub shared: Shared,
     pub sources: Vec<Source>,
@@ -95,16 +101,10 @@ impl Store {
         mut batches: Vec<Batch>,
     ) -> Self {
         let joined = join_forks(&batches);
-        for batch in batches.iter_mut().filter(|batch| {
-            !joined.is_empty()
-                && batch
-                    .spans
-                    .iter()
-                    .any(|span| joined.contains_key(&span.trace))
-        }) {
-            batch.spans.items.iter_mut().for_each(|span| {
-                span.trace = joined.get(&span.trace).copied().unwrap_or(span.trace)
-            });
+        for batch in batches.iter_mut().filter(|_| !joined.is_empty()) {
+            for span in &mut batch.spans.items {
+                span.trace = joined.get(&span.trace).copied().unwrap_or(span.trace);
+            }
             batch.spans = Buckets::by_shard(&batch.spans, |span| span.trace);
         }
         Store {
@@ -114,6 +114,11 @@ impl Store {
             batches,
             joined,
         }
+    }
+
+    /// Every span record, in no useful order.
+    pub fn spans(&self) -> impl Iterator<Item = &SpanRecord> {
+        self.batches.iter().flat_map(|batch| batch.spans.iter())
     }
 
     /// By trace, then by start, then in the order of the files.
@@ -164,34 +169,25 @@ impl Store {
 
 /// A forked or resumed session copies earlier messages into its own file. Joining the two counts them once.
 fn join_forks(batches: &[Batch]) -> HashMap<u64, u64> {
-    let logged = batches
-        .iter()
-        .filter(|batch| batch.format == Format::ClaudeCode)
-        .flat_map(|batch| batch.spans.iter());
-    let mut owners: Vec<_> = logged
+    let logs = batches.iter().filter(|batch| batch.format.is_message_log());
+    let mut replies: Vec<_> = logs
+        .flat_map(|batch| batch.spans.iter())
         .filter(|span| span.is(flag::FROM_LOG) && span.has_usage())
         .map(|span| (span.id, span.trace))
         .collect();
-    owners.sort_unstable();
-    let shared: Vec<_> = owners
-        .windows(2)
-        .filter(|two| two[0].0 == two[1].0 && two[0].1 != two[1].1)
-        .map(|two| [two[0].1, two[1].1])
-        .collect();
-    let mut traces = shared.concat();
-    traces.sort_unstable();
-    traces.dedup();
-    let mut sets = UnionFind::new(traces.len());
-    for [a, b] in shared
-        .iter()
-        .map(|pair| pair.map(|trace| traces.partition_point(|other| *other < trace)))
-    {
-        sets.union(a, b);
+    replies.sort_unstable();
+    replies.dedup();
+    let mut sessions = UnGraphMap::<u64, ()>::new();
+    for copies in replies.chunk_by(|(id, _), (other, _)| id == other) {
+        let (_, first) = copies[0];
+        for (_, fork) in &copies[1..] {
+            sessions.add_edge(first, *fork, ());
+        }
     }
-    let mut lowest = HashMap::default();
-    traces
-        .iter()
-        .enumerate()
-        .map(|(index, trace)| (*trace, *lowest.entry(sets.find(index)).or_insert(*trace)))
-        .collect()
+    let mut joined = HashMap::default();
+    for family in kosaraju_scc(&sessions) {
+        let lowest = family.iter().copied().min().unwrap_or_default();
+        joined.extend(family.into_iter().map(|session| (session, lowest)));
+    }
+    joined
 }

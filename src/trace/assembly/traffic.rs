@@ -2,15 +2,14 @@
 
 use rayon::prelude::*;
 
-use crate::recording::Via;
-use crate::trace::assembly::Names;
-use crate::trace::assembly::record::{CallRecord, known};
-use crate::trace::assembly::run::{Agent, RunRecord};
-use crate::trace::assembly::store::{SHARDS, Store, shard_in};
+use super::names::Names;
+use super::run::{Agent, RunRecord};
+use super::store::{SHARDS, Store, shard_in, shard_of};
 use crate::trace::intake::Intake;
 
+/// Every conversation in the files that were read.
 pub struct Traffic {
-    /// Sorted.
+    /// The agents' names, sorted.
     pub agents: Vec<String>,
     /// For each agent, whether conversations begin there.
     pub is_entry: Vec<bool>,
@@ -47,7 +46,8 @@ impl Traffic {
     ) -> T {
         let threads = rayon::current_num_threads();
         let tally = |thread: usize| {
-            let (mut tally, mut runs) = (new(), Vec::new());
+            let mut tally = new();
+            let mut runs = Vec::new();
             for shard in (thread..SHARDS).step_by(threads) {
                 let stored = shard_in(&self.runs, shard, |run| run.conversation);
                 stored
@@ -62,7 +62,11 @@ impl Traffic {
                     .chunk_by(|a, b| a.trace == b.trace)
                 {
                     runs.clear();
-                    runs.extend(trace.iter().map(|call| run_of(call, &self.loose_calls)));
+                    runs.extend(
+                        trace
+                            .iter()
+                            .map(|call| RunRecord::of_call(call, &self.loose_calls)),
+                    );
                     add(&mut tally, &runs);
                 }
             }
@@ -81,6 +85,17 @@ impl Traffic {
         &rest[..rest.partition_point(|run| run.conversation == hash)]
     }
 
+    /// The runs of any conversation, also of one that is a trace in a calls file.
+    pub(in crate::trace) fn runs_of(&self, conversation: u64) -> Vec<RunRecord> {
+        if self.loose_calls.is_empty() {
+            return self.conversation(conversation).to_vec();
+        }
+        let calls = self.store.calls_in(shard_of(conversation));
+        let own = calls.iter().filter(|call| { call.trace } == conversation);
+        own.map(|call| RunRecord::of_call(call, &self.loose_calls))
+            .collect()
+    }
+
     /// The trace to cite for a conversation: the first that has a specialist.
     pub fn trace_of(&self, conversation: u64) -> u64 {
         let runs = self.conversation(conversation);
@@ -97,7 +112,7 @@ impl Traffic {
 
     /// What `RunRecord::model` indexes.
     pub fn models(&self) -> &[String] {
-        &self.names.text
+        self.names.all()
     }
 
     pub fn entry_was_named(&self) -> bool {
@@ -115,23 +130,5 @@ impl Traffic {
             .filter(|(_, is_entry)| **is_entry)
             .map(|(name, _)| name.clone())
             .collect()
-    }
-}
-
-#[inline]
-pub(in crate::trace) fn run_of(call: &CallRecord, agents: &[Agent]) -> RunRecord {
-    RunRecord {
-        conversation: call.trace,
-        trace: call.trace,
-        start: call.start,
-        end: call.end,
-        clocked: true,
-        agent: agents[call.agent as usize],
-        caller: (call.caller != 0 && call.caller != call.agent)
-            .then(|| agents[call.caller as usize]),
-        via: Via::Logged,
-        input_tokens: known(call.input).map(u64::from),
-        output_tokens: known(call.output).map(u64::from),
-        ..RunRecord::default()
     }
 }

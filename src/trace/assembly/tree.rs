@@ -1,117 +1,144 @@
 //! One trace's spans, each once, joined by their parent ids.
 
-use super::{Names, log};
-use crate::trace::assembly::record::{NO_COUNT, NO_NAME, SpanRecord};
+use super::message_log;
+use super::names::Names;
+use super::record::{Count, LinkKind, NO_NAME, SpanRecord};
 use crate::trace::container::span::flag;
 use crate::trace::source::time::UNKNOWN;
 
+/// The spans of one trace. They name each other by their index.
 pub struct Tree {
     /// Sorted by id.
     pub spans: Vec<SpanRecord>,
     pub parents: Vec<Option<usize>>,
     /// Every parent before its children.
     pub top_down: Vec<usize>,
-    /// The conversation id of the trace as a whole, or zero.
-    stated_conversation: u64,
+    /// The conversation id of the trace as a whole.
+    stated_conversation: Option<u64>,
 }
 
 impl Tree {
     /// `records` are sorted.
     pub fn of(records: &[SpanRecord], names: &Names) -> Self {
-        let (about, records) = records.split_at(records.partition_point(|record| record.id == 0));
-        let mut spans: Vec<_> = records
-            .chunk_by(|a, b| a.id == b.id)
-            .map(|same| same[1..].iter().fold(same[0], |a, b| merge(a, b, names)))
-            .collect();
-        if spans.iter().any(|span| span.is(flag::FROM_LOG)) {
-            log::link(&mut spans);
+        let (about_trace, records) = records.split_at(records.partition_point(|own| own.id == 0));
+        let mut spans = Vec::with_capacity(records.len());
+        for same in records.chunk_by(|a, b| a.id == b.id) {
+            let merged = same[1..]
+                .iter()
+                .fold(same[0], |earlier, later| merge(&earlier, later, names));
+            spans.push(merged);
         }
-        let mut parents: Vec<_> = spans
-            .iter()
-            .map(|span| {
-                spans
-                    .binary_search_by_key(&span.parent, |other| other.id)
-                    .ok()
-            })
-            .collect();
+        if spans.iter().any(|span| span.is(flag::FROM_LOG)) {
+            message_log::link(&mut spans);
+        }
+        let index_of = |id| spans.binary_search_by_key(&id, |span| span.id).ok();
+        let mut parents: Vec<_> = spans.iter().map(|span| index_of(span.parent)).collect();
         let top_down = order(&mut parents);
         Tree {
             spans,
             parents,
             top_down,
-            stated_conversation: about.iter().map(|record| record.link).max().unwrap_or(0),
+            stated_conversation: about_trace
+                .iter()
+                .filter_map(SpanRecord::conversation)
+                .max(),
         }
+    }
+
+    /// Every child before its parent.
+    pub fn bottom_up(&self) -> impl Iterator<Item = usize> {
+        self.top_down.iter().rev().copied()
+    }
+
+    /// Every span, in the order of their start.
+    pub fn in_time(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.spans.len()).collect();
+        order.sort_unstable_by_key(|at| (self.spans[*at].start, self.spans[*at].end, *at));
+        order
+    }
+
+    /// A span, then its parent, and so on up.
+    pub fn upward(&self, span: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(span), |index| self.parents[*index])
+    }
+
+    /// When the trace began, if it has a clock.
+    pub fn start(&self) -> Option<i64> {
+        let clocked = self.spans.iter().filter(|span| !span.is(flag::NO_CLOCK));
+        clocked.map(|span| span.start).filter(|at| *at > 0).min()
+    }
+
+    /// For each span, the latest time at which it or a span below it did anything.
+    pub fn last_activity(&self) -> Vec<i64> {
+        let own = |span: &SpanRecord| span.end.max(span.start).max(0);
+        let mut last: Vec<_> = self.spans.iter().map(own).collect();
+        for index in self.bottom_up() {
+            if let Some(parent) = self.parents[index] {
+                last[parent] = last[parent].max(last[index]);
+            }
+        }
+        last
     }
 
     /// Nested agents often have ids of their own, so the highest span with one decides.
     pub fn conversation(&self) -> Option<u64> {
         let mut depths = vec![0; self.spans.len()];
-        let mut highest = None;
-        for &index in &self.top_down {
+        let ranked = self.top_down.iter().filter_map(|&index| {
             let span = &self.spans[index];
             depths[index] = self.parents[index].map_or(0, |parent| depths[parent] + 1);
-            if span.link != 0
-                && !span.is(flag::LINKS_TRACE)
-                && (!span.is(flag::FROM_LOG) || span.is(flag::OPENS_TURN))
-            {
-                let rank = (
-                    span.parent != 0 && depths[index] == 0,
-                    depths[index],
-                    span.start,
-                    span.link,
-                );
-                highest = Some(highest.map_or(rank, |other| rank.min(other)));
-            }
-        }
-        Some(self.stated_conversation)
-            .filter(|id| *id != 0)
-            .or(highest.map(|(.., link)| link))
+            let is_orphan = span.parent != 0 && depths[index] == 0;
+            Some(((is_orphan, depths[index], span.start), span.conversation()?))
+        });
+        self.stated_conversation
+            .or_else(|| ranked.min().map(|(_, conversation)| conversation))
     }
 
     pub fn linked_trace(&self) -> Option<u64> {
-        self.spans
-            .iter()
-            .find(|span| span.is(flag::LINKS_TRACE) && span.link != span.trace)
-            .map(|span| span.link)
+        self.spans.iter().find_map(|span| {
+            span.link
+                .to(LinkKind::Trace)
+                .filter(|other| *other != span.trace)
+        })
     }
 }
 
 /// Two records of one span: a resend, an update, or two lines of a log. `later` ended no earlier.
-fn merge(earlier: SpanRecord, later: &SpanRecord, names: &Names) -> SpanRecord {
-    let or = |a: u64, b: u64| if a != 0 { a } else { b };
-    let count = |a: u32, b: u32| match (a, b) {
-        (NO_COUNT, only) | (only, NO_COUNT) => only,
-        _ if later.is(flag::FROM_LOG) || earlier.end == later.end => a.max(b),
-        _ => b,
+fn merge(earlier: &SpanRecord, later: &SpanRecord, names: &Names) -> SpanRecord {
+    let is_update = !later.is(flag::FROM_LOG) && earlier.end != later.end;
+    let count = |before: Count, now: Count| {
+        if is_update {
+            Count::of(now.get().or(before.get()))
+        } else {
+            Count::of(now.get().max(before.get()))
+        }
     };
-    let text = |name: u32| &names.text[name as usize];
-    let naming = std::cmp::max_by_key(&earlier, later, |span| {
-        (span.role, span.is(flag::TRUE_NAME), text(span.name))
+    let naming = std::cmp::max_by_key(earlier, later, |span| {
+        (span.role, span.is(flag::TRUE_NAME), names.text(span.name))
     });
+    let starts = [earlier.start, later.start].into_iter();
     SpanRecord {
-        start: [earlier.start, later.start]
-            .into_iter()
-            .filter(|start| *start != UNKNOWN)
-            .min()
-            .unwrap_or(UNKNOWN),
-        parent: or(later.parent, earlier.parent),
-        link: or(later.link, earlier.link),
+        start: starts.filter(|at| *at != UNKNOWN).min().unwrap_or(UNKNOWN),
+        parent: match later.parent {
+            0 => earlier.parent,
+            parent => parent,
+        },
+        link: later.link.or(earlier.link),
         input: count(earlier.input, later.input),
         output: count(earlier.output, later.output),
-        cached: count(earlier.cached, later.cached),
+        cache_read: count(earlier.cache_read, later.cache_read),
+        cache_write: count(earlier.cache_write, later.cache_write),
         role: naming.role,
         name: naming.name,
-        model: if later.model != NO_NAME {
-            later.model
-        } else {
-            earlier.model
+        model: match later.model {
+            NO_NAME => earlier.model,
+            model => model,
         },
         flags: earlier.flags | later.flags,
         ..*later
     }
 }
 
-/// Also cuts any cycle of parents, which only a damaged export has.
+/// Puts parents before children. It also cuts any cycle of parents, which only a damaged export has.
 fn order(parents: &mut [Option<usize>]) -> Vec<usize> {
     #[derive(Clone, Copy, PartialEq)]
     enum State {
@@ -122,17 +149,18 @@ fn order(parents: &mut [Option<usize>]) -> Vec<usize> {
     let mut states = vec![State::New; parents.len()];
     let mut order = Vec::with_capacity(parents.len());
     for start in 0..parents.len() {
-        let (path_start, mut at) = (order.len(), Some(start));
-        while let Some(index) = at.filter(|index| states[*index] == State::New) {
+        let path_start = order.len();
+        let mut next = Some(start);
+        while let Some(index) = next.filter(|index| states[*index] == State::New) {
             states[index] = State::OnPath;
             order.push(index);
             parents[index] = parents[index].filter(|parent| states[*parent] != State::OnPath);
-            at = parents[index];
+            next = parents[index];
         }
         order[path_start..].reverse();
-        order[path_start..]
-            .iter()
-            .for_each(|index| states[*index] = State::Placed);
+        for &index in &order[path_start..] {
+            states[index] = State::Placed;
+        }
     }
     order
 }

@@ -54,10 +54,8 @@ pub mod flag {
     pub const FINAL_USAGE: u16 = 1 << 7;
     /// This name outranks others given for the same span.
     pub const TRUE_NAME: u16 = 1 << 8;
-    /// The stored link is another trace, not a conversation.
-    pub const LINKS_TRACE: u16 = 1 << 9;
     /// The parent is the place in the log, and may be absent without anything being lost.
-    pub const WEAK_PARENT: u16 = 1 << 10;
+    pub const WEAK_PARENT: u16 = 1 << 9;
 }
 
 /// Collects the attributes that a container derives from a row's own fields.

@@ -1,185 +1,221 @@
 //! A span's prompts, replies and tool values. They are read for a sample of conversations only.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use foldhash::HashSet;
 use serde_json::Value as Json;
 
-use super::meaning::{Role, tool_name};
-use super::messages::{self, Message, Speaker};
+use super::meaning::tool_name;
+use super::messages::Messages;
+use super::role::Role;
 use super::slots::{Slot, Slots};
-use crate::recording::ToolDefinition;
+use super::values::{self, is_cut_json, private_value};
+use crate::recording::{Message, Private, Speaker, ToolDefinition};
 use crate::trace::container::span::Span;
 use crate::trace::source::value::node::{Field, Node, Value};
 
-/// Longer text is cut, so that a sample's memory is bounded.
-const TEXT_BYTES: usize = 64 << 10;
-
+/// What one span holds beyond its counts.
 #[derive(Clone, Default)]
 pub struct Content {
-    pub system: String,
-    /// The first and the last message in the user's role. Those between were the last of earlier calls.
-    pub prompts: Vec<String>,
-    pub offered: Vec<ToolDefinition>,
-    /// `None` when no reply was recorded.
-    pub reply: Option<String>,
-    pub calls_tools: bool,
-    pub cut_off: bool,
+    pub offered: Vec<Arc<ToolDefinition>>,
+    pub system: Option<Arc<Message>>,
+    pub history: Vec<Arc<Message>>,
+    pub reply: Option<Message>,
+    pub hit_token_limit: bool,
+    /// Some of its JSON stops before its end.
+    pub is_cut: bool,
     pub tool: String,
-    pub arguments: Json,
-    pub result: Json,
-    /// Some JSON stops before its end, as an attribute length limit leaves it.
-    pub partial: bool,
+    pub call_id: String,
+    pub arguments: Private<Json>,
+    pub result: Private<Json>,
 }
 
-fn bounded(text: &str) -> String {
-    text[..text.floor_char_boundary(TEXT_BYTES)].to_owned()
+/// Reads the content of spans on many threads. Every call repeats its history and its tools, so each is kept once.
+#[derive(Default)]
+pub struct ContentReader {
+    messages: Mutex<HashSet<Arc<Message>>>,
+    tools: Mutex<HashSet<Arc<ToolDefinition>>>,
 }
 
-impl Content {
-    pub fn of<'a>(span: &Span<'a>, role: Role) -> Self {
-        let (attributes, recorded) = (regrouped(span), span.events);
-        let slots = Slots::of(attributes);
-        let event = |name: &str, key: &str| {
-            let fields = recorded
-                .iter()
-                .filter(|event| event.name == name)
-                .flat_map(|event| event.attributes);
-            fields
-                .filter(|(own, _)| *own == key)
-                .map(|(_, value)| *value)
-                .next_back()
-        };
-        let large = [
+fn share<T: Hash + Eq>(known: &Mutex<HashSet<Arc<T>>>, items: Vec<T>) -> Vec<Arc<T>> {
+    let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut shared = Vec::with_capacity(items.len());
+    for item in items {
+        let item = known.get(&item).cloned().unwrap_or_else(|| Arc::new(item));
+        known.insert(Arc::clone(&item));
+        shared.push(item);
+    }
+    shared
+}
+
+impl ContentReader {
+    pub fn read(&self, span: &Span, role: Role) -> Content {
+        const MAY_BE_CUT: [Slot; 4] = [
             Slot::Arguments,
             Slot::Result,
             Slot::InputMessages,
             Slot::OutputMessages,
         ];
-        let mut content = Content {
-            partial: large
-                .into_iter()
-                .filter_map(|slot| slots.get(slot))
-                .any(is_cut_json),
-            ..Content::default()
-        };
-        content.offered = slots
+        let slots = Slots::of(regrouped(span));
+        let mut offered = slots
             .get(Slot::ToolDefinitions)
-            .map(definitions)
+            .map(values::tool_definitions)
             .unwrap_or_default();
-        match role {
-            Role::Model => content.read_exchange(span, &slots),
-            Role::Chain | Role::Step | Role::Node | Role::Guardrail if !span.name.is_empty() => {}
-            _ => {
-                content.tool = tool_name(span, &slots).into();
-                content.arguments = slots
-                    .arguments()
-                    .or(event("gen_ai.tool.message", "content"))
-                    .map(value_of)
-                    .unwrap_or_default();
-                let result = slots
-                    .get(Slot::Result)
-                    .or(event("gen_ai.choice", "message"));
-                content.result = result
-                    .map(|result| value_of(unwrapped(result)))
-                    .unwrap_or_default();
-                if let Some(description) = slots
-                    .get(Slot::ToolDescription)
-                    .filter(|_| role == Role::Tool)
-                {
-                    let (name, description) = (content.tool.clone(), bounded(description.text()));
-                    content.offered.push(ToolDefinition {
-                        name,
-                        description,
-                        parameters: Json::Null,
-                    });
-                }
+        let mut content = match role {
+            Role::Model => self.read_exchange(span, &slots),
+            Role::Chain | Role::Step | Role::Node | Role::Guardrail if !span.name.is_empty() => {
+                Content::default()
             }
+            _ => read_call(span, &slots),
+        };
+        if role == Role::Model && offered.is_empty() {
+            offered = tools_in_request(&slots);
         }
+        if let (Role::Tool, Some(description)) = (role, slots.get(Slot::ToolDescription)) {
+            offered.push(values::described_tool(&content.tool, description));
+        }
+        content.offered = share(&self.tools, offered);
+        content.is_cut = MAY_BE_CUT
+            .into_iter()
+            .filter_map(|slot| slots.get(slot))
+            .any(is_cut_json);
         content
     }
 
-    fn read_exchange<'a>(&mut self, span: &Span<'a>, slots: &Slots<'a>) {
-        let first_with_messages = |places: [Slot; 2]| {
-            places
-                .into_iter()
-                .filter_map(|slot| slots.get(slot))
-                .map(messages::read)
-                .find(|found| !found.is_empty())
-                .unwrap_or_default()
-        };
-        let mut sent = first_with_messages([Slot::InputMessages, Slot::Arguments]);
-        let mut received = first_with_messages([Slot::OutputMessages, Slot::Result]);
-        sent.extend(
-            slots
-                .get(Slot::System)
-                .map(|system| Message::of(Speaker::System, system)),
-        );
-        for event in span.events {
-            for (key, value) in event.attributes {
-                match (event.name, *key) {
-                    ("gen_ai.system.message", "content") => {
-                        sent.push(Message::of(Speaker::System, *value))
-                    }
-                    ("gen_ai.user.message", "content") => {
-                        sent.push(Message::of(Speaker::User, *value))
-                    }
-                    ("gen_ai.choice", "message") => {
-                        received.push(Message::of(Speaker::Assistant, *value))
-                    }
-                    _ => {}
-                }
-            }
+    fn read_exchange<'a>(&self, span: &Span<'a>, slots: &Slots<'a>) -> Content {
+        let mut sent = first_with_messages(slots, [Slot::InputMessages, Slot::Arguments]);
+        let mut received = first_with_messages(slots, [Slot::OutputMessages, Slot::Result]);
+        if let Some(system) = slots.get(Slot::System) {
+            sent.add(Speaker::System, system);
         }
-        let said_by = |speaker| {
-            sent.iter()
-                .filter(move |message| message.speaker == speaker && !message.text.is_empty())
+        add_messages_in_events(span, &mut sent, &mut received);
+
+        let mut history = share(&self.messages, sent.list);
+        let is_prompt = |message: &Arc<Message>| {
+            message.speaker == Speaker::System && !message.text.reveal().is_empty()
         };
-        self.system = said_by(Speaker::System)
-            .next()
-            .map(|message| bounded(&message.text))
-            .unwrap_or_default();
-        let mut users = said_by(Speaker::User);
-        self.prompts = users
-            .next()
-            .into_iter()
-            .chain(users.next_back())
-            .map(|message| bounded(&message.text))
-            .collect();
-        received.retain(|message| message.speaker == Speaker::Assistant);
-        self.calls_tools = received.iter().any(|message| !message.calls.is_empty());
-        self.reply = (!received.is_empty()).then(|| {
-            bounded(
-                &received
-                    .iter()
-                    .map(|message| &*message.text)
-                    .collect::<String>(),
-            )
+        let system = history.iter().find(|message| is_prompt(message)).cloned();
+        history.retain(|message| {
+            message.speaker != Speaker::System
+                || (is_prompt(message) && Some(message) != system.as_ref())
         });
+
         let stated = slots
             .get(Slot::FinishReason)
             .map(|reason| reason.first().or(reason).name());
-        let mut reasons = received
-            .iter()
-            .map(|message| message.finish_reason)
-            .chain(stated);
-        self.cut_off = reasons.any(|reason| {
-            matches!(
-                &*reason.to_ascii_lowercase(),
-                "length" | "max_tokens" | "max_output_tokens"
-            )
-        });
-        if self.offered.is_empty() {
-            let request = slots
-                .get(Slot::InputMessages)
-                .or(slots.get(Slot::Arguments))
-                .map(Node::open);
-            self.offered = request
-                .map(|request| definitions(request.get("config").or(request).get("tools")))
-                .unwrap_or_default();
+        let mut reasons = received.finish_reasons.into_iter().chain(stated);
+        let answers = received.list.into_iter();
+        Content {
+            system,
+            history,
+            hit_token_limit: reasons.any(is_token_limit),
+            reply: answers
+                .filter(|message| message.speaker == Speaker::Assistant)
+                .reduce(joined),
+            ..Content::default()
         }
     }
+}
 
-    /// Takes from another record of the same span, or from a span that wraps it, what this one lacks.
+fn is_token_limit(finish_reason: &str) -> bool {
+    ["length", "max_tokens", "max_output_tokens"]
+        .iter()
+        .any(|limit| finish_reason.eq_ignore_ascii_case(limit))
+}
+
+fn first_with_messages<'a>(slots: &Slots<'a>, places: [Slot; 2]) -> Messages<'a> {
+    places
+        .into_iter()
+        .filter_map(|slot| slots.get(slot))
+        .map(Messages::find_in)
+        .find(|found| !found.list.is_empty())
+        .unwrap_or_default()
+}
+
+/// The older GenAI conventions record each message as an event.
+fn add_messages_in_events<'a>(
+    span: &Span<'a>,
+    sent: &mut Messages<'a>,
+    received: &mut Messages<'a>,
+) {
+    for event in span.events {
+        for (key, value) in event.attributes {
+            match (event.name, *key) {
+                ("gen_ai.system.message", "content") => sent.add(Speaker::System, *value),
+                ("gen_ai.user.message", "content") => sent.add(Speaker::User, *value),
+                ("gen_ai.assistant.message", "content") => sent.add(Speaker::Assistant, *value),
+                ("gen_ai.tool.message", "content") => sent.add(Speaker::Tool, *value),
+                ("gen_ai.choice", "message") => received.add(Speaker::Assistant, *value),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn tools_in_request(slots: &Slots) -> Vec<ToolDefinition> {
+    let request = slots
+        .get(Slot::InputMessages)
+        .or(slots.get(Slot::Arguments));
+    let Some(request) = request.map(Node::open) else {
+        return Vec::new();
+    };
+    values::tool_definitions(request.get("config").or(request).get("tools"))
+}
+
+/// What a tool or an agent was given, and what it returned.
+fn read_call<'a>(span: &Span<'a>, slots: &Slots<'a>) -> Content {
+    let in_event = |name: &str, key: &str| {
+        let events = span.events.iter().filter(|event| event.name == name);
+        let mut fields = events.flat_map(|event| event.attributes);
+        fields
+            .rfind(|(own, _)| *own == key)
+            .map(|(_, value)| *value)
+    };
+    let arguments = slots
+        .arguments()
+        .or_else(|| in_event("gen_ai.tool.message", "content"));
+    let result = slots
+        .get(Slot::Result)
+        .or_else(|| in_event("gen_ai.choice", "message"));
+    Content {
+        tool: tool_name(span, slots).into(),
+        call_id: slots.name(Slot::ToolCallId).into(),
+        arguments: arguments.map(private_value).unwrap_or_default(),
+        result: result
+            .map(|result| private_value(values::tool_result(result)))
+            .unwrap_or_default(),
+        ..Content::default()
+    }
+}
+
+/// One reply from two parts of it. What both hold is kept once.
+fn joined(mut reply: Message, more: Message) -> Message {
+    let own_text = reply.text.reveal();
+    let more_text = more.text.reveal();
+    if more_text.contains(own_text.as_str()) {
+        reply.text = more.text;
+    } else if !own_text.contains(more_text.as_str()) {
+        reply.text = values::private_text(&format!("{own_text}\n{more_text}"));
+    }
+    for call in more.calls {
+        if !reply.calls.contains(&call) {
+            reply.calls.push(call);
+        }
+    }
+    reply
+}
+
+impl Content {
+    /// Adds an earlier record of the same span: a resend, or a line of a log with another part of the reply.
+    pub fn add_earlier_record(&mut self, earlier: &Content) {
+        let parts = earlier.reply.clone().into_iter().chain(self.reply.take());
+        self.reply = parts.reduce(joined);
+        self.fill_from(earlier);
+    }
+
+    /// Takes what this lacks from another span that describes the same call.
     pub fn fill_from(&mut self, other: &Content) {
         fn fill<T: Clone + Default + PartialEq>(own: &mut T, other: &T) {
             if *own == T::default() {
@@ -187,15 +223,19 @@ impl Content {
             }
         }
         fill(&mut self.system, &other.system);
-        fill(&mut self.prompts, &other.prompts);
+        fill(&mut self.history, &other.history);
         fill(&mut self.offered, &other.offered);
         fill(&mut self.tool, &other.tool);
+        fill(&mut self.call_id, &other.call_id);
         fill(&mut self.arguments, &other.arguments);
         fill(&mut self.result, &other.result);
-        self.reply = self.reply.take().max(other.reply.clone());
-        self.calls_tools |= other.calls_tools;
-        self.cut_off |= other.cut_off;
-        self.partial |= other.partial;
+        fill(&mut self.reply, &other.reply);
+        if let (Some(own), Some(other)) = (&mut self.reply, &other.reply) {
+            fill(&mut own.text, &other.text);
+            fill(&mut own.calls, &other.calls);
+        }
+        self.hit_token_limit |= other.hit_token_limit;
+        self.is_cut |= other.is_cut;
     }
 }
 
@@ -210,101 +250,37 @@ fn regrouped<'a>(span: &Span<'a>) -> &'a [Field<'a>] {
         ("gen_ai.completion.", "llm.output_messages"),
         ("llm.request.functions.", "llm.tools"),
     ];
-    let Some((_, any)) = span.attributes.first() else {
+    let Some((_, first)) = span.attributes.first() else {
         return &[];
     };
-    let details = span
-        .events
-        .iter()
-        .filter(|event| event.name.ends_with("operation.details"))
-        .flat_map(|event| event.attributes);
-    let mut fields: Vec<Field> = span.attributes.iter().chain(details).copied().collect();
-    for (prefix, list) in LISTS {
-        let mut items = BTreeMap::<u32, Vec<Field>>::new();
-        for (key, value) in span.attributes {
-            if let Some((index, rest)) = key
-                .strip_prefix(prefix)
-                .and_then(|rest| rest.split_once('.'))
-                && let Ok(index) = index.parse()
-            {
-                items.entry(index).or_default().push((rest, *value));
-            }
-        }
-        if !items.is_empty() {
-            let items = items
-                .values()
-                .map(|item| any.with(Value::Map(any.arena.alloc_slice_copy(item))));
-            fields.push((
-                list,
-                any.with(Value::List(any.arena.alloc_slice_fill_iter(items))),
-            ));
+    let mut fields = span.attributes.to_vec();
+    for event in span.events {
+        if event.name.ends_with("operation.details") {
+            fields.extend(event.attributes);
         }
     }
-    any.arena.alloc_slice_copy(&fields)
-}
-
-fn is_cut_json(value: Node) -> bool {
-    let text = value.text();
-    (text.starts_with("{\"") || text.starts_with("[{\"")) && !text.trim_end().ends_with(['}', ']'])
-}
-
-fn value_of(value: Node) -> Json {
-    match value.undecoded() {
-        Some(text) if text.len() > 4 * TEXT_BYTES => bounded(text).into(),
-        _ => value.to_json(),
+    for (prefix, key) in LISTS {
+        if let Some(list) = numbered_list(span.attributes, prefix) {
+            fields.push((key, list));
+        }
     }
+    first.arena.alloc_slice_copy(&fields)
 }
 
-/// A tool's own result, from inside the message that a framework made of it.
-fn unwrapped(mut result: Node) -> Node {
-    for _ in 0..6 {
-        result = result.open();
-        let is_message = result.has("tool_call_id")
-            || matches!(result.get("type").text(), "tool" | "text" | "constructor");
-        result = match result.value {
-            Value::List([only]) if only.has("text") || only.has("json") => {
-                only.any(&["text", "json"])
-            }
-            Value::Map([("result" | "output", inner)]) => *inner,
-            Value::Map(_) if is_message => result.any(&["content", "data", "kwargs", "text"]),
-            _ => break,
-        };
+fn numbered_list<'a>(attributes: &[Field<'a>], prefix: &str) -> Option<Node<'a>> {
+    let mut items = BTreeMap::<u32, Vec<Field>>::new();
+    for (key, value) in attributes {
+        if let Some(numbered) = key.strip_prefix(prefix)
+            && let Some((index, rest)) = numbered.split_once('.')
+            && let Ok(index) = index.parse()
+        {
+            items.entry(index).or_default().push((rest, *value));
+        }
     }
-    result
-}
-
-fn definitions(list: Node) -> Vec<ToolDefinition> {
-    let tools =
-        list.items()
-            .iter()
-            .flat_map(|tool| match tool.get("function_declarations").items() {
-                [] => std::slice::from_ref(tool),
-                declared => declared,
-            });
-    let definition = |tool: &Node| {
-        let tool = tool
-            .get("tool.json_schema")
-            .or(tool.get("tool").get("json_schema"))
-            .or(*tool)
-            .open();
-        let tool = tool.get("function").or(tool).open();
-        let schema = tool
-            .any(&[
-                "parameters",
-                "input_schema",
-                "inputSchema",
-                "parameters_json_schema",
-            ])
-            .open();
-        let (name, description) = (
-            tool.get("name").text().to_owned(),
-            bounded(tool.get("description").text()),
-        );
-        (!name.is_empty()).then(|| ToolDefinition {
-            name,
-            description,
-            parameters: value_of(schema.get("json").or(schema)),
-        })
-    };
-    tools.filter_map(definition).collect()
+    let arena = items.values().next()?[0].1.arena;
+    let objects = items
+        .values()
+        .map(|fields| Node::new(arena, Value::Map(arena.alloc_slice_copy(fields))));
+    let list = Value::List(arena.alloc_slice_fill_iter(objects));
+    Some(Node::new(arena, list))
 }

@@ -10,6 +10,7 @@ pub const KEYS: Table = &[
     (PlainName, &["traceloop.entity.name"]),
     (HandoffTarget, &["gen_ai.handoff.to_agent"]),
     (ToolName, &["gen_ai.tool.name"]),
+    (ToolCallId, &["gen_ai.tool.call.id"]),
     (ToolDescription, &["gen_ai.tool.description"]),
     (Note, &["logfire.msg"]),
     (ErrorType, &["error.type"]),

@@ -4,32 +4,12 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use super::messages::Messages;
+use super::role::Role;
 use super::slots::{Slot, Slots};
 use super::usage::Usage;
-use super::{langchain, messages, names};
+use super::{langchain, names};
 use crate::trace::container::span::Span;
-
-/// In rising order of certainty: of two records of one span, the later role wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    Other,
-    /// An agent if a graph's steps run directly inside it.
-    Chain,
-    /// A step of one agent's loop.
-    Step,
-    /// A graph's node: an agent if it calls a model itself.
-    Node,
-    /// Marked as an agent but named by the span alone, as wrappers are too.
-    Unnamed,
-    Agent,
-    /// Nothing inside it is an agent.
-    Guardrail,
-    Tool,
-    /// A tool whose arguments name the agent that it runs.
-    Delegation,
-    Handoff,
-    Model,
-}
 
 pub struct Meaning<'a> {
     pub role: Role,
@@ -190,14 +170,11 @@ fn handoff_in_reply<'a>(slots: &Slots<'a>) -> &'a str {
             .undecoded()
             .is_none_or(|text| HANDOFF.find(text.as_bytes()).is_some())
     });
-    let called = reply
-        .into_iter()
-        .flat_map(messages::read)
-        .flat_map(|message| message.calls);
-    called
-        .filter_map(|tool| tool.strip_prefix("handoff_to_"))
-        .next()
-        .unwrap_or("")
+    let Some(reply) = reply else { return "" };
+    let messages = Messages::find_in(reply).list;
+    let mut calls = messages.iter().flat_map(|message| &message.calls);
+    let target = calls.find_map(|call| call.name.strip_prefix("handoff_to_"));
+    target.map_or("", |target| reply.arena.alloc_str(target))
 }
 
 fn failed(span: &Span, slots: &Slots) -> bool {

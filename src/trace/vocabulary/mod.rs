@@ -9,10 +9,13 @@ mod meaning;
 mod messages;
 mod names;
 mod openinference;
+mod role;
 mod slots;
 mod usage;
+mod values;
 
-pub use content::Content;
-pub use meaning::{Meaning, Role};
-pub use names::{is_generic, spelling_key};
+pub use content::{Content, ContentReader};
+pub use meaning::Meaning;
+pub use names::{is_generic, is_uuid, spelling_key};
+pub use role::Role;
 pub use slots::Slots;

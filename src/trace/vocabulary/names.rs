@@ -25,7 +25,7 @@ pub fn is_generic(name: &str) -> bool {
     defaults.contains(&&*spelling_key(name)) || is_uuid(name)
 }
 
-fn is_uuid(text: &str) -> bool {
+pub fn is_uuid(text: &str) -> bool {
     text.len() == 36
         && text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && text

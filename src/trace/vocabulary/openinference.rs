@@ -8,6 +8,7 @@ pub const KEYS: Table = &[
     (OtherKind, &["span_kind"]),
     (AgentName, &["agent.name", "graph.node.id"]),
     (ToolName, &["tool.name"]),
+    (ToolCallId, &["tool.id"]),
     (ToolDescription, &["tool.description"]),
     (Model, &["llm.model_name"]),
     (Usage, &["usage"]),

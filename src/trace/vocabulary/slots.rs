@@ -20,6 +20,7 @@ pub enum Slot {
     GraphAgent,
     HandoffTarget,
     ToolName,
+    ToolCallId,
     ToolDescription,
     Note,
     ErrorType,

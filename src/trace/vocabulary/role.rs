@@ -1,0 +1,30 @@
+//! What a span can be.
+
+/// What a span is, as far as its own attributes say. Of two records of one span, the role that stands later wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Other,
+    /// An agent if a graph's steps run directly inside it.
+    Chain,
+    /// A step of one agent's loop.
+    Step,
+    /// A graph's node: an agent if it calls a model itself.
+    Node,
+    /// Marked as an agent but named by the span alone, as wrappers are too.
+    Unnamed,
+    Agent,
+    /// Nothing inside it is an agent.
+    Guardrail,
+    Tool,
+    /// A tool whose arguments name the agent that it runs.
+    Delegation,
+    Handoff,
+    Model,
+}
+
+impl Role {
+    /// Whether a model asked for it as a tool.
+    pub fn is_tool_call(self) -> bool {
+        matches!(self, Role::Tool | Role::Delegation | Role::Handoff)
+    }
+}
