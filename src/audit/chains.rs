@@ -3,79 +3,68 @@
 use anyhow::Result;
 
 use super::chain_tally::{Chain, ChainTally};
-use super::flow::own_tools;
 use super::report::ChainReport;
+use super::sampled::{SampledConversation, start_of};
 use crate::trace::{Agent, RunRecord, Sample, Traffic};
 
 /// The most common chains get examples. Each one costs reading a piece of the files again.
 const CITED: usize = 40;
 
+/// The chains alone, without the rest of an audit.
+pub fn chains(traffic: &Traffic) -> Result<Vec<ChainReport>> {
+    let add = |tally: &mut ChainTally, runs: &[RunRecord]| {
+        let specialists = runs.iter().filter(|run| traffic.is_specialist(run));
+        tally.add(runs[0].conversation, specialists);
+    };
+    let tally = traffic.fold(ChainTally::default, add, ChainTally::merge);
+    let chains = tally.into_chains();
+    let examples = examples(&chains);
+    let cited = examples.iter().map(|example| traffic.trace_of(*example));
+    let sample = traffic.sample(cited, &examples)?;
+    Ok(report(traffic, &chains, &sample))
+}
+
 /// The conversations that `report` will look at.
 pub fn examples(chains: &[Chain]) -> Vec<u64> {
-    chains
-        .iter()
-        .take(CITED)
-        .flat_map(|chain| chain.examples.hashes().first().copied())
-        .collect()
+    let cited = chains.iter().take(CITED);
+    cited.map(|chain| chain.example).collect()
 }
 
 pub fn report(traffic: &Traffic, chains: &[Chain], sample: &Sample) -> Vec<ChainReport> {
     let total: u64 = chains.iter().map(|chain| chain.conversations).sum();
-    let named = |stage: &Vec<Agent>| {
-        stage
-            .iter()
-            .map(|agent| traffic.name(*agent).to_owned())
-            .collect()
+    let names_of = |stage: &Vec<Agent>| {
+        let names = stage.iter().map(|agent| traffic.name(*agent).to_owned());
+        names.collect()
     };
-    let report = |(rank, chain): (usize, &Chain)| {
-        let example = chain
-            .examples
-            .hashes()
-            .first()
-            .copied()
-            .filter(|_| rank < CITED);
-        let runs = example.map_or(&[][..], |example| traffic.conversation(example));
-        let mut calls: Vec<_> = runs
-            .iter()
-            .filter_map(|run| sample.content(run))
-            .flat_map(own_tools)
-            .collect();
-        calls.sort_by_key(|call| call.start);
-        let mut tools: Vec<_> = calls
-            .iter()
-            .filter(|call| !call.failed)
-            .map(|call| call.content.tool.clone())
-            .collect();
-        tools.dedup();
-        ChainReport {
-            stages: chain.stages.iter().map(named).collect(),
+    let mut reports = Vec::with_capacity(chains.len());
+    for (rank, chain) in chains.iter().enumerate() {
+        let mut example_traces = Vec::new();
+        let mut tools = Vec::new();
+        if rank < CITED {
+            example_traces.push(sample.id(traffic.trace_of(chain.example)).into());
+            tools = tools_called(&SampledConversation::of(traffic, sample, chain.example));
+        }
+        reports.push(ChainReport {
+            stages: chain.stages.iter().map(names_of).collect(),
             conversations: chain.conversations,
             share: chain.conversations as f64 / total as f64,
-            example_traces: example
-                .map(|example| sample.id(traffic.trace_of(example)).into())
-                .into_iter()
-                .collect(),
+            example_traces,
             tools,
-        }
-    };
-    chains.iter().enumerate().map(report).collect()
+        });
+    }
+    reports
 }
 
-/// The chains alone, without the rest of an audit.
-pub fn chains(traffic: &Traffic) -> Result<Vec<ChainReport>> {
-    let add = |tally: &mut ChainTally, runs: &[RunRecord]| {
-        tally.add(
-            runs[0].conversation,
-            runs.iter().filter(|run| traffic.is_specialist(run)),
-        )
-    };
-    let chains = traffic
-        .fold(ChainTally::default, add, ChainTally::merge)
-        .into_chains();
-    let examples = examples(&chains);
-    let sample = traffic.sample(
-        examples.iter().map(|example| traffic.trace_of(*example)),
-        &examples,
-    )?;
-    Ok(report(traffic, &chains, &sample))
+/// The tools that answered, in order. Calls of one tool in a row count once.
+fn tools_called(conversation: &SampledConversation) -> Vec<String> {
+    let mut steps: Vec<_> = conversation
+        .runs
+        .iter()
+        .flat_map(|sampled| sampled.run.own_tool_steps())
+        .filter(|step| !step.failed)
+        .collect();
+    steps.sort_by_key(|step| start_of(step));
+    let mut tools: Vec<_> = steps.iter().map(|step| step.name.clone()).collect();
+    tools.dedup();
+    tools
 }

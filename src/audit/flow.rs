@@ -1,103 +1,87 @@
 //! Finds the values that one agent's tools found and the next agent's tools took. Only field names leave this file.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
 
 use super::report::Flow;
+use super::sampled::{Sampled, SampledRun};
 use super::succession;
-use crate::trace::{Agent, RunContent, RunRecord, Sample, ToolUse, Traffic};
+use super::values::{for_each_identifier, said_by_user};
+use crate::trace::{Agent, Traffic};
 
+const FLOWS_LISTED: usize = 5;
+
+/// The values that travel from one agent to the one that follows it.
 #[derive(Default)]
-pub struct PairFlows {
+pub struct PairFlows<'a> {
     /// The conversations in which both agents' tool values could be read.
     pub sampled: BTreeSet<u64>,
-    /// For each `[from_tool, field, to_tool, argument]`, where it was seen and with which value.
-    routes: BTreeMap<[String; 4], BTreeMap<u64, (String, String)>>,
+    /// For each route, its first sighting in each conversation.
+    routes: BTreeMap<Route<'a>, BTreeMap<u64, Sighting<'a>>>,
 }
 
-impl PairFlows {
-    /// The most frequent first.
-    pub fn flows(&self) -> Vec<Flow> {
-        // A value that never varies is a constant, such as a currency, not something that was found.
-        let varies = |seen: &BTreeMap<u64, (String, String)>| {
-            seen.len() < 3
-                || seen
-                    .values()
-                    .map(|(value, _)| value)
-                    .collect::<BTreeSet<_>>()
-                    .len()
-                    > 1
-        };
-        let mut flows: Vec<_> = (self.routes.iter().filter(|(_, seen)| varies(seen)))
-            .map(|(route, seen)| {
-                let [from_tool, mut field, to_tool, mut argument] = route.clone();
-                // A key that does not recur may be a customer's name, in a map that is keyed by them.
-                if seen.len() < self.sampled.len().div_ceil(2).clamp(2, 3) {
-                    (field, argument) = Default::default();
-                }
-                let example_trace = seen
-                    .values()
-                    .next()
-                    .map(|(_, trace)| trace.clone())
-                    .unwrap_or_default();
-                Flow {
-                    from_tool,
-                    field,
-                    to_tool,
-                    argument,
-                    conversations: seen.len() as u64,
-                    example_trace,
-                }
-            })
-            .collect();
-        flows.sort_by_key(|flow| std::cmp::Reverse(flow.conversations));
-        flows.truncate(5);
-        flows
-    }
+/// A field of a tool's result, or one of its arguments.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct ToolField<'a> {
+    tool: &'a str,
+    name: String,
 }
 
-pub fn find(
+/// Where a value was found, and where it was used.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Route<'a> {
+    from: ToolField<'a>,
+    to: ToolField<'a>,
+}
+
+/// One value seen on a route.
+struct Sighting<'a> {
+    value: String,
+    trace_id: &'a str,
+}
+
+/// The flows of each pair of agents, keyed by the first and the one that follows it.
+pub fn find<'a>(
     traffic: &Traffic,
-    sample: &Sample,
-    sampled: &[u64],
-) -> HashMap<(Agent, Agent), PairFlows> {
-    let mut found = HashMap::<_, PairFlows>::default();
-    for &conversation in sampled {
-        let runs = traffic.conversation(conversation);
-        let specialists: Vec<&RunRecord> = runs
-            .iter()
-            .filter(|run| traffic.is_specialist(run))
-            .collect();
-        let from_user = said_by_user(runs, sample);
+    sampled: &Sampled<'a>,
+) -> HashMap<(Agent, Agent), PairFlows<'a>> {
+    let mut pairs = HashMap::<_, PairFlows>::default();
+    for conversation in &sampled.conversations {
+        let records = conversation.records.iter();
+        let specialists: Vec<_> = records.filter(|run| traffic.is_specialist(run)).collect();
+        let from_user = said_by_user(conversation);
         succession::for_each(&specialists, |first, then| {
-            let Some((finder, taker)) = sample
-                .content(first)
-                .zip(sample.content(then))
-                .filter(|_| first.agent != then.agent)
-            else {
-                return;
-            };
-            let values = found_by(finder, &from_user);
-            let pair = found.entry((first.agent, then.agent)).or_default();
-            for tool in own_tools(taker).filter(|tool| !tool.content.arguments.is_null()) {
-                pair.sampled.insert(conversation);
-                for_each_value(&tool.content.arguments, &mut |argument, value| {
-                    if let Some((from_tool, field)) = values.get(value) {
-                        let argument = if argument.is_empty() {
-                            only_parameter(taker, &tool.content.tool)
-                        } else {
-                            argument
-                        };
-                        let route =
-                            [from_tool, &**field, &*tool.content.tool, argument].map(String::from);
-                        pair.routes
-                            .entry(route)
-                            .or_default()
-                            .entry(conversation)
-                            .or_insert_with(|| (value.into(), sample.id(then.trace).into()));
-                    }
+            if first.agent != then.agent
+                && let Some(finder) = conversation.run_of(first)
+                && let Some(taker) = conversation.run_of(then)
+            {
+                let found = found_by(finder, &from_user);
+                let pair = pairs.entry((first.agent, then.agent)).or_default();
+                pair.add(&found, taker, sampled.trace_id(then.trace));
+            }
+        });
+    }
+    pairs
+}
+
+/// The values in a run's tool results that it was not given, each with where it first stood.
+fn found_by<'a>(
+    finder: SampledRun<'a>,
+    from_user: &HashSet<String>,
+) -> HashMap<String, ToolField<'a>> {
+    let mut given = HashSet::<String>::default();
+    let mut found = HashMap::default();
+    for step in finder.run.own_tool_steps() {
+        for_each_identifier(step.arguments.reveal(), |_, value| {
+            given.insert(value.into());
+        });
+        for_each_identifier(step.result.reveal(), |field, value| {
+            if !given.contains(value) && !from_user.contains(value) {
+                found.entry(value.to_owned()).or_insert_with(|| ToolField {
+                    tool: &step.name,
+                    name: field.into(),
                 });
             }
         });
@@ -105,113 +89,73 @@ pub fn find(
     found
 }
 
-pub fn own_tools(content: &RunContent) -> impl Iterator<Item = &ToolUse> {
-    content.tools.iter().filter(|tool| !tool.reaches_agent)
-}
-
-/// The identifiers in the messages that opened the conversation's turns.
-pub fn said_by_user(runs: &[RunRecord], sample: &Sample) -> HashSet<String> {
-    let openers = runs
-        .chunk_by(|a, b| a.turn == b.turn)
-        .filter_map(|turn| sample.content(&turn[0]));
-    let mut values = HashSet::default();
-    for opener in openers {
-        let prompts = opener
-            .model_calls
-            .first()
-            .into_iter()
-            .flat_map(|call| &call.prompts);
-        values.extend(
-            prompts
-                .flat_map(|prompt| identifiers(prompt))
-                .map(String::from),
-        );
-        for_each_value(&opener.brief, &mut |_, value| {
-            _ = values.insert(value.into())
-        });
-    }
-    values
-}
-
-/// The values in a run's tool results that it was not given, each with its tool and field.
-fn found_by<'a>(
-    content: &'a RunContent,
-    from_user: &HashSet<String>,
-) -> HashMap<String, (&'a str, String)> {
-    let (mut given, mut found) = (HashSet::<String>::default(), HashMap::default());
-    for tool in own_tools(content) {
-        for_each_value(&tool.content.arguments, &mut |_, value| {
-            _ = given.insert(value.into())
-        });
-        for_each_value(&tool.content.result, &mut |field, value| {
-            if !given.contains(value) && !from_user.contains(value) {
-                found
-                    .entry(value.to_owned())
-                    .or_insert_with(|| (&*tool.content.tool, field.to_owned()));
+impl<'a> PairFlows<'a> {
+    /// Notes each of the `found` values that the taker passed to a tool.
+    fn add(
+        &mut self,
+        found: &HashMap<String, ToolField<'a>>,
+        taker: SampledRun<'a>,
+        trace_id: &'a str,
+    ) {
+        let conversation = taker.record.conversation;
+        for step in taker.run.own_tool_steps() {
+            let arguments = step.arguments.reveal();
+            if arguments.is_null() {
+                continue;
             }
-        });
-    }
-    found
-}
-
-/// Some frameworks record a lone argument as bare text.
-pub fn only_parameter<'a>(content: &'a RunContent, tool: &str) -> &'a str {
-    let offered = content
-        .model_calls
-        .iter()
-        .flat_map(|call| &call.offered)
-        .find(|offered| offered.name == tool);
-    let properties = offered.and_then(|offered| offered.parameters["properties"].as_object());
-    properties
-        .filter(|properties| properties.len() == 1)
-        .and_then(|properties| properties.keys().next())
-        .map_or("", String::as_str)
-}
-
-/// The words of a text that could identify something: they hold a digit or an `@`, and are too long to match by luck.
-pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    let words = text
-        .split(|c: char| !c.is_alphanumeric() && !"-_@./".contains(c))
-        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-    words.filter(|word| {
-        (4..200).contains(&word.len()) && word.contains(|c: char| c.is_ascii_digit() || c == '@')
-    })
-}
-
-/// A key that is safe to show: a map may be keyed by customers' ids or names.
-pub fn field_name(key: &str) -> &str {
-    let is_name = key.len() <= 40
-        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && key.bytes().filter(u8::is_ascii_digit).count() <= 1;
-    if is_name { key } else { "*" }
-}
-
-/// Calls `each` with the field and the text of every identifier in a value.
-pub fn for_each_value(value: &Value, each: &mut dyn FnMut(&str, &str)) {
-    let mut pending = vec![("", value)];
-    while let Some((field, value)) = pending.pop() {
-        match value {
-            Value::Object(fields) => pending.extend(
-                fields
-                    .iter()
-                    .rev()
-                    .map(|(key, value)| (field_name(key), value)),
-            ),
-            Value::Array(items) => pending.extend(items.iter().rev().map(|item| (field, item))),
-            Value::Number(number) => {
-                identifiers(&number.to_string()).for_each(|word| each(field, word))
-            }
-            // A code without digits, such as a booking reference, fills its field alone.
-            Value::String(text)
-                if (5..64).contains(&text.len())
-                    && text
-                        .bytes()
-                        .all(|byte| byte.is_ascii_uppercase() || byte == b'-') =>
-            {
-                each(field, text)
-            }
-            Value::String(text) => identifiers(text).for_each(|word| each(field, word)),
-            Value::Null | Value::Bool(_) => {}
+            self.sampled.insert(conversation);
+            for_each_identifier(arguments, |argument, value| {
+                let Some(from) = found.get(value).cloned() else {
+                    return;
+                };
+                let name = match argument {
+                    "" => taker.only_parameter(&step.name).unwrap_or_default(),
+                    named => named,
+                };
+                let to = ToolField {
+                    tool: &step.name,
+                    name: name.into(),
+                };
+                let sightings = self.routes.entry(Route { from, to }).or_default();
+                sightings.entry(conversation).or_insert_with(|| Sighting {
+                    value: value.into(),
+                    trace_id,
+                });
+            });
         }
+    }
+
+    /// The most frequent flows, in that order.
+    pub fn flows(&self) -> Vec<Flow> {
+        // A key that does not recur may be a customer's name, in a map that is keyed by them.
+        let least_to_be_named = self.sampled.len().div_ceil(2).clamp(2, 3);
+        let mut flows = Vec::new();
+        for (route, sightings) in &self.routes {
+            let Some(first) = sightings.values().next() else {
+                continue;
+            };
+            // A value that never varies is a constant, such as a currency, not something that was found.
+            if sightings.len() >= 3 && sightings.values().all(|seen| seen.value == first.value) {
+                continue;
+            }
+            let shown = |field: &ToolField| {
+                if sightings.len() >= least_to_be_named {
+                    field.name.clone()
+                } else {
+                    String::new()
+                }
+            };
+            flows.push(Flow {
+                from_tool: route.from.tool.into(),
+                field: shown(&route.from),
+                to_tool: route.to.tool.into(),
+                argument: shown(&route.to),
+                conversations: sightings.len() as u64,
+                example_trace: first.trace_id.into(),
+            });
+        }
+        flows.sort_by_key(|flow| Reverse(flow.conversations));
+        flows.truncate(FLOWS_LISTED);
+        flows
     }
 }

@@ -1,7 +1,8 @@
 //! The specialists' graph: who meets whom, and who directly follows whom.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
-use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::{DiGraphMap, UnGraphMap};
 
 use super::chain_tally::Chain;
@@ -13,60 +14,38 @@ use crate::trace::{Agent, Traffic};
 
 const LINKS_LISTED: usize = 1_000;
 
+/// The counts of the tally, by pair of agents.
 pub struct Graph<'a> {
     traffic: &'a Traffic,
     tally: &'a Tally,
+    /// The number of conversations that hold both agents.
     together: UnGraphMap<Agent, u64>,
     succession: DiGraphMap<Agent, &'a PairTally>,
 }
 
 impl<'a> Graph<'a> {
     pub fn of(traffic: &'a Traffic, tally: &'a Tally, chains: &[Chain]) -> Self {
-        // Long chains meet the same pairs again and again, so a matrix counts them first.
-        let size = traffic.agents.len();
-        let mut met = vec![0u32; size * size];
-        for chain in chains {
-            let mut agents = chain.stages.concat();
-            agents.sort_unstable();
-            for (index, a) in agents.iter().enumerate() {
-                agents[index + 1..].iter().for_each(|b| {
-                    met[*a as usize * size + *b as usize] += chain.conversations as u32
-                });
-            }
-        }
-        let met = met.into_iter().enumerate().filter(|(_, count)| *count > 0);
-        let together = met
-            .map(|(cell, count)| {
-                (
-                    (cell / size) as Agent,
-                    (cell % size) as Agent,
-                    u64::from(count),
-                )
-            })
-            .collect();
+        let edges = tally.pairs.iter();
         Graph {
             traffic,
             tally,
-            together,
-            succession: tally
-                .pairs
-                .iter()
-                .map(|((first, then), counts)| (*first, *then, counts))
+            together: meetings(chains, traffic.agents.len()),
+            succession: edges
+                .map(|(&(first, then), counts)| (first, then, counts))
                 .collect(),
         }
     }
 
-    /// Most conversations first.
+    /// Every pair, most conversations first. None merges yet: that is for the verdicts to say.
     pub fn pairs(&self, flows: &HashMap<(Agent, Agent), PairFlows>) -> Vec<Pair> {
-        let mut pairs: Vec<_> = self
-            .succession
-            .all_edges()
-            .map(|(first, then, counts)| self.pair(first, then, counts, flows.get(&(first, then))))
-            .collect();
-        pairs.sort_by(|a, b| {
-            (b.conversations, &a.first, &a.then).cmp(&(a.conversations, &b.first, &b.then))
+        let mut edges: Vec<_> = self.succession.all_edges().collect();
+        edges.sort_unstable_by_key(|&(first, then, counts)| {
+            (Reverse(counts.conversations), first, then)
         });
-        pairs
+        edges
+            .into_iter()
+            .map(|(first, then, counts)| self.pair(first, then, counts, flows.get(&(first, then))))
+            .collect()
     }
 
     fn pair(
@@ -83,14 +62,11 @@ impl<'a> Graph<'a> {
             (then, first)
         };
         let both = self.together.edge_weight(first, then).copied().unwrap_or(0);
-        let [total, few, many, met, followed] = [
-            self.tally.conversations,
-            conversations_of(rarer),
-            conversations_of(commoner),
-            both,
-            counts.conversations,
-        ]
-        .map(|count| count as f64);
+        let total = self.tally.conversations as f64;
+        let few = conversations_of(rarer) as f64;
+        let many = conversations_of(commoner) as f64;
+        let met = both as f64;
+        let followed = counts.conversations as f64;
         Pair {
             first: self.traffic.name(first).into(),
             then: self.traffic.name(then).into(),
@@ -122,50 +98,54 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// The agents that share conversations.
     pub fn together(&self) -> Vec<Link> {
-        self.links(
-            self.together
-                .all_edges()
-                .map(|(a, b, count)| (a, b, *count)),
-        )
+        let edges = self.together.all_edges();
+        self.links(edges.map(|(a, b, conversations)| (a, b, *conversations)))
     }
 
+    /// The agents that pass work back and forth.
     pub fn bounces(&self) -> Vec<Link> {
-        self.links(
-            self.succession
-                .all_edges()
-                .map(|(a, b, counts)| (a, b, counts.bounces)),
-        )
+        let edges = self.succession.all_edges();
+        self.links(edges.map(|(a, b, counts)| (a, b, counts.bounces)))
     }
 
+    /// The edges with the most conversations, in that order.
     fn links(&self, edges: impl Iterator<Item = (Agent, Agent, u64)>) -> Vec<Link> {
         let mut edges: Vec<_> = edges
-            .filter(|(.., count)| *count > 0)
-            .map(|(a, b, count)| (std::cmp::Reverse(count), a, b))
+            .filter(|&(_, _, conversations)| conversations > 0)
             .collect();
-        edges.sort_unstable();
-        let link = |(count, a, b): (std::cmp::Reverse<u64>, _, _)| Link {
+        edges.sort_unstable_by_key(|&(a, b, conversations)| (Reverse(conversations), a, b));
+        edges.truncate(LINKS_LISTED);
+        let links = edges.into_iter().map(|(a, b, conversations)| Link {
             agents: [a, b].map(|agent| self.traffic.name(agent).into()),
-            conversations: count.0,
-        };
-        edges.into_iter().take(LINKS_LISTED).map(link).collect()
+            conversations,
+        });
+        links.collect()
     }
 }
 
-/// The sets of agents that merging pairs connect, each in the order that work flows through it.
-pub fn merge_groups(pairs: &[Pair]) -> Vec<Vec<&str>> {
-    let edges = || {
-        pairs
-            .iter()
-            .filter(|pair| pair.merges)
-            .map(|pair| (pair.first.as_str(), pair.then.as_str()))
-    };
-    let downstream_first = tarjan_scc(&DiGraphMap::<_, ()>::from_edges(edges())).concat();
-    let mut groups = tarjan_scc(&UnGraphMap::<_, ()>::from_edges(edges()));
-    for group in &mut groups {
-        group.sort_by_key(|agent| {
-            std::cmp::Reverse(downstream_first.iter().position(|other| other == agent))
-        });
+/// For each two agents that meet, the number of conversations that hold both.
+fn meetings(chains: &[Chain], agent_count: usize) -> UnGraphMap<Agent, u64> {
+    // Long chains meet the same pairs again and again, so a matrix counts them first.
+    let mut matrix = vec![vec![0u32; agent_count]; agent_count];
+    for chain in chains {
+        let mut agents = chain.stages.concat();
+        agents.sort_unstable();
+        for (index, &a) in agents.iter().enumerate() {
+            let row = &mut matrix[a as usize];
+            for &b in &agents[index + 1..] {
+                row[b as usize] += chain.conversations as u32;
+            }
+        }
     }
-    groups
+    let mut graph = UnGraphMap::new();
+    for (a, row) in (0..).zip(matrix) {
+        for (b, conversations) in (0..).zip(row) {
+            if conversations > 0 {
+                graph.add_edge(a, b, u64::from(conversations));
+            }
+        }
+    }
+    graph
 }

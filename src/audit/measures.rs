@@ -1,128 +1,100 @@
-//! Each agent's numbers, before any verdict.
+//! What is known of each agent, before any verdict.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
+use foldhash::HashMap;
 use serde_json::Value;
 
-use super::report::{AgentReport, Reads};
+use super::sampled::{Sampled, SampledRun};
 use super::tally::{AgentTally, Tally};
-use crate::change::{Confidence, Verdict};
 use crate::recording::Via;
-use crate::stats::{median, share_interval};
-use crate::trace::{RunContent, Sample, Traffic};
+use crate::trace::{Definition, Traffic};
 
-/// In the order of `traffic.agents`.
-pub fn of_agents(
-    traffic: &Traffic,
-    tally: &mut Tally,
-    sample: &Sample,
-    sampled: &[u64],
-) -> Vec<AgentReport> {
-    let mut contents = vec![Vec::new(); traffic.agents.len()];
-    for run in sampled.iter().flat_map(|hash| traffic.conversation(*hash)) {
-        contents[run.agent as usize].extend(sample.content(run).map(|content| (run.via, content)));
-    }
-    let total = tally.conversations;
-    let report = |(index, counts): (usize, &mut AgentTally)| {
-        let tools = contents[index]
-            .iter()
-            .flat_map(|(_, content)| &content.tools)
-            .filter(|tool| !tool.reaches_agent);
-        let tools: BTreeSet<_> = tools.map(|tool| tool.content.tool.clone()).collect();
-        AgentReport {
-            name: traffic.agents[index].clone(),
-            verdict: Verdict::Fold,
-            merge_with: Vec::new(),
-            confidence: Confidence::High,
-            evidence: Vec::new(),
-            doubts: Vec::new(),
-            would_change: String::new(),
-            invocations: counts.runs + counts.unlogged_runs,
-            conversations: counts.conversations,
-            share: counts.conversations as f64 / total.max(1) as f64,
-            share_interval: share_interval(counts.conversations as f64, total as f64),
-            model_calls: (counts.model_calls > 0).then_some(counts.model_calls),
-            input_tokens: counts.input.known(),
-            output_tokens: counts.output.known(),
-            cached_tokens: counts.cached,
-            runs_without_tokens: counts.runs - counts.input.count,
-            model: by_count(&counts.models, traffic.models())
-                .into_iter()
-                .next(),
-            is_entry: traffic.is_entry[index],
-            built_in: false,
-            callers: by_count(&counts.callers, &traffic.agents),
-            tool_runs: counts.tool_runs,
-            handoff_runs: counts.handoff_runs,
-            reads: reads(counts),
-            several_turns: counts.several_turns,
-            follow_ups: counts.follow_ups,
-            parallel: counts.parallel,
-            most_copies: counts.most_copies,
-            failed_runs: counts.failed_runs,
-            tool_calls: counts.tool_calls,
-            tool_errors: counts.tool_errors,
-            mean_seconds: counts.duration.mean_seconds(),
-            tools: tools.into_iter().collect(),
-            is_typed_tool: !contents[index].is_empty()
-                && contents[index]
-                    .iter()
-                    .all(|(via, content)| *via == Via::Tool && is_typed(content)),
-            example_traces: Vec::new(),
-        }
-    };
-    tally
-        .agents
-        .par_iter_mut()
-        .enumerate()
-        .map(report)
-        .collect()
+/// An input by one of these names is a brief in free text.
+const BRIEF_NAMES: [&str; 8] = [
+    "input", "request", "task", "query", "prompt", "brief", "question", "message",
+];
+
+/// One agent's counts over all traffic, with what the sample and its definition add.
+pub struct Measures<'a> {
+    pub name: &'a str,
+    pub tally: &'a AgentTally,
+    pub is_entry: bool,
+    /// The framework ships it, so the user cannot edit it.
+    pub is_built_in: bool,
+    /// The model of most of its runs.
+    pub model: Option<String>,
+    /// The agents that call it, most calls first.
+    pub callers: Vec<String>,
+    /// Its own tools, as the sample and its definition show them.
+    pub tools: Vec<String>,
+    /// It is called as a tool with typed inputs, and returns a structure.
+    pub is_typed_tool: bool,
+    pub example_traces: Vec<String>,
 }
 
-fn by_count(counts: &foldhash::HashMap<u32, u64>, names: &[String]) -> Vec<String> {
+/// The measures of every agent, in the order of `traffic.agents`.
+pub fn of_agents<'a>(
+    traffic: &'a Traffic,
+    tally: &'a Tally,
+    sampled: &Sampled,
+    definitions: &BTreeMap<String, Definition>,
+) -> Vec<Measures<'a>> {
+    let mut measures = Vec::new();
+    for (index, name) in traffic.agents.iter().enumerate() {
+        let tally = &tally.agents[index];
+        let runs = &sampled.by_agent[index];
+        let definition = definitions.get(name);
+        let traced_model = by_count(&tally.models, traffic.models()).into_iter().next();
+        let example_traces = tally
+            .cited()
+            .iter()
+            .map(|conversation| sampled.trace_id(traffic.trace_of(*conversation)))
+            .filter(|id| !id.is_empty());
+        measures.push(Measures {
+            name,
+            tally,
+            is_entry: traffic.is_entry[index],
+            is_built_in: definition.is_none() && traffic.intake.is_built_in_agent(name),
+            model: traced_model.or_else(|| definition?.model.clone()),
+            callers: by_count(&tally.callers, &traffic.agents),
+            tools: tool_names(runs, definition),
+            is_typed_tool: !runs.is_empty() && runs.iter().all(is_typed_call),
+            example_traces: example_traces.map(String::from).collect(),
+        });
+    }
+    measures
+}
+
+/// The names that `counts` has indexes of, the highest count first.
+fn by_count(counts: &HashMap<u32, u64>, names: &[String]) -> Vec<String> {
     let mut ranked: Vec<_> = counts
         .iter()
-        .map(|(name, count)| (std::cmp::Reverse(*count), &names[*name as usize]))
+        .map(|(index, count)| (Reverse(*count), &names[*index as usize]))
         .collect();
     ranked.sort_unstable();
     ranked.into_iter().map(|(_, name)| name.clone()).collect()
 }
 
-fn reads(counts: &mut AgentTally) -> Option<Reads> {
-    if counts.added.len() < counts.totals.len() {
-        return Some(Reads {
-            added: median(&mut counts.totals)?,
-            from_totals: true,
-            returns: None,
-            own_start: None,
-        });
-    }
-    Some(Reads {
-        added: median(&mut counts.added)?,
-        from_totals: false,
-        returns: median(&mut counts.returns),
-        own_start: median(&mut counts.own_start),
-    })
+/// The tools that the runs called, and then those that only the definition lists.
+fn tool_names(runs: &[SampledRun], definition: Option<&Definition>) -> Vec<String> {
+    let steps = runs.iter().flat_map(|sampled| sampled.run.own_tool_steps());
+    let called: BTreeSet<&String> = steps.map(|step| &step.name).collect();
+    let listed = definition.iter().flat_map(|definition| &definition.tools);
+    let only_listed = listed.filter(|tool| !called.contains(tool));
+    called.iter().copied().chain(only_listed).cloned().collect()
 }
 
-/// More than a brief goes in, and a JSON object comes back.
-fn is_typed(content: &RunContent) -> bool {
-    let is_brief = |name: &String| {
-        [
-            "input", "request", "task", "query", "prompt", "brief", "question", "message",
-        ]
-        .contains(&name.as_str())
+/// Whether the run was called as a tool with more than a brief, and returned a JSON object.
+fn is_typed_call(run: &SampledRun) -> bool {
+    let Some(inputs) = run.brief().as_object() else {
+        return false;
     };
-    let reply = content
-        .model_calls
-        .last()
-        .and_then(|call| call.reply.as_deref());
-    content
-        .brief
-        .as_object()
-        .is_some_and(|inputs| !inputs.keys().all(is_brief))
-        && reply.is_some_and(|reply| {
-            serde_json::from_str::<Value>(reply).is_ok_and(|result| result.is_object())
-        })
+    let Some(reply) = run.last_reply() else {
+        return false;
+    };
+    run.record.via == Via::Tool
+        && inputs.keys().any(|key| !BRIEF_NAMES.contains(&&**key))
+        && serde_json::from_str::<Value>(reply.text.reveal()).is_ok_and(|reply| reply.is_object())
 }

@@ -1,10 +1,11 @@
-//! What an audit holds. These types are its JSON.
+//! What an audit reports. These types are its JSON, with every judgement already put into words.
 
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Change, Confidence, Verdict};
 use crate::config::Thresholds;
 
+/// The verdicts on a system, and all that they rest on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Audit {
     pub traces: u64,
@@ -32,7 +33,7 @@ pub struct Audit {
     /// Agents that have a definition and no run.
     pub never_ran: Vec<String>,
     pub thresholds: Thresholds,
-    /// For scaffolds. Prompts stay out of reports and records.
+    /// Each agent's prompt and tools, for scaffolds. Prompts stay out of reports and records.
     #[serde(skip)]
     pub profiles: super::profile::Profiles,
 }
@@ -43,14 +44,14 @@ impl Audit {
     }
 }
 
-/// A count that is `None` is unknown.
+/// One agent's verdict and numbers. A count that is `None` is unknown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AgentReport {
     pub name: String,
     pub verdict: Verdict,
     pub merge_with: Vec<String>,
     pub confidence: Confidence,
-    /// The strongest first.
+    /// What the verdict rests on, the strongest first.
     pub evidence: Vec<String>,
     /// Why the confidence is not higher.
     pub doubts: Vec<String>,
@@ -67,16 +68,16 @@ pub struct AgentReport {
     pub model: Option<String>,
     pub is_entry: bool,
     pub built_in: bool,
-    /// Most calls first.
+    /// The agents that call it, most calls first.
     pub callers: Vec<String>,
     pub tool_runs: u64,
     pub handoff_runs: u64,
     pub reads: Option<Reads>,
     /// The conversations in which its job took several user turns.
     pub several_turns: u64,
-    /// Those in which it answered a later message, which may have been a closing word.
+    /// The conversations in which it answered a later message, which may have been a closing word.
     pub follow_ups: u64,
-    /// Those in which copies of it ran at once.
+    /// The conversations in which copies of it ran at once.
     pub parallel: u64,
     pub most_copies: u32,
     pub failed_runs: u64,
@@ -101,6 +102,7 @@ pub struct Reads {
     pub own_start: Option<f64>,
 }
 
+/// Two specialists of which one directly follows the other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pair {
     pub first: String,
@@ -121,13 +123,26 @@ pub struct Pair {
     pub reversed: u64,
     pub occurrences: u64,
     pub handoffs: u64,
-    /// Between the end of the first and the start of the second.
+    /// The time between the end of the first and the start of the second.
     pub mean_gap_seconds: Option<f64>,
     pub values: Vec<Flow>,
     /// The sampled conversations in which the pair's tool values could be read.
     pub sampled: u64,
     /// It is the reason for a merge.
     pub merges: bool,
+}
+
+impl Pair {
+    /// The other agent, if this one is in the pair.
+    pub(super) fn partner_of(&self, agent: &str) -> Option<&str> {
+        if self.first == agent {
+            Some(&self.then)
+        } else if self.then == agent {
+            Some(&self.first)
+        } else {
+            None
+        }
+    }
 }
 
 /// A field of one agent's tool result that became an argument of the next agent's tool.
@@ -141,12 +156,14 @@ pub struct Flow {
     pub example_trace: String,
 }
 
+/// Two agents, and the number of conversations that link them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     pub agents: [String; 2],
     pub conversations: u64,
 }
 
+/// One order of specialists, and how many conversations took it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChainReport {
     /// Agents of one stage ran at the same time.
@@ -164,6 +181,7 @@ impl ChainReport {
     }
 }
 
+/// One recommended change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkItem {
     pub change: Change,
@@ -175,7 +193,7 @@ pub struct WorkItem {
     pub questions: Vec<usize>,
 }
 
-/// For each conversation that the change touches.
+/// The effect of a change on each conversation that it touches.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Estimate {
     pub model_calls_removed: f64,
@@ -183,6 +201,7 @@ pub struct Estimate {
     pub main_context_tokens_added: Option<f64>,
 }
 
+/// Something that the traces cannot show, and that could change a verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {
     pub question: String,
@@ -195,6 +214,7 @@ pub struct Question {
     pub config: String,
 }
 
+/// A fault that a migration should mend on its way.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: String,

@@ -1,14 +1,54 @@
 //! Counts over every conversation. All sums are integers, so no order of reading changes them.
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::chain_tally::{ChainTally, Examples};
-use super::succession;
+use super::report::Reads;
+use super::run_sizes::RunSizes;
+use super::{repeats, succession};
 use crate::recording::Via;
 use crate::trace::{Agent, RunRecord, Traffic};
 
+/// The most conversations of one agent that are read for their content.
 pub const SAMPLE_PER_AGENT: usize = 16;
+const CITED_PER_AGENT: usize = 3;
 
+/// The earliest and the latest start seen, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct Period {
+    pub first: Option<i64>,
+    pub last: Option<i64>,
+}
+
+impl Period {
+    #[inline]
+    pub fn add(&mut self, start: Option<i64>) {
+        if let Some(start) = start {
+            self.first = Some(self.first.map_or(start, |first| first.min(start)));
+            self.last = self.last.max(Some(start));
+        }
+    }
+
+    pub fn merge(&mut self, other: Period) {
+        self.add(other.first);
+        self.add(other.last);
+    }
+}
+
+/// Remembers the number of the last conversation in which something was seen, so that each counts once.
+#[derive(Clone, Default)]
+struct LastSeen(u64);
+
+impl LastSeen {
+    /// Notes a sighting, and says whether it is the first in this conversation.
+    #[inline]
+    fn is_first_in(&mut self, number: u64) -> bool {
+        std::mem::replace(&mut self.0, number) != number
+    }
+}
+
+/// A total, and the number of known values in it.
 #[derive(Clone, Copy, Default)]
 pub struct Sum {
     pub total: u128,
@@ -31,24 +71,25 @@ impl Sum {
         (self.count > 0).then_some(self.total as u64)
     }
 
-    /// For a sum of nanoseconds.
+    /// The mean of a sum of nanoseconds.
     pub fn mean_seconds(self) -> Option<f64> {
         (self.count > 0).then(|| self.total as f64 / self.count as f64 / 1e9)
     }
 }
 
+/// One agent's counts. `AgentReport` describes those that it shares.
 #[derive(Clone, Default)]
 pub struct AgentTally {
     pub runs: u64,
     pub conversations: u64,
-    /// Where it shows only as the caller of others, as a router in a calls file does.
+    /// The runs in which it shows only as the caller of others, as a router in a calls file does.
     pub unlogged_runs: u64,
     pub model_calls: u64,
     pub input: Sum,
     pub output: Sum,
     pub cached: u64,
     pub duration: Sum,
-    /// From the start of the turn or the end of the specialist before, to its own start.
+    /// The time from the start of the turn, or the end of the specialist before, to its own start.
     pub wait: Sum,
     pub tool_runs: u64,
     pub handoff_runs: u64,
@@ -59,19 +100,16 @@ pub struct AgentTally {
     pub follow_ups: u64,
     pub parallel: u64,
     pub most_copies: u32,
-    pub added: Vec<u32>,
-    pub own_start: Vec<u32>,
-    pub returns: Vec<u32>,
-    /// The input of runs whose model calls were not recorded.
-    pub totals: Vec<u32>,
+    /// The medians of `sizes`, taken once everything is counted.
+    pub reads: Option<Reads>,
+    sizes: RunSizes,
     pub models: HashMap<u32, u64>,
     pub callers: HashMap<Agent, u64>,
     pub examples: Examples<SAMPLE_PER_AGENT>,
-    /// The number of the conversation or trace that it was last seen in.
-    seen_in: u64,
-    called_in: u64,
+    seen: LastSeen,
 }
 
+/// The counts of one agent directly following another.
 #[derive(Clone, Default)]
 pub struct PairTally {
     pub conversations: u64,
@@ -80,27 +118,32 @@ pub struct PairTally {
     pub gap: Sum,
     /// The conversations in which the reverse came in the same turn.
     pub bounces: u64,
-    seen_in: u64,
-    bounced_in: u64,
+    seen: LastSeen,
+    bounced: LastSeen,
 }
 
+/// The counts of all traffic.
 #[derive(Default)]
 pub struct Tally {
     pub traces: u64,
     pub conversations: u64,
     /// The conversations in which two logged calls share a timestamp.
     pub simultaneous: u64,
-    pub first: Option<i64>,
-    pub last: Option<i64>,
+    pub period: Period,
+    /// In the order of `Traffic::agents`.
     pub agents: Vec<AgentTally>,
     pub pairs: HashMap<(Agent, Agent), PairTally>,
     pub chains: ChainTally,
-    /// This conversation's `(turn, first, then)`.
-    steps: Vec<(u32, Agent, Agent)>,
+    /// The passes of the conversation being counted. It is kept to save allocations.
+    passes: Vec<Pass>,
 }
 
-fn clamped(tokens: u64) -> u32 {
-    tokens.min(u32::MAX.into()) as u32
+/// One specialist directly following another, in a turn.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Pass {
+    turn: u32,
+    first: Agent,
+    then: Agent,
 }
 
 impl Tally {
@@ -109,128 +152,130 @@ impl Tally {
             agents: vec![AgentTally::default(); traffic.agents.len()],
             ..Tally::default()
         };
-        traffic.fold(new, |tally, runs| tally.add(traffic, runs), Tally::merge)
+        let mut tally = traffic.fold(new, |tally, runs| tally.add(traffic, runs), Tally::merge);
+        tally.agents.par_iter_mut().for_each(|agent| {
+            agent.reads = std::mem::take(&mut agent.sizes).into_reads();
+        });
+        tally
     }
 
+    /// Counts one conversation.
     fn add(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
         self.conversations += 1;
         let traces = count_traces(runs);
         self.traces += traces;
-        let mut repeats = false;
+        let mut has_repeats = false;
         for (index, run) in runs.iter().enumerate() {
             let agent = &mut self.agents[run.agent as usize];
-            repeats |= !agent.meet(self.conversations, run.conversation);
+            has_repeats |= !agent.meet(self.conversations, run.conversation);
             agent.add_run(run, &runs[..index]);
-            if let Some(start) = run.start_time() {
-                self.first = Some(self.first.map_or(start, |first| first.min(start)));
-                self.last = self.last.max(Some(start));
-            }
+            self.period.add(run.start_time());
         }
-        for caller in runs
-            .iter()
-            .filter_map(|run| run.caller.filter(|_| run.via == Via::Logged))
-        {
-            let caller = &mut self.agents[caller as usize];
-            if caller.called_in != self.conversations
-                && caller.meet(self.conversations, runs[0].conversation)
-            {
-                caller.unlogged_runs += traces;
-            }
-            caller.called_in = self.conversations;
-        }
+        self.add_unlogged_callers(runs, traces);
+
         let mut specialists = smallvec::SmallVec::<[&RunRecord; 16]>::new();
         specialists.extend(runs.iter().filter(|run| traffic.is_specialist(run)));
         self.chains
             .add(runs[0].conversation, specialists.iter().copied());
-        self.simultaneous += u64::from(specialists.windows(2).any(|two| {
-            two[0].via == Via::Logged && two[0].start == two[1].start && two[0].duration().is_none()
-        }));
+        self.simultaneous += u64::from(has_simultaneous_calls(&specialists));
         self.add_pairs(&specialists);
+        self.add_bounces();
         if runs[0].via != Via::Logged {
             self.add_first_waits(traffic, runs);
         }
-        if repeats {
+        if has_repeats {
             self.add_repeats(runs, traffic.is_pipeline);
         }
     }
 
-    fn add_pairs(&mut self, specialists: &[&RunRecord]) {
-        self.steps.clear();
-        succession::for_each(specialists, |first, then| {
-            let is_handoff = then.via == Via::Handoff;
-            // A handoff is one model call of the sender's.
-            let gap = first.duration().map(|own| {
-                if is_handoff {
-                    own / i64::from(first.model_calls.max(1))
-                } else {
-                    then.start - first.over_at()
-                }
-            });
-            let gap = gap.map(|gap| gap.max(0) as u64);
-            self.agents[then.agent as usize].wait.add(gap);
-            if first.agent != then.agent {
-                let pair = self.pairs.entry((first.agent, then.agent)).or_default();
-                pair.conversations += u64::from(
-                    std::mem::replace(&mut pair.seen_in, self.conversations) != self.conversations,
-                );
-                pair.occurrences += 1;
-                pair.handoffs += u64::from(is_handoff);
-                pair.gap.add(gap);
-                self.steps.push((first.turn, first.agent, then.agent));
-            }
-        });
-        self.steps.sort_unstable();
-        for (turn, first, then) in self.steps.iter().filter(|(_, first, then)| first < then) {
-            if self.steps.binary_search(&(*turn, *then, *first)).is_ok()
-                && let Some(pair) = self.pairs.get_mut(&(*first, *then))
+    /// Gives a caller that has no line of its own in a calls file one run in each trace.
+    #[inline]
+    fn add_unlogged_callers(&mut self, runs: &[RunRecord], traces: u64) {
+        for run in runs {
+            if run.via == Via::Logged
+                && let Some(caller) = run.caller
             {
-                pair.bounces += u64::from(
-                    std::mem::replace(&mut pair.bounced_in, self.conversations)
-                        != self.conversations,
-                );
+                let caller = &mut self.agents[caller as usize];
+                if caller.meet(self.conversations, runs[0].conversation) {
+                    caller.unlogged_runs += traces;
+                }
             }
         }
     }
 
-    /// The time that the router takes to send for a turn's first specialist.
+    fn add_pairs(&mut self, specialists: &[&RunRecord]) {
+        self.passes.clear();
+        succession::for_each(specialists, |first, then| {
+            let gap = gap_between(first, then);
+            self.agents[then.agent as usize].wait.add(gap);
+            if first.agent == then.agent {
+                return;
+            }
+            let pair = self.pairs.entry((first.agent, then.agent)).or_default();
+            pair.conversations += u64::from(pair.seen.is_first_in(self.conversations));
+            pair.occurrences += 1;
+            pair.handoffs += u64::from(then.via == Via::Handoff);
+            pair.gap.add(gap);
+            self.passes.push(Pass {
+                turn: first.turn,
+                first: first.agent,
+                then: then.agent,
+            });
+        });
+    }
+
+    /// Counts the passes whose reverse came in the same turn, on the pair that starts with the lower agent.
+    fn add_bounces(&mut self) {
+        self.passes.sort_unstable();
+        for pass in self.passes.iter().filter(|pass| pass.first < pass.then) {
+            let reverse = Pass {
+                turn: pass.turn,
+                first: pass.then,
+                then: pass.first,
+            };
+            if self.passes.binary_search(&reverse).is_ok()
+                && let Some(pair) = self.pairs.get_mut(&(pass.first, pass.then))
+            {
+                pair.bounces += u64::from(pair.bounced.is_first_in(self.conversations));
+            }
+        }
+    }
+
+    /// Counts the time that the router takes to send for a turn's first specialist.
     fn add_first_waits(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
-        for turn in runs
-            .chunk_by(|a, b| a.turn == b.turn)
-            .filter(|turn| !traffic.is_specialist(&turn[0]))
-        {
-            if let Some(first) = turn.iter().find(|run| traffic.is_specialist(run)) {
-                let wait = first
-                    .start_time()
-                    .zip(turn[0].start_time())
-                    .map(|(own, router)| (own - router).max(0) as u64);
-                self.agents[first.agent as usize].wait.add(wait);
+        for turn in runs.chunk_by(|a, b| a.turn == b.turn) {
+            let router = &turn[0];
+            if !traffic.is_specialist(router)
+                && let Some(first) = turn.iter().find(|run| traffic.is_specialist(run))
+                && let Some(asked) = router.start_time()
+                && let Some(started) = first.start_time()
+            {
+                let wait = (started - asked).max(0) as u64;
+                self.agents[first.agent as usize].wait.add(Some(wait));
             }
         }
     }
 
-    /// What shows only where an agent runs more than once: copies at the same time, and turns held.
+    /// Counts what shows only where an agent runs more than once: copies at the same time, and turns held.
     fn add_repeats(&mut self, runs: &[RunRecord], is_pipeline: bool) {
         let mut by_agent: Vec<&RunRecord> = runs.iter().collect();
         by_agent.sort_by_key(|run| run.agent);
-        for own in by_agent
-            .chunk_by(|a, b| a.agent == b.agent)
-            .filter(|own| own.len() > 1)
-        {
+        for own in by_agent.chunk_by(|a, b| a.agent == b.agent) {
+            if own.len() == 1 {
+                continue;
+            }
             let agent = &mut self.agents[own[0].agent as usize];
-            let copies = most_at_once(own);
+            let copies = repeats::most_at_once(own);
             agent.parallel += u64::from(copies > 1);
             agent.most_copies = agent.most_copies.max(copies);
-            let held = own.chunk_by(|a, b| a.turn == b.turn).collect::<Vec<_>>();
-            let faces_user = |turn: &[&RunRecord]| {
-                !is_pipeline && matches!(turn[0].via, Via::Start | Via::Handoff)
-            };
-            let stretches = held
-                .chunk_by(|before, next| next[0].turn == before[0].turn + 1 && faces_user(next));
-            let (longest, job) = stretches
-                .map(|stretch| (stretch.len(), job_turns(stretch)))
-                .fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1)));
-            agent.several_turns += u64::from(job > 1);
-            agent.follow_ups += u64::from(job <= 1 && longest > 1);
+            // In a pipeline, code runs every stage again in each turn, and none of them holds the user.
+            if !is_pipeline {
+                match repeats::longest_stay(own) {
+                    repeats::Stay::OneTurn => {}
+                    repeats::Stay::FollowUp => agent.follow_ups += 1,
+                    repeats::Stay::SeveralTurns => agent.several_turns += 1,
+                }
+            }
         }
     }
 
@@ -238,13 +283,11 @@ impl Tally {
         self.traces += other.traces;
         self.conversations += other.conversations;
         self.simultaneous += other.simultaneous;
-        self.first = self.first.into_iter().chain(other.first).min();
-        self.last = self.last.max(other.last);
+        self.period.merge(other.period);
         self.chains = self.chains.merge(other.chains);
-        self.agents
-            .iter_mut()
-            .zip(other.agents)
-            .for_each(|(own, other)| own.merge(other));
+        for (own, other) in self.agents.iter_mut().zip(other.agents) {
+            own.merge(other);
+        }
         for (agents, other) in other.pairs {
             let pair = self.pairs.entry(agents).or_default();
             pair.conversations += other.conversations;
@@ -268,31 +311,43 @@ fn count_traces(runs: &[RunRecord]) -> u64 {
         .len() as u64
 }
 
-/// A last turn in which the agent used no tool may be a closing "thanks", so it is not counted as its job.
-fn job_turns(stretch: &[&[&RunRecord]]) -> usize {
-    let works = |turn: &&[&RunRecord]| turn.iter().any(|run| run.tool_calls > 0);
-    stretch.len() - usize::from(!stretch.last().is_some_and(works))
+/// Whether two logged calls share a timestamp, with no duration to order them by.
+#[inline]
+fn has_simultaneous_calls(runs: &[&RunRecord]) -> bool {
+    runs.array_windows().any(|[run, next]| {
+        run.via == Via::Logged && run.start == next.start && run.duration().is_none()
+    })
 }
 
-fn most_at_once(own: &[&RunRecord]) -> u32 {
-    let mut running: Vec<&RunRecord> = Vec::new();
-    let mut most = 0;
-    for run in own
-        .iter()
-        .filter(|run| run.over_at() > run.start && run.caller != Some(run.agent))
-    {
-        running.retain(|earlier| earlier.turn == run.turn && !earlier.precedes(run));
-        running.push(run);
-        most = most.max(running.len() as u32);
-    }
-    most
+/// The nanoseconds that it took to pass the work on.
+#[inline]
+fn gap_between(first: &RunRecord, then: &RunRecord) -> Option<u64> {
+    let duration = first.duration()?;
+    let gap = if then.via == Via::Handoff {
+        // A handoff is one model call of the sender's.
+        duration / i64::from(first.model_calls.max(1))
+    } else {
+        then.start - first.over_at()
+    };
+    Some(gap.max(0) as u64)
 }
 
 impl AgentTally {
-    /// Says whether this is its first run in the conversation.
+    /// Its runs, with those that a calls file only implies.
+    pub fn invocations(&self) -> u64 {
+        self.runs + self.unlogged_runs
+    }
+
+    /// The conversations whose traces a report cites.
+    pub fn cited(&self) -> &[u64] {
+        let examples = self.examples.hashes();
+        &examples[..examples.len().min(CITED_PER_AGENT)]
+    }
+
+    /// Notes that it took part in a conversation, and says whether that is news.
     #[inline]
     fn meet(&mut self, number: u64, conversation: u64) -> bool {
-        let is_first = std::mem::replace(&mut self.seen_in, number) != number;
+        let is_first = self.seen.is_first_in(number);
         if is_first {
             self.conversations += 1;
             self.examples.add(conversation);
@@ -314,34 +369,13 @@ impl AgentTally {
         self.failed_runs += u64::from(run.failed);
         self.tool_calls += u64::from(run.tool_calls);
         self.tool_errors += u64::from(run.tool_errors);
-        run.model
-            .into_iter()
-            .for_each(|model| *self.models.entry(model).or_default() += 1);
-        run.caller
-            .into_iter()
-            .for_each(|caller| *self.callers.entry(caller).or_default() += 1);
-        let Some(context) = run.context else {
-            return self.totals.extend(run.input_tokens.map(clamped));
-        };
-        // It cannot have inherited more than the agents just before it had seen.
-        let seen_before = earlier
-            .iter()
-            .rev()
-            .take(8)
-            .filter_map(|other| other.context)
-            .map(|other| other.peak.saturating_add(other.last_output))
-            .max();
-        let own_start = seen_before.map_or(0, |seen| context.first.saturating_sub(seen));
-        self.added.push(
-            context.peak - context.first
-                + if context.read_before_first {
-                    own_start
-                } else {
-                    0
-                },
-        );
-        self.own_start.push(own_start);
-        self.returns.push(context.last_output);
+        if let Some(model) = run.model {
+            *self.models.entry(model).or_default() += 1;
+        }
+        if let Some(caller) = run.caller {
+            *self.callers.entry(caller).or_default() += 1;
+        }
+        self.sizes.add(run, earlier);
     }
 
     fn merge(&mut self, other: AgentTally) {
@@ -363,18 +397,13 @@ impl AgentTally {
         self.follow_ups += other.follow_ups;
         self.parallel += other.parallel;
         self.most_copies = self.most_copies.max(other.most_copies);
-        self.added.extend(other.added);
-        self.own_start.extend(other.own_start);
-        self.returns.extend(other.returns);
-        self.totals.extend(other.totals);
-        other
-            .models
-            .into_iter()
-            .for_each(|(model, runs)| *self.models.entry(model).or_default() += runs);
-        other
-            .callers
-            .into_iter()
-            .for_each(|(caller, runs)| *self.callers.entry(caller).or_default() += runs);
+        self.sizes.merge(other.sizes);
+        for (model, runs) in other.models {
+            *self.models.entry(model).or_default() += runs;
+        }
+        for (caller, runs) in other.callers {
+            *self.callers.entry(caller).or_default() += runs;
+        }
         self.examples.merge(&other.examples);
     }
 }

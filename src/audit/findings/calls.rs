@@ -1,19 +1,23 @@
 //! Findings in what the sampled conversations did. They name tools and arguments, never values.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde_json::Value;
 
-use super::{finding, is_plumbing};
-use crate::audit::Finding;
-use crate::audit::flow::{for_each_value, identifiers, own_tools, said_by_user};
-use crate::audit::wording::{is_among, words};
+use super::kind::Kind;
+use super::tools::is_plumbing;
+use crate::audit::report::Finding;
+use crate::audit::sampled::{Sampled, SampledConversation, SampledRun, start_of};
+use crate::audit::values::{for_each_identifier, identifiers, said_by_user};
+use crate::audit::wording::Line;
 use crate::pattern::pattern;
-use crate::recording::ToolDefinition;
-use crate::trace::{RunContent, RunRecord, Sample, Traffic};
+use crate::recording::{ToolDefinition, ToolStep};
+use crate::trace::{RunRecord, Traffic};
 use crate::words::{count, list};
 
+/// Something that went wrong in a conversation.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fault<'a> {
     ExampleId { tool: &'a str, argument: String },
@@ -22,194 +26,205 @@ enum Fault<'a> {
     CutOff,
 }
 
-/// Each with the agents at fault and the run that shows it.
-type Faults<'a> = Vec<(Fault<'a>, Vec<&'a RunRecord>)>;
+/// One occurrence of a fault.
+struct Incident<'a> {
+    fault: Fault<'a>,
+    /// The runs at fault. The first one's trace shows it.
+    runs: Vec<&'a RunRecord>,
+}
 
-/// The conversations in which a fault was seen, and the trace to cite.
-type Sightings = (BTreeSet<u64>, u64);
+/// Where one fault of the same agents was seen.
+struct Sightings {
+    conversations: BTreeSet<u64>,
+    cited_trace: u64,
+}
 
-pub fn find(traffic: &Traffic, sample: &Sample, sampled: &[u64]) -> Vec<Finding> {
-    let mut seen = BTreeMap::<_, Sightings>::new();
-    for &conversation in sampled {
-        let all = traffic.conversation(conversation);
-        let runs: Vec<_> = all
-            .iter()
-            .filter_map(|run| Some((run, sample.content(run)?)))
-            .collect();
-        for (fault, at_fault) in [
-            example_ids(&runs, || said_by_user(all, sample)),
-            repeated_calls(&runs),
-            bad_replies(&runs),
-        ]
-        .into_iter()
-        .flatten()
-        {
-            let agents = Vec::from_iter(
-                at_fault
-                    .iter()
-                    .map(|run| traffic.name(run.agent))
-                    .collect::<BTreeSet<_>>(),
-            );
-            seen.entry((fault, agents))
-                .or_insert((BTreeSet::new(), at_fault[0].trace))
-                .0
-                .insert(conversation);
+/// A finding for each fault and set of agents in the sample.
+pub fn in_calls(traffic: &Traffic, sampled: &Sampled) -> Vec<Finding> {
+    let mut seen = BTreeMap::new();
+    for conversation in &sampled.conversations {
+        let mut incidents = example_ids(conversation);
+        incidents.extend(repeated_calls(&conversation.runs));
+        incidents.extend(conversation.runs.iter().filter_map(bad_reply));
+        for Incident { fault, runs } in incidents {
+            let mut agents: Vec<&str> = runs.iter().map(|run| traffic.name(run.agent)).collect();
+            agents.sort_unstable();
+            let sightings = seen.entry((fault, agents)).or_insert(Sightings {
+                conversations: BTreeSet::new(),
+                cited_trace: runs[0].trace,
+            });
+            sightings.conversations.insert(conversation.hash);
         }
     }
-    let describe = |((fault, agents), (conversations, trace)): ((Fault, Vec<&str>), Sightings)| {
-        let (who, times) = (
-            list(&agents, 4),
-            count(conversations.len() as u64, "sampled conversation"),
-        );
-        let (kind, message) = match &fault {
-            Fault::ExampleId { tool, argument } => (
-                "example-id",
-                format!(
-                    "{who} passed the example id from the description of {tool} as {argument}, though no user or tool gave it, in {times}. Take the example out, and bind the id to the session."
-                ),
+    let mut findings = Vec::new();
+    for ((fault, agents), sightings) in seen {
+        let message = fault.message(&agents, sightings.conversations.len());
+        let source = format!("trace {}", sampled.trace_id(sightings.cited_trace));
+        findings.push(fault.kind().finding(&agents, message, source));
+    }
+    findings
+}
+
+impl Fault<'_> {
+    fn kind(&self) -> Kind {
+        match self {
+            Fault::ExampleId { .. } => Kind::ExampleId,
+            Fault::RepeatedCall { .. } => Kind::RepeatedCall,
+            Fault::EmptyReply => Kind::EmptyReply,
+            Fault::CutOff => Kind::CutOff,
+        }
+    }
+
+    fn message(&self, agents: &[&str], conversations: usize) -> String {
+        let who = list(agents, 4);
+        let times = count(conversations as u64, "sampled conversation");
+        match self {
+            Fault::ExampleId { tool, argument } => format!(
+                "{who} passed the example id from the description of {tool} as {argument}, \
+                 though no user or tool gave it, in {times}. \
+                 Take the example out, and bind the id to the session."
             ),
-            Fault::RepeatedCall { tool } => (
-                "repeated-call",
-                format!(
-                    "{who} made the same call of {tool} in {times}. One loop would make it once."
-                ),
+            Fault::RepeatedCall { tool } => format!(
+                "{who} made the same call of {tool} in {times}. One loop would make it once."
             ),
-            Fault::EmptyReply => (
-                "empty-reply",
-                format!("{who} ended on an empty reply in {times}. Treat that as an error."),
+            Fault::EmptyReply => {
+                format!("{who} ended on an empty reply in {times}. Treat that as an error.")
+            }
+            Fault::CutOff => format!(
+                "A reply of {who} was cut off at the token limit in {times}. \
+                 Raise the limit, and never pass such a reply on."
             ),
-            Fault::CutOff => (
-                "cut-off",
-                format!(
-                    "A reply of {who} was cut off at the token limit in {times}. Raise the limit, and never pass such a reply on."
-                ),
-            ),
-        };
-        finding(
-            kind,
-            &agents,
-            message,
-            format!("trace {}", sample.id(trace)),
-            matches!(fault, Fault::ExampleId { .. }),
-        )
-    };
-    seen.into_iter().map(describe).collect()
+        }
+    }
+}
+
+/// The calls that passed an id which only a tool's definition had given, as an example.
+fn example_ids<'a>(conversation: &SampledConversation<'a>) -> Vec<Incident<'a>> {
+    let runs = &conversation.runs;
+    let mut incidents = Vec::new();
+    // Without the user's words, nobody can say that the user did not give it.
+    let opener = runs.first();
+    if opener.is_none_or(|opener| opener.opening_messages().is_empty()) {
+        return incidents;
+    }
+    let from_user = LazyCell::new(|| said_by_user(conversation));
+    for sampled in runs {
+        let examples = offered_examples(*sampled);
+        if examples.is_empty() {
+            continue;
+        }
+        for step in sampled.run.tool_steps() {
+            for_each_identifier(step.arguments.reveal(), |argument, value| {
+                let Some(&tool) = examples.get(value) else {
+                    return;
+                };
+                // A plain number is an id only under an id's name: "limit, e.g. 1000" is none.
+                let is_id = value.contains(char::is_alphabetic)
+                    || Line::new(argument).has("id number no ref");
+                if !is_id || from_user.contains(value) || was_known(runs, value, step) {
+                    return;
+                }
+                let argument = match argument {
+                    "" => "its argument".into(),
+                    named => named.into(),
+                };
+                incidents.push(Incident {
+                    fault: Fault::ExampleId { tool, argument },
+                    runs: vec![sampled.record],
+                });
+            });
+        }
+    }
+    incidents
+}
+
+/// Each id that the run's tool definitions give as an example, with the name of its tool.
+fn offered_examples(run: SampledRun<'_>) -> HashMap<String, &str> {
+    // A tool is defined again at each of its calls, without parameters. One definition of each sort is enough.
+    let mut distinct = BTreeMap::new();
+    for tool in run.offered() {
+        if !tool.description.is_empty() || !tool.parameters.is_null() {
+            distinct.insert((&tool.name, tool.parameters.is_null()), tool);
+        }
+    }
+    let mut examples = HashMap::default();
+    for tool in distinct.into_values() {
+        for id in examples_in(tool) {
+            examples.entry(id).or_insert(tool.name.as_str());
+        }
+    }
+    examples
 }
 
 /// The ids that a tool's definition gives as examples.
 fn examples_in(tool: &ToolDefinition) -> Vec<String> {
-    let text = format!("{} {}", tool.description, tool.parameters);
     let after_marker =
         pattern!(r"(?i)(?:\be\.g\b|\bexamples?\b|\bfor instance\b|\bsuch as\b|\blike\b)(.{0,50})");
-    let found = after_marker
+    let date = pattern!(r"^\d{4}[-/]\d\d|^\d\d?[-/.]\d\d?[-/.]");
+    let text = format!("{} {}", tool.description, tool.parameters);
+    after_marker
         .captures_iter(&text)
-        .filter_map(|found| identifiers(found.get(1)?.as_str()).next());
-    found
-        .filter(|id| !pattern!(r"^\d{4}[-/]\d\d|^\d\d?[-/.]\d\d?[-/.]").is_match(id))
+        .filter_map(|found| identifiers(found.get(1)?.as_str()).next())
+        .filter(|id| !date.is_match(id))
         .map(String::from)
         .collect()
 }
 
-fn example_ids<'a>(
-    runs: &[(&'a RunRecord, &'a RunContent)],
-    from_user: impl Fn() -> HashSet<String>,
-) -> Faults<'a> {
-    let mut faults = Vec::new();
-    // Without the user's words, nobody can say that the user did not give it.
-    if runs.first().is_none_or(|(_, opener)| {
-        opener
-            .model_calls
-            .first()
-            .is_none_or(|call| call.prompts.is_empty())
-    }) {
-        return faults;
-    }
-    for (run, content) in runs {
-        let offered: HashMap<_, _> = content
-            .definitions()
-            .filter(|tool| !tool.description.is_empty() || !tool.parameters.is_null())
-            .map(|tool| ((&tool.name, tool.parameters.is_null()), tool))
-            .collect();
-        let examples: HashMap<_, _> = offered
-            .values()
-            .flat_map(|tool| examples_in(tool).into_iter().map(|id| (id, &*tool.name)))
-            .collect();
-        for call in content.tools.iter().filter(|_| !examples.is_empty()) {
-            for_each_value(&call.content.arguments, &mut |argument, value| {
-                // A plain number is an id only under an id's name: "limit, e.g. 1000" is none.
-                let is_id = value.contains(char::is_alphabetic)
-                    || words(argument)
-                        .iter()
-                        .any(|word| is_among(word, "id number no ref"));
-                if let Some(tool) = examples.get(value).filter(|_| {
-                    is_id && !from_user().contains(value) && !was_known(runs, value, call.start)
-                }) {
-                    let argument = if argument.is_empty() {
-                        "its argument"
-                    } else {
-                        argument
-                    }
-                    .to_owned();
-                    faults.push((Fault::ExampleId { tool, argument }, vec![*run]));
-                }
-            });
-        }
-    }
-    faults
-}
-
-/// Whether a system prompt held the value, or a tool had found it by then.
-fn was_known(runs: &[(&RunRecord, &RunContent)], value: &str, before: i64) -> bool {
+/// Whether a system prompt held the value, or a tool had found it before `used_in` started.
+fn was_known(runs: &[SampledRun], value: &str, used_in: &ToolStep) -> bool {
     let holds = |json: &Value| json.to_string().contains(value);
-    runs.iter().any(|(_, content)| {
-        content
-            .model_calls
-            .iter()
-            .any(|call| call.system.contains(value))
-            || own_tools(content).any(|call| {
-                call.start < before
-                    && holds(&call.content.result)
-                    && !holds(&call.content.arguments)
-            })
+    let found_it = |step: &ToolStep| {
+        start_of(step) < start_of(used_in)
+            && holds(step.result.reveal())
+            && !holds(step.arguments.reveal())
+    };
+    runs.iter().any(|sampled| {
+        sampled.system_prompts().any(|text| text.contains(value))
+            || sampled.run.own_tool_steps().any(found_it)
     })
 }
 
-fn repeated_calls<'a>(runs: &[(&'a RunRecord, &'a RunContent)]) -> Faults<'a> {
-    let (mut first_made, mut faults) = (HashMap::<_, (&RunRecord, &Value)>::default(), Vec::new());
-    for (run, content) in runs {
-        for call in own_tools(content)
-            .filter(|call| !call.failed)
-            .map(|call| &call.content)
-        {
-            if !call.arguments.is_null() && !is_plumbing(&call.tool) {
-                let (first, result) = *first_made
-                    .entry((&call.tool, &call.arguments))
-                    .or_insert((run, &call.result));
-                // Another result means that there was something new to read.
-                faults.extend(
-                    (first.agent != run.agent && *result == call.result)
-                        .then(|| (Fault::RepeatedCall { tool: &call.tool }, vec![*run, first])),
-                );
+/// The calls that another agent had made already, with the same result.
+fn repeated_calls<'a>(runs: &[SampledRun<'a>]) -> Vec<Incident<'a>> {
+    let mut first_calls = HashMap::default();
+    let mut incidents = Vec::new();
+    for sampled in runs {
+        for step in sampled.run.own_tool_steps() {
+            let arguments = step.arguments.reveal();
+            if step.failed || arguments.is_null() || is_plumbing(&step.name) {
+                continue;
+            }
+            let (first_run, first_step) = *first_calls
+                .entry((&step.name, arguments))
+                .or_insert((sampled.record, step));
+            // Another result means that there was something new to read.
+            let is_same = first_step.result.reveal() == step.result.reveal();
+            if first_run.agent != sampled.record.agent && is_same {
+                incidents.push(Incident {
+                    fault: Fault::RepeatedCall { tool: &step.name },
+                    runs: vec![sampled.record, first_run],
+                });
             }
         }
     }
-    faults
+    incidents
 }
 
-fn bad_replies<'a>(runs: &[(&'a RunRecord, &'a RunContent)]) -> Faults<'a> {
-    let fault = |(run, content): &(&'a RunRecord, &RunContent)| {
-        let last = content.model_calls.last()?;
-        let is_blank = last
-            .reply
-            .as_ref()
-            .is_some_and(|reply| reply.trim().is_empty());
-        let is_empty = is_blank && !last.calls_tools && run.hands_to.is_none() && !run.failed;
-        let fault = if content.model_calls.iter().any(|call| call.cut_off) {
-            Fault::CutOff
-        } else {
-            is_empty.then_some(Fault::EmptyReply)?
-        };
-        Some((fault, vec![*run]))
+fn bad_reply<'a>(sampled: &SampledRun<'a>) -> Option<Incident<'a>> {
+    let record = sampled.record;
+    let mut steps = sampled.run.model_steps();
+    let ends_silent = sampled
+        .last_reply()
+        .is_some_and(|reply| reply.text.reveal().trim().is_empty() && reply.calls.is_empty());
+    let fault = if steps.any(|step| step.content.hit_token_limit) {
+        Fault::CutOff
+    } else if ends_silent && record.hands_to.is_none() && !record.failed {
+        Fault::EmptyReply
+    } else {
+        return None;
     };
-    runs.iter().filter_map(fault).collect()
+    Some(Incident {
+        fault,
+        runs: vec![record],
+    })
 }

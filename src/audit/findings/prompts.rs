@@ -2,174 +2,178 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::finding;
-use crate::audit::profile::Profile;
+use super::kind::Kind;
+use crate::audit::profile::{Profile, Profiles};
+use crate::audit::report::{AgentReport, Finding};
 use crate::audit::wording::{Line, Name, sounds_like_a_write};
-use crate::audit::{AgentReport, Audit, Finding};
 use crate::change::Verdict;
 use crate::config::Config;
 use crate::words::{count, list, one_line, shortened};
 
+/// One agent's prompt, ready to be searched.
 struct Reader<'a> {
     agent: &'a AgentReport,
     profile: &'a Profile,
-    /// Each with its number and its text.
-    lines: Vec<(usize, &'a str, Line<'a>)>,
+    paragraphs: Vec<Paragraph<'a>>,
 }
 
-pub fn find(audit: &Audit, config: &Config) -> Vec<Finding> {
-    let specialists: Vec<_> = audit
-        .agents
+/// A paragraph of a prompt, put on one line.
+struct Paragraph<'a> {
+    /// The number of its first line.
+    number: usize,
+    text: &'a str,
+    line: Line<'a>,
+}
+
+/// The findings in every agent's prompt, agent by agent.
+pub fn in_prompts(agents: &[AgentReport], profiles: &Profiles, config: &Config) -> Vec<Finding> {
+    let specialists: Vec<_> = agents
         .iter()
         .filter(|agent| !agent.is_entry)
         .map(|agent| Name::new(&agent.name))
         .collect();
-    let goes = |name: &str| {
-        audit
-            .agent(name)
-            .is_some_and(|agent| matches!(agent.verdict, Verdict::Fold | Verdict::Merge))
-    };
-    let mut findings = Vec::new();
-    for (agent, profile) in audit
-        .agents
+    let leaving: BTreeSet<&str> = agents
         .iter()
-        .filter_map(|agent| Some((agent, audit.profiles.get(&agent.name)?)))
-    {
-        let paragraphs: Vec<_> = profile
-            .prompt
-            .paragraphs()
-            .into_iter()
-            .map(|(number, text)| (number, one_line(&text)))
-            .collect();
-        let lines = paragraphs
-            .iter()
-            .map(|(number, text)| (*number, text.trim(), Line::new(text)))
-            .collect();
+        .filter(|agent| matches!(agent.verdict, Verdict::Fold | Verdict::Merge))
+        .map(|agent| agent.name.as_str())
+        .collect();
+    let mut findings = Vec::new();
+    for agent in agents {
+        let Some(profile) = profiles.get(&agent.name) else {
+            continue;
+        };
+        let mut texts = profile.prompt.paragraphs();
+        for (_, text) in &mut texts {
+            *text = one_line(text);
+        }
+        let paragraphs = texts.iter().map(|(number, text)| Paragraph {
+            number: *number,
+            text,
+            line: Line::new(text),
+        });
         let reader = Reader {
             agent,
             profile,
-            lines,
+            paragraphs: paragraphs.collect(),
         };
         findings.extend(reader.opposite_orders(&specialists));
         findings.extend(reader.unenforced_bans(config));
-        findings.extend(reader.rules_about_others(&specialists, goes));
+        findings.extend(reader.rules_about_others(&specialists, &leaving));
         findings.extend(reader.persona());
     }
     findings
 }
 
 impl Reader<'_> {
-    fn found(&self, kind: &str, others: &[&str], message: String, line: usize) -> Finding {
-        finding(
-            kind,
-            &[&[&*self.agent.name], others].concat(),
-            message,
-            self.profile.prompt.place(line),
-            true,
-        )
+    /// A finding about this agent and `others`, at a line of this prompt.
+    fn finding(&self, kind: Kind, others: &[&str], message: String, line: usize) -> Finding {
+        let mut agents = vec![self.agent.name.as_str()];
+        agents.extend(others);
+        kind.finding(&agents, message, self.profile.prompt.place(line))
+    }
+
+    fn first_where(&self, holds: impl Fn(&Line) -> bool) -> Option<&Paragraph<'_>> {
+        self.paragraphs.iter().find(|found| holds(&found.line))
     }
 
     fn opposite_orders(&self, specialists: &[Name]) -> Vec<Finding> {
         let mut first_said = BTreeMap::new();
-        for (number, _, line) in self
-            .lines
-            .iter()
-            .filter(|(.., line)| line.has("before after then first once prior followed"))
-        {
-            line.orders(specialists)
-                .into_iter()
-                .for_each(|order| _ = first_said.entry(order).or_insert(*number));
+        for Paragraph { number, line, .. } in &self.paragraphs {
+            if line.has("before after then first once prior followed") {
+                for order in line.orders(specialists) {
+                    first_said.entry(order).or_insert(*number);
+                }
+            }
         }
-        let conflict = |(&[a, b], &number): (&[&str; 2], &usize)| {
-            let other = *first_said
-                .get(&[b, a])
-                .filter(|other| (number, a) < (**other, b))?;
-            let message = format!(
-                "The prompt of {} puts {a} before {b} on line {number}, and {b} before {a} on line {other}. Keep one order.",
-                self.agent.name
-            );
-            Some(self.found("opposite-orders", &[a, b], message, number))
-        };
-        first_said.iter().filter_map(conflict).collect()
+        let mut findings = Vec::new();
+        for (&[a, b], &number) in &first_said {
+            // Each conflict is met from both sides, and is reported from the earlier.
+            if let Some(&other) = first_said.get(&[b, a])
+                && (number, a) < (other, b)
+            {
+                let message = format!(
+                    "The prompt of {} puts {a} before {b} on line {number}, \
+                     and {b} before {a} on line {other}. Keep one order.",
+                    self.agent.name
+                );
+                findings.push(self.finding(Kind::OppositeOrders, &[a, b], message, number));
+            }
+        }
+        findings
     }
 
     fn unenforced_bans(&self, config: &Config) -> Vec<Finding> {
-        let is_write = |tool: &&String| {
-            config
-                .writes
-                .as_ref()
-                .map_or_else(|| sounds_like_a_write(tool), |writes| writes.contains(tool))
-        };
-        let tools: BTreeSet<_> = self
-            .profile
-            .tools
-            .iter()
-            .map(|tool| &tool.name)
-            .chain(&self.agent.tools)
-            .filter(is_write)
-            .collect();
-        let ban = |tool: &String| {
-            let (number, text, _) = self.lines.iter().find(|(.., line)| line.forbids(tool))?;
-            let message = format!(
-                "Only the prompt of {} is seen to limit {tool}: \"{}\" Make the tool refuse, as a skill can go unread.",
-                self.agent.name,
-                shortened(text, 140)
-            );
-            Some(self.found("unenforced-rule", &[], message, *number))
-        };
-        tools
-            .into_iter()
-            .filter(|tool| !self.profile.refusing_tools.contains(*tool))
-            .filter_map(ban)
-            .collect()
+        let offered = self.profile.tools.iter().map(|tool| &tool.name);
+        let tools: BTreeSet<&String> = offered.chain(&self.agent.tools).collect();
+        let mut findings = Vec::new();
+        for tool in tools {
+            let is_write = match &config.writes {
+                Some(writes) => writes.contains(tool),
+                None => sounds_like_a_write(tool),
+            };
+            if is_write
+                && !self.profile.refusing_tools.contains(tool)
+                && let Some(ban) = self.first_where(|line| line.forbids(tool))
+            {
+                let message = format!(
+                    "Only the prompt of {} is seen to limit {tool}: \"{}\" \
+                     Make the tool refuse, as a skill can go unread.",
+                    self.agent.name,
+                    shortened(ban.text, 140)
+                );
+                findings.push(self.finding(Kind::UnenforcedRule, &[], message, ban.number));
+            }
+        }
+        findings
     }
 
+    /// `leaving` are the agents that fold or merge.
     fn rules_about_others(
         &self,
         specialists: &[Name],
-        goes: impl Fn(&str) -> bool,
+        leaving: &BTreeSet<&str>,
     ) -> Option<Finding> {
-        let (mut numbers, mut others) = (Vec::new(), BTreeSet::new());
-        // A router's list of its specialists is no rule.
-        for (number, _, line) in self
-            .lines
-            .iter()
-            .filter(|(.., line)| !self.agent.is_entry || line.is_rule())
-        {
-            let named = line
-                .mentions(specialists)
-                .into_iter()
-                .filter(|mention| mention.is_sure && mention.agent != self.agent.name);
-            let leaving: Vec<_> = named
-                .map(|mention| mention.agent)
-                .filter(|other| goes(other) || goes(&self.agent.name))
-                .collect();
-            numbers.extend((!leaving.is_empty()).then_some(*number));
-            others.extend(leaving);
+        let name = self.agent.name.as_str();
+        let mut numbers = Vec::new();
+        let mut others = BTreeSet::new();
+        for Paragraph { number, line, .. } in &self.paragraphs {
+            // A router's list of its specialists is no rule.
+            if self.agent.is_entry && !line.is_rule() {
+                continue;
+            }
+            for mention in line.mentions(specialists) {
+                let one_leaves = leaving.contains(mention.agent) || leaving.contains(name);
+                if mention.is_sure && mention.agent != name && one_leaves {
+                    numbers.push(*number);
+                    others.insert(mention.agent);
+                }
+            }
         }
+        numbers.dedup();
+        let first = *numbers.first()?;
         let others = Vec::from_iter(others);
-        let lines = list(&numbers.iter().map(usize::to_string).collect::<Vec<_>>(), 8);
+        let numbers: Vec<String> = numbers.iter().map(usize::to_string).collect();
         let message = format!(
-            "The prompt of {} has {} about {} ({} {lines}), which a fold or a merge makes needless.",
-            self.agent.name,
+            "The prompt of {name} has {} about {} ({} {}), which a fold or a merge makes needless.",
             count(numbers.len() as u64, "rule"),
             list(&others, 5),
-            if numbers.len() == 1 { "line" } else { "lines" }
+            if numbers.len() == 1 { "line" } else { "lines" },
+            list(&numbers, 8)
         );
-        Some(self.found("rules-about-agents", &others, message, *numbers.first()?))
+        Some(self.finding(Kind::RulesAboutAgents, &others, message, first))
     }
 
     fn persona(&self) -> Option<Finding> {
         let speaks_to_user = matches!(self.agent.verdict, Verdict::Main | Verdict::Keep);
-        let (number, text, _) = self
-            .lines
-            .iter()
-            .find(|(.., line)| !speaks_to_user && line.is_persona())?;
+        if speaks_to_user {
+            return None;
+        }
+        let persona = self.first_where(|line| line.is_persona())?;
         let message = format!(
             "{} has a persona or a greeting of its own: \"{}\" One loop has one voice, so drop it.",
             self.agent.name,
-            shortened(text, 100)
+            shortened(persona.text, 100)
         );
-        Some(self.found("persona", &[], message, *number))
+        Some(self.finding(Kind::Persona, &[], message, persona.number))
     }
 }

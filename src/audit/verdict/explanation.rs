@@ -1,0 +1,289 @@
+//! The words for every basis, piece of evidence, doubt and open question.
+
+use super::judgement::{Basis, Doubt, Evidence, Judgement, Unknown};
+use crate::audit::measures::Measures;
+use crate::audit::report::{Pair, Question, Reads};
+use crate::change::Verdict;
+use crate::config::Thresholds;
+use crate::escape::toml_key;
+use crate::words::{about, count, list, percent};
+
+/// A judgement in words.
+pub struct Explanation {
+    pub evidence: Vec<String>,
+    pub doubts: Vec<String>,
+    pub would_change: String,
+}
+
+impl Explanation {
+    pub fn of(judgement: &Judgement, thresholds: &Thresholds) -> Self {
+        let mut evidence = Vec::from_iter(basis_text(judgement));
+        for piece in &judgement.evidence {
+            evidence.push(evidence_text(piece, judgement.agent));
+        }
+        Explanation {
+            evidence,
+            doubts: judgement.doubts.iter().map(doubt_text).collect(),
+            would_change: would_change(judgement, thresholds),
+        }
+    }
+}
+
+/// The first line of evidence. A coupled agent has none but its pairs.
+fn basis_text(judgement: &Judgement) -> Option<String> {
+    let agent = judgement.agent;
+    let tally = agent.tally;
+    let text = match &judgement.basis {
+        Basis::Entry => "conversations begin here".into(),
+        Basis::Overruled { reason, .. } => format!("overruled: {reason}"),
+        Basis::DeclaredExternal { owner: None } => "declared external".into(),
+        Basis::DeclaredExternal { owner: Some(owner) } => {
+            format!("declared external, run by {owner}")
+        }
+        Basis::DeclaredToTalkToUser => "declared to talk to the user".into(),
+        Basis::DeclaredIsolated => "declared isolated".into(),
+        Basis::HoldsUser => format!(
+            "its job takes several user turns in {}",
+            of_its_conversations(tally.several_turns, agent)
+        ),
+        Basis::ReadsMuch(reads) => reads_text(reads),
+        Basis::RunsInParallel => format!(
+            "up to {} copies run at once, in {}",
+            tally.most_copies,
+            of_its_conversations(tally.parallel, agent)
+        ),
+        Basis::Coupled => return None,
+        Basis::ClosestPartner => format!(
+            "the closest partner of {}, whose verdict is overruled",
+            list(&judgement.merge_with, 4)
+        ),
+        Basis::Light => match &tally.reads {
+            Some(reads) => format!("light: {}", reads_text(reads)),
+            None => "no sign that it needs a context of its own".into(),
+        },
+    };
+    Some(text)
+}
+
+fn would_change(judgement: &Judgement, thresholds: &Thresholds) -> String {
+    let taking_out = |key: &str| format!("Taking `{key}` out of onefold.toml.");
+    let heavy = about(thresholds.heavy_tokens.into());
+    let coupling = thresholds.min_coupling;
+    match judgement.basis {
+        Basis::Entry => "Naming another agent with --entry.".into(),
+        Basis::Overruled { .. } => taking_out("verdict"),
+        Basis::DeclaredExternal { .. } => taking_out("external"),
+        Basis::DeclaredToTalkToUser => taking_out("talks_to_user"),
+        Basis::DeclaredIsolated => taking_out("isolated"),
+        Basis::HoldsUser => "Finishing its job in one turn in half of its conversations.".into(),
+        Basis::ReadsMuch(_) => format!("Reading under {heavy} tokens a run."),
+        Basis::RunsInParallel => format!(
+            "Copies running at once in under {} of its conversations.",
+            percent(thresholds.min_parallel)
+        ),
+        Basis::Coupled | Basis::ClosestPartner => format!(
+            "A coupling with {} under {coupling}.",
+            list(&judgement.merge_with, 4)
+        ),
+        Basis::Light => format!(
+            "Reading {heavy} tokens a run, holding the user for several turns, \
+             or a coupling from {coupling} with another specialist."
+        ),
+    }
+}
+
+fn evidence_text(evidence: &Evidence, agent: &Measures) -> String {
+    let tally = agent.tally;
+    let runs = || count(tally.invocations(), "run");
+    let callers = || list(&agent.callers, 3);
+    match evidence {
+        Evidence::ValueTravels { flow, sampled } => format!(
+            "{} travels into {}, in {} of {sampled} sampled",
+            dotted(&flow.from_tool, &flow.field),
+            dotted(&flow.to_tool, &flow.argument),
+            flow.conversations
+        ),
+        Evidence::Follows(pair) => pair_text(pair),
+        Evidence::Coupling(pair) => {
+            let [low, high] = pair.coupling_interval;
+            format!(
+                "coupling {:.2} ({low:.2} to {high:.2}), lift {:.1} over chance",
+                pair.coupling, pair.lift
+            )
+        }
+        Evidence::PairByChance(pair) => format!(
+            "{}, but chance explains it (lift {:.1})",
+            pair_text(pair),
+            pair.lift
+        ),
+        Evidence::PairUnproven(pair) => {
+            format!("{}, but too few to rule out chance", pair_text(pair))
+        }
+        Evidence::PartnerStaysApart { pair, partner } => format!(
+            "{}, but {partner} stays apart for a reason of its own",
+            pair_text(pair)
+        ),
+        Evidence::Reads(reads) => reads_text(reads),
+        Evidence::CalledAsTool => format!(
+            "called as a tool in {} of {}, by {}",
+            tally.tool_runs,
+            runs(),
+            callers()
+        ),
+        Evidence::ReachedByHandoff => format!(
+            "reached by handoff in {} of {}, from {}",
+            tally.handoff_runs,
+            runs(),
+            callers()
+        ),
+        Evidence::Called => format!("called by {}", callers()),
+        Evidence::SeveralTurns => format!(
+            "takes several user turns in {}",
+            of_its_conversations(tally.several_turns, agent)
+        ),
+        Evidence::FollowUps => format!(
+            "answers one more message without a tool in {}",
+            of_its_conversations(tally.follow_ups, agent)
+        ),
+        Evidence::Copies => format!(
+            "copies run at once in {}",
+            of_its_conversations(tally.parallel, agent)
+        ),
+        Evidence::FailedRuns => format!("{} of {} failed", tally.failed_runs, runs()),
+        Evidence::FailedToolCalls => format!(
+            "{} of {} failed",
+            tally.tool_errors,
+            count(tally.tool_calls, "tool call")
+        ),
+        Evidence::Model(model) => format!("runs on {model}"),
+        Evidence::BuiltIn => "built in, so it cannot be edited".into(),
+    }
+}
+
+fn doubt_text(doubt: &Doubt) -> String {
+    match *doubt {
+        Doubt::SeldomSeen(own) => format!("small sample: seen in {}", count(own, "conversation")),
+        Doubt::SmallSample(all) => format!("small sample: {} in all", count(all, "conversation")),
+        Doubt::TurnsNearThreshold => {
+            "the true share of long conversations may be under half".into()
+        }
+        Doubt::CopiesNearThreshold => {
+            "the true share of conversations with copies may be under the threshold".into()
+        }
+        Doubt::ReadsNearThreshold => "what it reads is close to the threshold".into(),
+        Doubt::CouplingNearThreshold => "the true coupling may be under the threshold".into(),
+        Doubt::OnlyInputTotals => {
+            "only input totals are known, and they include what it inherited".into()
+        }
+        Doubt::ReadsUnknown => "what it reads is unknown".into(),
+        Doubt::OnlyOrderBinds => {
+            "both run in nearly every conversation, so only their order binds them".into()
+        }
+        Doubt::NoPartner => {
+            "it follows no specialist that it could merge with, so it has no work item".into()
+        }
+        Doubt::MayMergeWith(partner) => format!("more traces may show a merge with {partner}"),
+        Doubt::Open(unknown) => QuestionText::of(unknown).doubt.into(),
+    }
+}
+
+/// How an unknown is put to the user, and the config lines that answer it.
+struct QuestionText {
+    question: &'static str,
+    doubt: &'static str,
+    if_yes: &'static str,
+    becomes: Verdict,
+    if_no: &'static str,
+}
+
+impl QuestionText {
+    fn of(unknown: Unknown) -> Self {
+        match unknown {
+            Unknown::IsExternal => QuestionText {
+                question: "Is it run by someone else, such as a vendor or a partner? \
+                           The traces show none of its model calls.",
+                doubt: "someone else may run it",
+                if_yes: "external = true",
+                becomes: Verdict::Keep,
+                if_no: "external = false",
+            },
+            Unknown::TalksToUser => QuestionText {
+                question: "Does its job take several turns with the user? \
+                           The traces cannot settle that.",
+                doubt: "it may hold the user for several turns",
+                if_yes: "talks_to_user = true",
+                becomes: Verdict::Keep,
+                if_no: "talks_to_user = false",
+            },
+            Unknown::ToolsCouldReturnLess => QuestionText {
+                question: "Could its tools return less, so that it need not read so much?",
+                doubt: "its tools may be able to return less",
+                if_yes: "verdict = \"fold\"\nreason = \"its tools will return less\"",
+                becomes: Verdict::Fold,
+                if_no: "isolated = true",
+            },
+            Unknown::StartIsFetched => QuestionText {
+                question: "Its first call is already large. \
+                           Is that material fetched for each request, rather than a long prompt?",
+                doubt: "its large first call may be fetched material",
+                if_yes: "isolated = true",
+                becomes: Verdict::AsTool,
+                if_no: "isolated = false",
+            },
+            Unknown::ModelIsThePoint => QuestionText {
+                question: "It runs on another model than the main agent. \
+                           Is that model the point of having it?",
+                doubt: "its own model may be the point",
+                if_yes: "isolated = true",
+                becomes: Verdict::AsTool,
+                if_no: "isolated = false",
+            },
+        }
+    }
+}
+
+/// The question that asks an unknown about these agents, if there are any.
+pub fn question(unknown: Unknown, agents: Vec<String>) -> Option<Question> {
+    let text = QuestionText::of(unknown);
+    let config = format!("[agents.{}]\n{}", toml_key(agents.first()?), text.if_yes);
+    Some(Question {
+        question: text.question.into(),
+        agents,
+        if_yes: text.if_yes.into(),
+        becomes: text.becomes,
+        if_no: text.if_no.into(),
+        config,
+    })
+}
+
+fn of_its_conversations(part: u64, agent: &Measures) -> String {
+    let all = count(agent.tally.conversations, "conversation");
+    format!("{part} of its {all}")
+}
+
+fn reads_text(reads: &Reads) -> String {
+    let added = about(reads.added);
+    match reads.returns {
+        Some(returns) => format!("reads {added} tokens a run and returns {}", about(returns)),
+        None => format!("takes {added} input tokens a run"),
+    }
+}
+
+fn pair_text(pair: &Pair) -> String {
+    format!(
+        "{} -> {} in {} of {}'s {}",
+        pair.first,
+        pair.then,
+        pair.conversations,
+        pair.rarer,
+        count(pair.rarer_conversations, "conversation")
+    )
+}
+
+fn dotted(tool: &str, field: &str) -> String {
+    if field.is_empty() {
+        tool.to_owned()
+    } else {
+        format!("{tool}.{field}")
+    }
+}

@@ -1,0 +1,162 @@
+//! A verdict, with what it rests on and what speaks against it. `explanation.rs` puts these into words.
+
+use crate::audit::measures::Measures;
+use crate::audit::report::{Flow, Pair, Reads};
+use crate::change::{Confidence, Verdict};
+
+/// With fewer conversations than this, an agent's verdict has low confidence; with twice as many, high.
+pub const FEW: u64 = 5;
+
+/// What the rules made of one agent.
+pub struct Judgement<'a> {
+    pub agent: &'a Measures<'a>,
+    pub basis: Basis,
+    /// The other agents of its merge group, by name.
+    pub merge_with: Vec<String>,
+    /// What else is known, the strongest first.
+    pub evidence: Vec<Evidence<'a>>,
+    pub doubts: Vec<Doubt<'a>>,
+}
+
+/// The rule that gave an agent its verdict.
+#[derive(Clone)]
+pub enum Basis {
+    /// Conversations begin with it.
+    Entry,
+    /// onefold.toml gives the verdict.
+    Overruled {
+        verdict: Verdict,
+        reason: String,
+    },
+    DeclaredExternal {
+        owner: Option<String>,
+    },
+    DeclaredToTalkToUser,
+    DeclaredIsolated,
+    /// Its job takes several user turns in most of its conversations.
+    HoldsUser,
+    ReadsMuch(Reads),
+    /// Copies of it often run at once.
+    RunsInParallel,
+    /// It is bound to another specialist. The evidence has the pairs.
+    Coupled,
+    /// An agent that onefold.toml tells to merge has no closer partner.
+    ClosestPartner,
+    /// No other rule applies.
+    Light,
+}
+
+/// Something that the traces show about an agent, beside the basis of its verdict.
+pub enum Evidence<'a> {
+    ValueTravels {
+        flow: &'a Flow,
+        sampled: u64,
+    },
+    /// How often one of a merging pair follows the other.
+    Follows(&'a Pair),
+    Coupling(&'a Pair),
+    /// A frequent pair that chance explains.
+    PairByChance(&'a Pair),
+    /// A frequent pair with too few conversations to rule chance out.
+    PairUnproven(&'a Pair),
+    /// A bound pair whose other agent has a verdict of its own.
+    PartnerStaysApart {
+        pair: &'a Pair,
+        partner: &'a str,
+    },
+    Reads(Reads),
+    CalledAsTool,
+    ReachedByHandoff,
+    /// Its callers are known, but not how they reach it.
+    Called,
+    SeveralTurns,
+    FollowUps,
+    Copies,
+    FailedRuns,
+    FailedToolCalls,
+    Model(&'a str),
+    BuiltIn,
+}
+
+/// A reason why the confidence is not higher.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt<'a> {
+    /// The agent was seen in only this many conversations.
+    SeldomSeen(u64),
+    /// The traffic has only this many conversations.
+    SmallSample(u64),
+    TurnsNearThreshold,
+    CopiesNearThreshold,
+    ReadsNearThreshold,
+    CouplingNearThreshold,
+    OnlyInputTotals,
+    ReadsUnknown,
+    OnlyOrderBinds,
+    /// It is told to merge, and has nobody to merge with.
+    NoPartner,
+    MayMergeWith(&'a str),
+    Open(Unknown),
+}
+
+/// Something that traces cannot show, and that the user is asked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unknown {
+    IsExternal,
+    TalksToUser,
+    ToolsCouldReturnLess,
+    StartIsFetched,
+    ModelIsThePoint,
+}
+
+impl Unknown {
+    /// Every unknown, in the order in which they are asked.
+    pub const ALL: [Unknown; 5] = [
+        Unknown::IsExternal,
+        Unknown::TalksToUser,
+        Unknown::ToolsCouldReturnLess,
+        Unknown::StartIsFetched,
+        Unknown::ModelIsThePoint,
+    ];
+}
+
+impl Judgement<'_> {
+    pub fn verdict(&self) -> Verdict {
+        self.basis.verdict()
+    }
+
+    /// The confidence that its gravest doubt allows.
+    pub fn confidence(&self) -> Confidence {
+        let allowed = self.doubts.iter().map(|doubt| doubt.allows());
+        allowed.min().unwrap_or(Confidence::High)
+    }
+}
+
+impl Basis {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Basis::Entry => Verdict::Main,
+            Basis::Overruled { verdict, .. } => *verdict,
+            Basis::DeclaredExternal { .. } | Basis::DeclaredToTalkToUser | Basis::HoldsUser => {
+                Verdict::Keep
+            }
+            Basis::DeclaredIsolated | Basis::ReadsMuch(_) | Basis::RunsInParallel => {
+                Verdict::AsTool
+            }
+            Basis::Coupled | Basis::ClosestPartner => Verdict::Merge,
+            Basis::Light => Verdict::Fold,
+        }
+    }
+}
+
+impl Doubt<'_> {
+    /// The highest confidence that a verdict with this doubt can have.
+    fn allows(self) -> Confidence {
+        match self {
+            Doubt::SeldomSeen(..FEW)
+            | Doubt::ReadsUnknown
+            | Doubt::NoPartner
+            | Doubt::MayMergeWith(_) => Confidence::Low,
+            _ => Confidence::Medium,
+        }
+    }
+}
