@@ -1,15 +1,20 @@
 //! Traffic numbers alone, with the kit's arithmetic: over traces, with specialists' calls in the order of their start.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::run_sizes::clamped;
+use super::tally::Period;
 use crate::recording::Via;
 use crate::stats::median;
 use crate::trace::{Agent, MILLISECOND, RunRecord, Traffic};
 
-const SEQUENCES: usize = 8;
+const SEQUENCES_LISTED: usize = 8;
 
+/// What `onefold coupling` reports. It is its JSON.
 #[derive(Serialize)]
 pub struct Coupling {
     pub traces: u64,
@@ -17,11 +22,13 @@ pub struct Coupling {
     pub first_ts: serde_json::Value,
     pub last_ts: serde_json::Value,
     pub volume: Vec<Volume>,
+    /// The most common orders of calls, each with its number of traces.
     pub sequences: Vec<(String, u64)>,
     pub pairs: Vec<AdjacentPair>,
     pub candidates: Vec<AdjacentPair>,
 }
 
+/// One agent's part of the traffic.
 #[derive(Serialize)]
 pub struct Volume {
     pub agent: String,
@@ -32,6 +39,7 @@ pub struct Volume {
     pub median_input_tokens: Option<f64>,
 }
 
+/// Two agents of which one is called right after the other.
 #[derive(Clone, Serialize)]
 pub struct AdjacentPair {
     pub first: String,
@@ -43,7 +51,7 @@ pub struct AdjacentPair {
     pub share: f64,
 }
 
-/// Kept in blocks: a vector of millions would hold twice its size while it grows.
+/// A list kept in blocks: a vector of millions would hold twice its size while it grows.
 #[derive(Clone, Default)]
 struct Values<T>(Vec<Vec<T>>);
 
@@ -55,8 +63,20 @@ impl<T> Values<T> {
             _ => self.0.push(vec![value]),
         }
     }
+
+    fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    fn median(&self) -> Option<f64>
+    where
+        T: Copy + PartialOrd + Into<f64>,
+    {
+        median(&mut self.0.concat())
+    }
 }
 
+/// One agent's calls.
 #[derive(Clone, Default)]
 struct Calls {
     count: u64,
@@ -65,82 +85,135 @@ struct Calls {
     input: Values<u32>,
 }
 
+impl Calls {
+    #[inline]
+    fn add(&mut self, run: &RunRecord) {
+        self.count += 1;
+        if let Some(duration) = run.duration() {
+            self.nanoseconds += duration as u128;
+            self.milliseconds.push(duration as f64 / MILLISECOND as f64);
+        }
+        if let Some(tokens) = run.input_tokens {
+            self.input.push(clamped(tokens));
+        }
+    }
+
+    fn merge(&mut self, other: Calls) {
+        self.count += other.count;
+        self.nanoseconds += other.nanoseconds;
+        self.milliseconds.merge(other.milliseconds);
+        self.input.merge(other.input);
+    }
+}
+
+/// The traces that made one sequence of calls.
+#[derive(Clone, Copy)]
+struct SequenceCount {
+    traces: u64,
+    /// It orders equal counts as a log in time order would.
+    earliest_start: i64,
+}
+
+impl SequenceCount {
+    #[inline]
+    fn merge(&mut self, other: SequenceCount) {
+        self.traces += other.traces;
+        self.earliest_start = self.earliest_start.min(other.earliest_start);
+    }
+}
+
+/// The counts of all traces.
 #[derive(Default)]
 struct Counts {
     agents: Vec<Calls>,
-    /// Each sequence's traces, and its earliest start, which orders equal counts as a log in time order would.
-    sequences: HashMap<Box<[Agent]>, (u64, i64)>,
-    first: Option<i64>,
-    last: Option<i64>,
+    sequences: HashMap<Box<[Agent]>, SequenceCount>,
+    period: Period,
+    /// The sequence of the trace being counted. It is kept to save allocations.
     sequence: Vec<Agent>,
 }
 
 impl Counts {
+    /// Counts one conversation, trace by trace.
     fn add(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
-        if runs
-            .iter()
-            .all(|run| run.trace == runs[0].trace && run.turn == 0)
-        {
-            return self.add_trace(traffic, runs);
+        let is_in_first_trace = |run: &RunRecord| run.trace == runs[0].trace && run.turn == 0;
+        if runs.iter().all(is_in_first_trace) {
+            self.add_trace(traffic, runs);
+            return;
         }
         let mut by_trace = runs.to_vec();
         by_trace.sort_by_key(|run| (run.trace, run.start));
-        by_trace
-            .chunk_by(|a, b| a.trace == b.trace)
-            .for_each(|trace| self.add_trace(traffic, trace));
+        for trace in by_trace.chunk_by(|a, b| a.trace == b.trace) {
+            self.add_trace(traffic, trace);
+        }
     }
 
     #[inline]
     fn add_trace(&mut self, traffic: &Traffic, runs: &[RunRecord]) {
         self.sequence.clear();
-        // Every line of a calls file is a specialist's call, unless the user says otherwise.
-        for run in runs.iter().filter(|run| {
-            traffic.is_specialist(run) || (run.via == Via::Logged && !traffic.entry_was_named())
-        }) {
-            let calls = &mut self.agents[run.agent as usize];
-            calls.count += 1;
-            if let Some(duration) = run.duration() {
-                calls.nanoseconds += duration as u128;
-                calls
-                    .milliseconds
-                    .push(duration as f64 / MILLISECOND as f64);
+        for run in runs {
+            // Every line of a calls file is a specialist's call, unless the user says otherwise.
+            if traffic.is_specialist(run) || (run.via == Via::Logged && !traffic.entry_was_named())
+            {
+                self.agents[run.agent as usize].add(run);
+                self.period.add(run.start_time());
+                self.sequence.push(run.agent);
             }
-            run.input_tokens
-                .into_iter()
-                .for_each(|tokens| calls.input.push(tokens.min(u32::MAX.into()) as u32));
-            if let Some(start) = run.start_time() {
-                self.first = Some(self.first.map_or(start, |first| first.min(start)));
-                self.last = self.last.max(Some(start));
-            }
-            self.sequence.push(run.agent);
         }
-        match self.sequences.get_mut(&self.sequence[..]) {
-            Some((traces, earliest)) => {
-                (*traces, *earliest) = (*traces + 1, runs[0].start.min(*earliest))
-            }
-            None if self.sequence.is_empty() => {}
-            None => {
-                _ = self
-                    .sequences
-                    .insert(self.sequence[..].into(), (1, runs[0].start))
-            }
+        if self.sequence.is_empty() {
+            return;
+        }
+        let count = SequenceCount {
+            traces: 1,
+            earliest_start: runs[0].start,
+        };
+        if let Some(known) = self.sequences.get_mut(&self.sequence[..]) {
+            known.merge(count);
+        } else {
+            self.sequences.insert(self.sequence[..].into(), count);
         }
     }
 
     fn merge(mut self, other: Counts) -> Counts {
         for (own, other) in self.agents.iter_mut().zip(other.agents) {
-            own.count += other.count;
-            own.nanoseconds += other.nanoseconds;
-            own.milliseconds.0.extend(other.milliseconds.0);
-            own.input.0.extend(other.input.0);
+            own.merge(other);
         }
-        for (sequence, (traces, earliest)) in other.sequences {
-            let own = self.sequences.entry(sequence).or_insert((0, earliest));
-            *own = (own.0 + traces, own.1.min(earliest));
+        for (sequence, count) in other.sequences {
+            let entry = self.sequences.entry(sequence);
+            entry
+                .and_modify(|known| known.merge(count))
+                .or_insert(count);
         }
-        self.first = self.first.into_iter().chain(other.first).min();
-        self.last = self.last.max(other.last);
+        self.period.merge(other.period);
         self
+    }
+}
+
+/// How many traces there are: in all, with each agent, and with each pair of adjacent calls.
+struct TraceCounts {
+    total: u64,
+    by_agent: Vec<u64>,
+    by_pair: HashMap<[Agent; 2], u64>,
+}
+
+impl TraceCounts {
+    fn of(counts: &Counts) -> Self {
+        let mut traces = TraceCounts {
+            total: 0,
+            by_agent: vec![0; counts.agents.len()],
+            by_pair: HashMap::default(),
+        };
+        for (sequence, count) in &counts.sequences {
+            traces.total += count.traces;
+            for agent in distinct(sequence.to_vec()) {
+                traces.by_agent[agent as usize] += count.traces;
+            }
+            for [first, then] in distinct(sequence.array_windows().copied().collect()) {
+                if first != then {
+                    *traces.by_pair.entry([first, then]).or_default() += count.traces;
+                }
+            }
+        }
+        traces
     }
 }
 
@@ -150,101 +223,85 @@ fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
+/// Counts the traffic. A pair that reaches both thresholds is a candidate for a merge.
 pub fn coupling(traffic: &Traffic, min_coupling: f64, min_share: f64) -> Coupling {
     let new = || Counts {
         agents: vec![Calls::default(); traffic.agents.len()],
         ..Counts::default()
     };
     let counts = traffic.fold(new, |counts, runs| counts.add(traffic, runs), Counts::merge);
-    let (mut in_traces, mut adjacent) =
-        (vec![0; traffic.agents.len()], HashMap::<_, u64>::default());
-    for (sequence, (traces, _)) in &counts.sequences {
-        distinct(sequence.to_vec())
-            .into_iter()
-            .for_each(|agent| in_traces[agent as usize] += traces);
-        let steps = sequence
-            .windows(2)
-            .filter(|two| two[0] != two[1])
-            .map(|two| (two[0], two[1]))
-            .collect();
-        distinct(steps)
-            .into_iter()
-            .for_each(|step| *adjacent.entry(step).or_default() += traces);
+    let traces = TraceCounts::of(&counts);
+    let pairs = pairs(traffic, &traces);
+    let mut candidates = pairs.clone();
+    candidates.retain(|pair| pair.coupling >= min_coupling && pair.share >= min_share);
+    let as_written = |time: Option<i64>| match time {
+        Some(time) => traffic.intake.written(time),
+        None => serde_json::Value::Null,
+    };
+    Coupling {
+        traces: traces.total,
+        calls: counts.agents.iter().map(|calls| calls.count).sum(),
+        first_ts: as_written(counts.period.first),
+        last_ts: as_written(counts.period.last),
+        volume: volume(traffic, &counts, &traces),
+        sequences: common_sequences(traffic, &counts),
+        pairs,
+        candidates,
     }
-    let traces: u64 = counts.sequences.values().map(|(traces, _)| traces).sum();
-    let total_time: u128 = counts.agents.iter().map(|calls| calls.nanoseconds).sum();
+}
 
-    let agents = counts
-        .agents
-        .par_iter()
-        .zip(&traffic.agents)
-        .zip(&in_traces)
-        .filter(|((calls, _), _)| calls.count > 0);
+/// Every agent that was called, the one in most traces first.
+fn volume(traffic: &Traffic, counts: &Counts, traces: &TraceCounts) -> Vec<Volume> {
+    let total_time: u128 = counts.agents.iter().map(|calls| calls.nanoseconds).sum();
+    let in_ms = |nanoseconds: u128| nanoseconds as f64 / MILLISECOND as f64;
+    let agents = counts.agents.par_iter().enumerate();
     let mut volume: Vec<_> = agents
-        .map(|((calls, name), in_traces)| Volume {
-            agent: name.clone(),
+        .filter(|(_, calls)| calls.count > 0)
+        .map(|(agent, calls)| Volume {
+            agent: traffic.agents[agent].clone(),
             calls: calls.count,
-            trace_share: *in_traces as f64 / traces as f64,
-            median_ms: median(&mut calls.milliseconds.0.concat()),
-            time_share: (total_time > 0)
-                .then(|| (calls.nanoseconds as f64 / 1e6) / (total_time as f64 / 1e6)),
-            median_input_tokens: median(&mut calls.input.0.concat()),
+            trace_share: traces.by_agent[agent] as f64 / traces.total as f64,
+            median_ms: calls.milliseconds.median(),
+            time_share: (total_time > 0).then(|| in_ms(calls.nanoseconds) / in_ms(total_time)),
+            median_input_tokens: calls.input.median(),
         })
         .collect();
     volume.sort_by(|a, b| b.trace_share.total_cmp(&a.trace_share));
+    volume
+}
 
-    let mut adjacent: Vec<_> = adjacent.into_iter().collect();
-    adjacent.sort_unstable_by_key(|(agents, count)| (std::cmp::Reverse(*count), *agents));
-    let pair = |((first, then), count): ((Agent, Agent), u64)| {
-        let rarer = std::cmp::min_by_key(first, then, |agent| in_traces[*agent as usize]);
-        let [first, then, rarer_name] =
-            [first, then, rarer].map(|agent| traffic.name(agent).to_owned());
-        let rarer_traces = in_traces[rarer as usize];
-        AdjacentPair {
-            first,
-            then,
+/// Every pair, the one in most traces first.
+fn pairs(traffic: &Traffic, traces: &TraceCounts) -> Vec<AdjacentPair> {
+    let traces_with = |agent: &Agent| traces.by_agent[*agent as usize];
+    let mut ranked: Vec<_> = traces.by_pair.iter().collect();
+    ranked.sort_unstable_by_key(|&(agents, count)| (Reverse(count), agents));
+    let mut pairs = Vec::new();
+    for (&[first, then], &count) in ranked {
+        let rarer = std::cmp::min_by_key(first, then, traces_with);
+        pairs.push(AdjacentPair {
+            first: traffic.name(first).into(),
+            then: traffic.name(then).into(),
             traces: count,
-            rarer: rarer_name,
-            rarer_traces,
-            coupling: count as f64 / rarer_traces as f64,
-            share: count as f64 / traces as f64,
-        }
-    };
-    let pairs: Vec<_> = adjacent.into_iter().map(pair).collect();
+            rarer: traffic.name(rarer).into(),
+            rarer_traces: traces_with(&rarer),
+            coupling: count as f64 / traces_with(&rarer) as f64,
+            share: count as f64 / traces.total as f64,
+        });
+    }
+    pairs
+}
 
-    let mut sequences: Vec<_> = counts
+fn common_sequences(traffic: &Traffic, counts: &Counts) -> Vec<(String, u64)> {
+    let mut ranked: Vec<_> = counts
         .sequences
         .iter()
-        .map(|(sequence, (count, earliest))| (std::cmp::Reverse(*count), *earliest, sequence))
+        .map(|(sequence, count)| (Reverse(count.traces), count.earliest_start, sequence))
         .collect();
-    sequences.sort_unstable();
-    let named = |sequence: &[Agent]| {
-        sequence
-            .iter()
-            .map(|agent| traffic.name(*agent))
-            .collect::<Vec<_>>()
-            .join(" -> ")
-    };
-    let written = |time: Option<i64>| {
-        time.map(|time| traffic.intake.written(time))
-            .unwrap_or_default()
-    };
-    Coupling {
-        traces,
-        calls: volume.iter().map(|agent| agent.calls).sum(),
-        first_ts: written(counts.first),
-        last_ts: written(counts.last),
-        volume,
-        sequences: sequences
-            .into_iter()
-            .take(SEQUENCES)
-            .map(|(count, _, sequence)| (named(sequence), count.0))
-            .collect(),
-        candidates: pairs
-            .iter()
-            .filter(|pair| pair.coupling >= min_coupling && pair.share >= min_share)
-            .cloned()
-            .collect(),
-        pairs,
+    ranked.sort_unstable();
+    let mut sequences = Vec::new();
+    for (Reverse(traces), _, sequence) in ranked.into_iter().take(SEQUENCES_LISTED) {
+        let names: Vec<_> = sequence.iter().map(|agent| traffic.name(*agent)).collect();
+        sequences.push((names.join(" -> "), traces));
     }
+    sequences
 }

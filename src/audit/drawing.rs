@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 
-use super::report::{Audit, Pair};
+use super::report::{AgentReport, Audit, Pair};
 use crate::escape;
 use crate::words::percent;
 
 /// A drawing with more edges than this shows the strongest only.
 const EDGES_DRAWN: usize = 120;
 
+/// What an edge stands for.
 pub enum EdgeKind {
     Call,
     Pair,
@@ -26,48 +27,50 @@ pub struct Edge {
 /// Who calls whom, and the pairs that matter.
 pub fn edges(audit: &Audit, must_show: impl Fn(&Pair) -> bool) -> Vec<Edge> {
     let index = |name: &String| audit.agents.iter().position(|agent| agent.name == *name);
-    let calls = audit
-        .agents
-        .iter()
-        .enumerate()
-        .filter(|(_, agent)| !agent.is_entry)
-        .filter_map(|(to, agent)| {
-            let is_pair = |caller: &&String| {
-                audit
-                    .pairs
-                    .iter()
-                    .any(|pair| pair.first == **caller && pair.then == agent.name)
-            };
-            Some(Edge {
-                from: index(agent.callers.first().filter(|caller| !is_pair(caller))?)?,
+    let mut edges = Vec::new();
+    for (to, agent) in audit.agents.iter().enumerate() {
+        if let Some(from) = caller_to_draw(audit, agent).and_then(index) {
+            edges.push(Edge {
+                from,
                 to,
                 kind: EdgeKind::Call,
                 coupling: None,
-            })
-        });
+            });
+        }
+    }
     let matters =
         |pair: &&Pair| must_show(pair) || pair.merges || pair.share >= 0.01 || pair.coupling >= 0.1;
-    let pairs = audit
-        .pairs
-        .iter()
-        .filter(matters)
-        .take(EDGES_DRAWN)
-        .filter_map(|pair| {
-            let kind = if pair.merges {
-                EdgeKind::Merge
-            } else {
-                EdgeKind::Pair
-            };
-            Some(Edge {
-                from: index(&pair.first)?,
-                to: index(&pair.then)?,
+    for pair in audit.pairs.iter().filter(matters).take(EDGES_DRAWN) {
+        let kind = if pair.merges {
+            EdgeKind::Merge
+        } else {
+            EdgeKind::Pair
+        };
+        if let Some(from) = index(&pair.first)
+            && let Some(to) = index(&pair.then)
+        {
+            edges.push(Edge {
+                from,
+                to,
                 kind,
                 coupling: Some(pair.coupling),
-            })
-        });
-    calls.chain(pairs).collect()
+            });
+        }
+    }
+    edges
 }
 
+/// A specialist's most frequent caller, unless a pair joins the two already.
+fn caller_to_draw<'a>(audit: &Audit, agent: &'a AgentReport) -> Option<&'a String> {
+    let caller = agent.callers.first()?;
+    let joins = |pair: &Pair| pair.first == *caller && pair.then == agent.name;
+    if agent.is_entry || audit.pairs.iter().any(joins) {
+        return None;
+    }
+    Some(caller)
+}
+
+/// The graph in Graphviz's DOT language.
 pub fn dot(audit: &Audit) -> String {
     let mut text = String::from("digraph agents {\n  rankdir=LR;\n  node [shape=box];\n");
     for (index, agent) in audit.agents.iter().enumerate() {
@@ -94,6 +97,7 @@ pub fn dot(audit: &Audit) -> String {
     text + "}\n"
 }
 
+/// The graph as a Mermaid flowchart.
 pub fn mermaid(audit: &Audit) -> String {
     let mut text = String::from("flowchart LR\n");
     for (index, agent) in audit.agents.iter().enumerate() {

@@ -1,33 +1,46 @@
 //! What a line of a prompt says, as far as English keywords can tell.
 
+use std::cmp::Reverse;
+use std::ops::Range;
+
 use crate::pattern::pattern;
 
 const ROLES: &str = "agent agents specialist subagent team expert assistant desk bot";
 const CALLS: &str = "ask asks asking call calls calling consult consulting use using involve try";
-const SENDS: &str = "send sends route routes delegate transfer hand handoff go goes pass forward escalate refer belong belongs leave";
-const WRITING_VERBS: &str = "create issue refund cancel delete remove update change set send book open close submit add pay charge transfer reset grant";
+const SENDS: &str = "send sends route routes delegate transfer hand handoff go goes pass forward \
+                     escalate refer belong belongs leave";
+const WRITING_VERBS: &str = "create issue refund cancel delete remove update change set send book \
+                             open close submit add pay charge transfer reset grant";
+/// These verbs are everyday words in prompts, so they name a tool only with their object.
+const EVERYDAY_VERBS: &str =
+    "return create make send set add use change update open close order issue";
+/// A ban may name a tool as the object of one of these verbs.
+const USING_VERBS: &str = "call use make give approve process start grant issue create open";
+const FILLERS: &str = "a an the any ever more than one two second";
 
-pub fn is_among(word: &str, words: &str) -> bool {
+/// Whether the word is one of `words`, which have spaces between them.
+fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|known| known == word)
 }
 
-/// In lower case. `ask_orders` and `OrdersAgent` are two words each.
+/// The words of a text, in lower case. `ask_orders` and `OrdersAgent` are two words each.
 pub fn words(text: &str) -> Vec<String> {
-    places(text)
-        .into_iter()
-        .map(|(start, end)| text[start..end].to_lowercase())
-        .collect()
+    let places = places(text).into_iter();
+    places.map(|place| text[place].to_lowercase()).collect()
 }
 
-/// Where each word starts and ends.
-fn places(text: &str) -> Vec<(usize, usize)> {
-    let (mut places, mut before) = (Vec::<(usize, usize)>::new(), ' ');
-    for (at, c) in text.char_indices() {
-        let continues = before.is_alphanumeric() && !(before.is_lowercase() && c.is_uppercase());
-        match places.last_mut() {
-            _ if !c.is_alphanumeric() => {}
-            Some((_, end)) if continues => *end = at + c.len_utf8(),
-            _ => places.push((at, at + c.len_utf8())),
+/// The bytes of each word.
+fn places(text: &str) -> Vec<Range<usize>> {
+    let mut places: Vec<Range<usize>> = Vec::new();
+    let mut before = ' ';
+    for (start, c) in text.char_indices() {
+        if c.is_alphanumeric() {
+            let end = start + c.len_utf8();
+            let is_hump = before.is_lowercase() && c.is_uppercase();
+            match places.last_mut() {
+                Some(word) if word.end == start && !is_hump => word.end = end,
+                _ => places.push(start..end),
+            }
         }
         before = c;
     }
@@ -50,17 +63,20 @@ impl<'a> Name<'a> {
     }
 }
 
+/// A place where a line holds an agent's name.
 #[derive(Clone, Copy)]
 pub struct Mention<'a> {
     pub agent: &'a str,
     /// The word cannot be meant as a plain noun, as "orders" can.
     pub is_sure: bool,
+    /// Where it starts and ends in the text.
     pub bytes: (usize, usize),
-    /// In words.
+    /// Where it starts and ends among the words.
     start: usize,
     end: usize,
 }
 
+/// A line of a prompt, split into words.
 pub struct Line<'a> {
     text: &'a str,
     words: Vec<String>,
@@ -74,24 +90,23 @@ impl<'a> Line<'a> {
         }
     }
 
+    /// Whether it holds any of `words`, which have spaces between them.
     pub fn has(&self, words: &str) -> bool {
         self.words.iter().any(|word| is_among(word, words))
     }
 
-    /// In the order in which they stand.
+    /// The agents that it names, in the order in which they stand.
     pub fn mentions<'n>(&self, names: &[Name<'n>]) -> Vec<Mention<'n>> {
         let mut found = Vec::new();
         for name in names.iter().filter(|name| !name.words.is_empty()) {
-            for (start, _) in self
-                .words
-                .windows(name.words.len())
-                .enumerate()
-                .filter(|(_, window)| *window == name.words)
-            {
+            for (start, window) in self.words.windows(name.words.len()).enumerate() {
+                if window != name.words {
+                    continue;
+                }
                 let end = start + name.words.len();
                 let places = places(self.text);
                 found.push(Mention {
-                    bytes: (places[start].0, places[end - 1].1),
+                    bytes: (places[start].start, places[end - 1].end),
                     agent: name.text,
                     is_sure: self.means_agent(name, start, end),
                     start,
@@ -100,7 +115,7 @@ impl<'a> Line<'a> {
             }
         }
         // The longer of two names that overlap is the one that is meant.
-        found.sort_by_key(|mention| (mention.start, std::cmp::Reverse(mention.end)));
+        found.sort_by_key(|mention| (mention.start, Reverse(mention.end)));
         found.dedup_by(|later, earlier| later.start < earlier.end);
         found
     }
@@ -111,74 +126,72 @@ impl<'a> Line<'a> {
             .rev()
             .find(|word| *word != "the")
             .map_or("", String::as_str);
+        let after = self.words.get(end).map_or("", String::as_str);
+        let is_quoted = || self.text.contains(&format!("`{}`", name.text));
+        let is_identifier =
+            || name.words.len() > 1 && !name.text.contains(' ') && self.text.contains(name.text);
         let heads_entry = || {
-            self.text
-                .split_once([':', '—'])
-                .is_some_and(|(head, _)| words(head) == words(name.text))
+            let entry = self.text.split_once([':', '—']);
+            entry.is_some_and(|(head, _)| words(head) == words(name.text))
         };
-        self.words
-            .get(end)
-            .is_some_and(|after| is_among(after, ROLES))
+        is_among(after, ROLES)
             || is_among(before, CALLS)
             || (before == "to" && self.has(SENDS))
-            || self.text.contains(&format!("`{}`", name.text))
-            || (name.words.len() > 1 && !name.text.contains(' ') && self.text.contains(name.text))
+            || is_quoted()
+            || is_identifier()
             || heads_entry()
     }
 
     /// Each pair of agents that it puts in an order, the earlier first.
     pub fn orders<'n>(&self, names: &[Name<'n>]) -> Vec<[&'n str; 2]> {
-        let ordered = |sentence: Line| {
-            let has = |range: std::ops::Range<usize>, words| {
-                sentence.words[range]
-                    .iter()
-                    .any(|word| is_among(word, words))
-            };
-            let mentions = sentence.mentions(names);
-            let pairs = mentions
-                .windows(2)
-                .filter(|two| two[0].agent != two[1].agent && (two[0].is_sure || two[1].is_sure));
-            let order = |two: &[Mention<'n>]| {
-                let (lead, between, rest) = (
-                    0..two[0].start,
-                    two[0].end..two[1].start,
-                    two[1].end..sentence.words.len(),
-                );
-                let as_written = match () {
-                    _ if has(between.clone(), "before then first followed prior") => true,
-                    _ if has(between, "after once") => false,
-                    _ if has(lead.clone(), "before prior") || has(rest, "first") => false,
-                    _ if has(lead, "after once") => true,
-                    _ => return None,
-                };
-                let clause = sentence.text[..two[0].bytes.0]
-                    .rsplit([',', ';', ':'])
-                    .next()
-                    .unwrap_or_default();
-                let is_denied = Line::new(clause).has("never not don");
-                Some(if as_written != is_denied {
-                    [two[0].agent, two[1].agent]
-                } else {
-                    [two[1].agent, two[0].agent]
-                })
-            };
-            pairs.filter_map(order).collect::<Vec<_>>()
-        };
-        sentences(self.text)
-            .into_iter()
-            .map(Line::new)
-            .flat_map(ordered)
-            .collect()
+        let mut orders = Vec::new();
+        for sentence in sentences(self.text).into_iter().map(Line::new) {
+            for [left, right] in sentence.mentions(names).array_windows() {
+                if left.agent != right.agent && (left.is_sure || right.is_sure) {
+                    orders.extend(sentence.order_of(left, right));
+                }
+            }
+        }
+        orders
     }
 
+    /// The order that a sentence gives to two agents which it names one after the other, if it gives one.
+    fn order_of<'n>(&self, left: &Mention<'n>, right: &Mention<'n>) -> Option<[&'n str; 2]> {
+        let has = |part: &[String], words| part.iter().any(|word| is_among(word, words));
+        let lead = &self.words[..left.start];
+        let between = &self.words[left.end..right.start];
+        let rest = &self.words[right.end..];
+        let mut order = [left.agent, right.agent];
+        if !has(between, "before then first followed prior") {
+            if has(between, "after once") || has(lead, "before prior") || has(rest, "first") {
+                order.reverse();
+            } else if !has(lead, "after once") {
+                return None;
+            }
+        }
+        let (left_start, _) = left.bytes;
+        let clause = self.text[..left_start].rsplit([',', ';', ':']).next()?;
+        if Line::new(clause).has("never not don") {
+            order.reverse();
+        }
+        Some(order)
+    }
+
+    /// Whether it gives an instruction, and is no mere description.
     pub fn is_rule(&self) -> bool {
         self.has("always never must only before after first then unless not don")
     }
 
     /// Whether a sentence about a route also sets a limit or gives another instruction, which must not go with the route.
     pub fn says_more(&self) -> bool {
-        pattern!(r"(?ix) \b\d | \b(?:unless|except|without|within|approv\w+|tell|warn|confirm|verify|inform|remind)\b | ,\s+(?:and|but)\b
-   | \bonly\s+(?:if|when|after\s+the|once\s+the|for|with)\b | (?:^|[,;]\s+)(?:never|do\s+not|don't)\b.*\b(?:for|if|when|that|over|more)\b").is_match(self.text)
+        pattern!(
+            r"(?ix) \b\d
+            | \b(?:unless|except|without|within|approv\w+|tell|warn|confirm|verify|inform|remind)\b
+            | ,\s+(?:and|but)\b
+            | \bonly\s+(?:if|when|after\s+the|once\s+the|for|with)\b
+            | (?:^|[,;]\s+)(?:never|do\s+not|don't)\b.*\b(?:for|if|when|that|over|more)\b"
+        )
+        .is_match(self.text)
     }
 
     /// Whether it makes sense only for an agent that works alone.
@@ -189,38 +202,43 @@ impl<'a> Line<'a> {
 
     /// Whether it forbids some use of a tool: "never refund more than", "do not call issue_refund".
     pub fn forbids(&self, tool: &str) -> bool {
-        let own = words(tool);
-        let names_it = |word: &String| {
-            own.iter().any(|own| {
-                word.strip_suffix('s').unwrap_or(word) == own.strip_suffix('s').unwrap_or(own)
-            })
-        };
-        let denials = self.words.iter().enumerate().filter(|(index, word)| {
-            *word == "never"
-                || (is_among(word, "not t")
-                    && *index > 0
-                    && is_among(&self.words[index - 1], "do don must may"))
-        });
-        denials.into_iter().any(|(index, _)| {
-            let mut rest = self.words[index + 1..]
-                .iter()
-                .filter(|word| !is_among(word, "a an the any ever more than one two second"));
-            let (verb, object) = (rest.next(), rest.next().is_some_and(names_it));
-            // These verbs are everyday words in prompts, so they need their object.
-            verb.is_some_and(|verb| match names_it(verb) {
-                true => {
-                    object
-                        || !is_among(verb, "return create make send set add use change update open close order issue")
-                }
-                false => object && is_among(verb, "call use make give approve process start grant issue create open"),
-            })
-        })
+        let tool_words = words(tool);
+        let names_tool = |word: &str| tool_words.iter().any(|own| singular(own) == singular(word));
+        for denial in (0..self.words.len()).filter(|index| self.denies_at(*index)) {
+            let rest = self.words[denial + 1..].iter();
+            let mut rest = rest.filter(|word| !is_among(word, FILLERS));
+            let Some(verb) = rest.next() else {
+                continue;
+            };
+            let object_names_tool = rest.next().is_some_and(|object| names_tool(object));
+            let is_about_tool = if names_tool(verb) {
+                object_names_tool || !is_among(verb, EVERYDAY_VERBS)
+            } else {
+                object_names_tool && is_among(verb, USING_VERBS)
+            };
+            if is_about_tool {
+                return true;
+            }
+        }
+        false
     }
 
+    /// Whether this word is "never", or ends a denial such as "do not" or "don't".
+    fn denies_at(&self, index: usize) -> bool {
+        match &self.words[..=index] {
+            [.., word] if word == "never" => true,
+            [.., verb, word] => is_among(word, "not t") && is_among(verb, "do don must may"),
+            _ => false,
+        }
+    }
+
+    /// Whether it gives the agent a name or a greeting of its own.
     pub fn is_persona(&self) -> bool {
         pattern!(
-            r"(?x) \b(?:You\ are|You're)\ [A-Z][a-z]+(?:,|\ from\ ) | (?i: \byour\ name\ is\b | \bintroduce\ yourself\b | \bsign\ off\b
-            | (?:^\W*|[.!]\ |always\ |and\ )greet\b | \b(?:start|begin|open)\ (?:\w+\ ){0,3}with\ a\ (?:\w+\ )?greeting )"
+            r"(?x) \b(?:You\ are|You're)\ [A-Z][a-z]+(?:,|\ from\ )
+            | (?i: \byour\ name\ is\b | \bintroduce\ yourself\b | \bsign\ off\b
+            | (?:^\W*|[.!]\ |always\ |and\ )greet\b
+            | \b(?:start|begin|open)\ (?:\w+\ ){0,3}with\ a\ (?:\w+\ )?greeting )"
         )
         .is_match(self.text)
     }
@@ -233,25 +251,34 @@ impl<'a> Line<'a> {
     /// Whether it forbids a router to answer by itself.
     pub fn only_routes(&self) -> bool {
         pattern!(
-            r"(?ix) \b(?:never|not|don't|cannot)\ (?:\w+\ ){0,2}(?:answer|handle|solve|resolve|respond|reply|help)\b.{0,40}\b(?:yourself|directly|on\ your\ own)
-            | \bonly\ (?:route|delegate)\b | \bonly\ job\ is\ to\ (?:route|delegate)\b | \balways\ (?:route|delegate)\ (?:every|all)\b"
+            r"(?ix) \b(?:never|not|don't|cannot)\ (?:\w+\ ){0,2}(?:answer|handle|solve|resolve|respond|reply|help)\b
+              .{0,40}\b(?:yourself|directly|on\ your\ own)
+            | \bonly\ (?:route|delegate)\b | \bonly\ job\ is\ to\ (?:route|delegate)\b
+            | \balways\ (?:route|delegate)\ (?:every|all)\b"
         )
         .is_match(&crate::words::one_line(self.text))
     }
 }
 
-/// Each with the space that follows it, so that they join up to the text again.
-pub fn sentences(text: &str) -> Vec<&str> {
-    let mut start = 0;
-    let ends = pattern!(r"[\p{L})`]{2}[.!?]\s+\p{Lu}")
-        .find_iter(text)
-        .map(|end| text.floor_char_boundary(end.end() - 1));
-    ends.chain([text.len()])
-        .map(|end| &text[std::mem::replace(&mut start, end)..end])
-        .collect()
+fn singular(word: &str) -> &str {
+    word.strip_suffix('s').unwrap_or(word)
 }
 
-/// A guess from its name, for where nobody has listed the writes.
+/// The sentences of a text, each with the space that follows it, so that they join up to the text again.
+pub fn sentences(text: &str) -> Vec<&str> {
+    let mut sentences = Vec::new();
+    let mut start = 0;
+    for boundary in pattern!(r"[\p{L})`]{2}[.!?]\s+\p{Lu}").find_iter(text) {
+        // The match ends with the first letter of the next sentence.
+        let end = text.floor_char_boundary(boundary.end() - 1);
+        sentences.push(&text[start..end]);
+        start = end;
+    }
+    sentences.push(&text[start..]);
+    sentences
+}
+
+/// Whether a tool's name starts with a verb that changes something. It serves where nobody has listed the writes.
 pub fn sounds_like_a_write(tool: &str) -> bool {
     words(tool)
         .first()
