@@ -2,23 +2,24 @@
 
 use std::fmt::Write;
 
-/// Controls, and the marks that reorder or hide what is around them.
+/// Whether it is a control, or a mark that reorders or hides what is around it.
 fn is_unprintable(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    let is_invisible = matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}');
+    let moves_text = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c.is_control() || is_invisible || moves_text
 }
 
 /// One line that cannot drive a terminal. What cannot be shown is spelt out, so two names never look alike.
 pub fn terminal(text: &str) -> String {
-    text.chars()
-        .fold(String::with_capacity(text.len()), |mut line, c| {
-            if is_unprintable(c) {
-                line.extend(c.escape_default())
-            } else {
-                line.push(c)
-            }
-            line
-        })
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unprintable(c) {
+            line.extend(c.escape_default());
+        } else {
+            line.push(c);
+        }
+    }
+    line
 }
 
 /// As `terminal`, but line breaks and tabs stay.
@@ -37,42 +38,45 @@ pub fn markdown(text: &str) -> String {
     let chars: Vec<char> = terminal(text).trim_start().chars().collect();
     let mut escaped = String::with_capacity(text.len());
     for (index, &c) in chars.iter().enumerate() {
-        let (before, after) = (&chars[..index], chars.get(index + 1).copied());
-        let is_markup = match c {
-            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '@' => true,
-            '$' => !after.is_some_and(|next| next.is_ascii_digit()),
-            '<' => after.is_none_or(|next| next.is_alphabetic() || "/!?".contains(next)),
-            '&' => after.is_none_or(|next| next.is_alphabetic() || next == '#'),
-            '_' => {
-                !(before.last().is_some_and(|c| c.is_alphanumeric())
-                    && after.is_some_and(char::is_alphanumeric))
-            }
-            '#' | '>' | '=' => index == 0,
-            '-' | '+' => index == 0 && !after.is_some_and(|next| next.is_ascii_digit()),
-            ':' => after == Some('/'),
-            '.' if before.ends_with(&['w'; 3]) => true,
-            '.' | ')' => {
-                index > 0
-                    && before.iter().all(char::is_ascii_digit)
-                    && after.is_none_or(|next| next == ' ')
-            }
-            _ => false,
-        };
-        escaped.extend(is_markup.then_some('\\'));
+        if could_be_markup(&chars[..index], c, chars.get(index + 1).copied()) {
+            escaped.push('\\');
+        }
         escaped.push(c);
     }
     escaped
 }
 
+/// Whether Markdown could take `c` for markup, given all that is before it and the character after it.
+fn could_be_markup(before: &[char], c: char, after: Option<char>) -> bool {
+    let starts_text = before.is_empty();
+    let precedes_digit = after.is_some_and(|next| next.is_ascii_digit());
+    match c {
+        '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '@' => true,
+        '$' => !precedes_digit,
+        '<' => after.is_none_or(|next| next.is_alphabetic() || "/!?".contains(next)),
+        '&' => after.is_none_or(|next| next.is_alphabetic() || next == '#'),
+        '_' => {
+            let follows_word = before.last().is_some_and(|last| last.is_alphanumeric());
+            !(follows_word && after.is_some_and(char::is_alphanumeric))
+        }
+        '#' | '>' | '=' => starts_text,
+        '-' | '+' => starts_text && !precedes_digit,
+        // An address would become a link.
+        ':' => after == Some('/'),
+        '.' if before.ends_with(&['w'; 3]) => true,
+        // A leading number would start a list.
+        '.' | ')' => {
+            let follows_number = !starts_text && before.iter().all(char::is_ascii_digit);
+            follows_number && after.is_none_or(|next| next == ' ')
+        }
+        _ => false,
+    }
+}
+
 /// Enough backticks to enclose `text`, and at least `least`.
 pub fn fence(text: &str, least: usize) -> String {
-    "`".repeat(
-        text.split(|c| c != '`')
-            .map(|run| run.len() + 1)
-            .max()
-            .unwrap_or(1)
-            .max(least),
-    )
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest_run + 1))
 }
 
 /// The inside of a quoted DOT string.
@@ -85,17 +89,18 @@ pub fn dot(text: &str) -> String {
 
 /// The inside of a quoted Mermaid label.
 pub fn mermaid(text: &str) -> String {
-    terminal(text).chars().fold(String::new(), |mut label, c| {
+    let mut label = String::new();
+    for c in terminal(text).chars() {
         if c.is_ascii_punctuation() && !"_-.,/".contains(c) {
-            _ = write!(label, "#{};", c as u32)
+            _ = write!(label, "#{};", c as u32);
         } else {
-            label.push(c)
+            label.push(c);
         }
-        label
-    })
+    }
+    label
 }
 
-/// A spreadsheet runs a cell that starts like a formula, unless a quote comes first.
+/// A cell of a CSV file. A spreadsheet runs one that starts like a formula, unless a quote comes first.
 pub fn spreadsheet_cell(text: &str) -> String {
     let is_formula =
         text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);

@@ -7,14 +7,12 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Decodes UTF-8 or UTF-16 by its byte-order mark.
+/// A file's bytes as UTF-8. A byte-order mark tells UTF-16, and is removed.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = File::open(path).with_context(unreadable)?;
-    let mut bytes = Vec::with_capacity(
-        file.metadata()
-            .map_or(0, |metadata| metadata.len() as usize),
-    );
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    let mut bytes = Vec::with_capacity(size as usize);
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -24,12 +22,11 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A file's text. An error names the first line that is not UTF-8.
 pub fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(read_bytes(path)?).map_err(|error| {
-        let line =
-            memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()])
-                .count()
-                + 1;
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = memchr::memchr_iter(b'\n', valid).count() + 1;
         anyhow!(
             "{}, line {line}: it is not UTF-8 text. Save the file as UTF-8",
             path.display()
@@ -37,50 +34,50 @@ pub fn read_text(path: &Path) -> Result<String> {
     })
 }
 
+/// Replaces a file whole, or not at all.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write_with(path, |file| Ok(file.write_all(content.as_ref())?))
 }
 
 /// Replaces `path` only once `fill` has succeeded and the bytes are on disk.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    let attempt = || {
-        let existing = fs::metadata(path).ok();
-        // A device or a pipe, such as /dev/stdout, cannot be replaced.
-        if existing
-            .as_ref()
-            .is_some_and(|metadata| !metadata.is_file())
-        {
-            return fill(&mut File::options().write(true).open(path)?);
-        }
-        // A link stays a link.
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = target.parent().unwrap_or(Path::new("/"));
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new()
-            .prefix(".onefold-")
-            .make_in(folder, |path| File::create_new(path))?;
-        if let Some(existing) = existing {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        fill(draft.as_file_mut())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map_err(|failure| failure.error)?;
-        Ok(())
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+    replace(path, fill).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let existing = fs::metadata(path).ok();
+    // A device or a pipe, such as /dev/stdout, cannot be replaced.
+    if let Some(existing) = &existing
+        && !existing.is_file()
+    {
+        return fill(&mut File::options().write(true).open(path)?);
+    }
+    // A link stays a link.
+    let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = target.parent().unwrap_or(Path::new("/"));
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".onefold-")
+        .make_in(folder, |path| File::create_new(path))?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    fill(draft.as_file_mut())?;
+    draft.as_file().sync_all()?;
+    draft.persist(&target).map_err(|failure| failure.error)?;
+    Ok(())
 }
 
 /// Writes a new file. Says `false`, and changes nothing, where one exists.
 pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
-    let is_new = path.symlink_metadata().is_err();
-    if is_new {
-        write(path, content).map(|()| true)
-    } else {
-        Ok(false)
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
     }
+    write(path, content)?;
+    Ok(true)
 }
 
-/// Tells content apart. It is no defence against someone who wants a collision.
+/// A short hash that tells content apart. It is no defence against someone who wants a collision.
 pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(content.as_ref()))
 }

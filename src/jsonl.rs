@@ -12,14 +12,15 @@ use serde_json::value::RawValue;
 
 use crate::files;
 
+/// What a file held.
 pub struct Lines<T> {
-    /// Each with its line number.
+    /// The rows, each with its line number.
     pub rows: Vec<(usize, T)>,
     /// A last line that stops in the middle, as a killed writer leaves it.
     pub torn: Option<usize>,
 }
 
-/// Also reads one JSON array. An error names the first bad line, and ends with `way_out`.
+/// Reads a file of JSON lines, or of one JSON array. An error names the first bad line, and ends with `way_out`.
 pub fn read<T: DeserializeOwned + Send>(path: &Path, way_out: &str) -> Result<Lines<T>> {
     let bytes = files::read_bytes(path)?;
     let records = records(&bytes);
@@ -45,37 +46,42 @@ pub fn read<T: DeserializeOwned + Send>(path: &Path, way_out: &str) -> Result<Li
     Ok(lines)
 }
 
+/// The text of each record, with the number of the line on which it starts.
 fn records(bytes: &[u8]) -> Vec<(usize, &[u8])> {
-    let array = bytes
-        .trim_ascii_start()
-        .starts_with(b"[")
-        .then(|| serde_json::from_slice::<Vec<&RawValue>>(bytes));
-    let records: Vec<&[u8]> = match array {
-        Some(Ok(items)) => items
-            .into_iter()
-            .map(|item| item.get().as_bytes())
-            .collect(),
-        _ => {
-            let mut start = 0;
-            let ends = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]);
-            let lines =
-                ends.map(|end| bytes[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
-            lines.filter(|line| !line.is_empty()).collect()
-        }
-    };
-    let (mut line, mut counted) = (1, 0);
-    let numbered = records.into_iter().map(|record| {
-        let offset = record.as_ptr() as usize - bytes.as_ptr() as usize;
-        line += memchr::memchr_iter(
-            b'\n',
-            &bytes[std::mem::replace(&mut counted, offset)..offset],
-        )
-        .count();
-        (line, record)
-    });
-    numbered.collect()
+    array_items(bytes).unwrap_or_else(|| filled_lines(bytes))
 }
 
+/// `None` unless the whole file is one JSON array.
+fn array_items(bytes: &[u8]) -> Option<Vec<(usize, &[u8])>> {
+    let items: Vec<&RawValue> = serde_json::from_slice(bytes).ok()?;
+    let mut records = Vec::with_capacity(items.len());
+    let mut number = 1;
+    let mut counted_to = 0;
+    for item in items {
+        let item = item.get().as_bytes();
+        let start = item.as_ptr() as usize - bytes.as_ptr() as usize;
+        number += memchr::memchr_iter(b'\n', &bytes[counted_to..start]).count();
+        counted_to = start;
+        records.push((number, item));
+    }
+    Some(records)
+}
+
+fn filled_lines(bytes: &[u8]) -> Vec<(usize, &[u8])> {
+    let ends = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]);
+    let mut records = Vec::new();
+    let mut start = 0;
+    for (number, end) in (1..).zip(ends) {
+        let line = bytes[start..end].trim_ascii();
+        if !line.is_empty() {
+            records.push((number, line));
+        }
+        start = end + 1;
+    }
+    records
+}
+
+/// Whether the record is the start of a JSON value.
 fn is_torn(record: &[u8]) -> bool {
     // serde_json calls a number invalid when it is cut after its sign, point or exponent.
     let stops_early = |error: serde_json::Error| {
@@ -84,36 +90,31 @@ fn is_torn(record: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(record).is_err_and(stops_early)
 }
 
+/// Why a record could not be read, in words for the user.
 fn cause(error: &serde_json::Error, record: &[u8]) -> String {
     let message = error.to_string();
     let message = message
         .rsplit_once(" at line ")
         .map_or(&*message, |(message, _)| message);
-    let here = record
-        .get(error.column().saturating_sub(1)..)
-        .unwrap_or_default();
-    match () {
-        _ if str::from_utf8(record).is_err() => "it is not UTF-8 text".into(),
-        _ if here.starts_with(b"NaN")
-            || here.starts_with(b"Infinity")
-            || message == "number out of range" =>
-        {
-            format!(
-                "the value at column {} is not a finite number",
-                error.column()
-            )
-        }
-        _ if error.is_data() => message.into(),
-        _ if error.is_eof() => {
-            "the JSON stops before its end; each record must be on one line".into()
-        }
-        _ => format!(
-            "it is not valid JSON ({message} at column {})",
-            error.column()
-        ),
+    let column = error.column();
+    let here = record.get(column.saturating_sub(1)..).unwrap_or_default();
+    let is_not_finite = here.starts_with(b"NaN")
+        || here.starts_with(b"Infinity")
+        || message == "number out of range";
+    if str::from_utf8(record).is_err() {
+        "it is not UTF-8 text".into()
+    } else if is_not_finite {
+        format!("the value at column {column} is not a finite number")
+    } else if error.is_data() {
+        message.into()
+    } else if error.is_eof() {
+        "the JSON stops before its end; each record must be on one line".into()
+    } else {
+        format!("it is not valid JSON ({message} at column {column})")
     }
 }
 
+/// The rows as JSON, one to a line.
 pub fn to_text<T: Serialize>(rows: impl IntoIterator<Item = T>) -> Result<String> {
     rows.into_iter()
         .map(|row| Ok(serde_json::to_string(&row)? + "\n"))
@@ -123,24 +124,27 @@ pub fn to_text<T: Serialize>(rows: impl IntoIterator<Item = T>) -> Result<String
 /// Adds a line, which is on disk when this returns. A torn line before it is removed first.
 pub fn append(path: &Path, row: &impl Serialize) -> Result<()> {
     let line = to_text([row])?;
-    let attempt = || {
-        std::fs::create_dir_all(path.parent().map(PathBuf::from).unwrap_or_default())?;
-        let mut file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(path)?;
-        file.lock()?;
-        let length = end_last_line(&mut file, path)?;
-        // A full disk leaves half a line, which must not stay.
-        file.write_all(line.as_bytes())
-            .inspect_err(|_| _ = file.set_len(length))?;
-        anyhow::Ok(file.sync_data()?)
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+    append_line(path, &line).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Returns the length of the file.
+fn append_line(path: &Path, line: &str) -> Result<()> {
+    std::fs::create_dir_all(path.parent().map(PathBuf::from).unwrap_or_default())?;
+    let mut file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)?;
+    file.lock()?;
+    let length = end_last_line(&mut file, path)?;
+    if let Err(error) = file.write_all(line.as_bytes()) {
+        // A full disk leaves half a line, which must not stay.
+        _ = file.set_len(length);
+        return Err(error.into());
+    }
+    Ok(file.sync_data()?)
+}
+
+/// Ends a last line that has no line break, or removes it if it is torn. Returns the new length of the file.
 fn end_last_line(file: &mut File, path: &Path) -> Result<u64> {
     let mut last = [b'\n'];
     if file.metadata()?.len() > 0 {

@@ -10,39 +10,40 @@ pub fn share_interval(hits: f64, total: f64) -> [f64; 2] {
     if total <= 0.0 {
         return [0.0, 1.0];
     }
-    let (centre, spread) = (
-        hits + Z * Z / 2.0,
-        Z * (hits * (total - hits) / total + Z * Z / 4.0).sqrt(),
-    );
+    let centre = hits + Z * Z / 2.0;
+    let spread = Z * (hits * (total - hits) / total + Z * Z / 4.0).sqrt();
     let bound = |edge: f64| (edge / (total + Z * Z)).clamp(0.0, 1.0);
-    [
-        if hits > 0.0 {
-            bound(centre - spread)
-        } else {
-            0.0
-        },
-        if hits < total {
-            bound(centre + spread)
-        } else {
-            1.0
-        },
-    ]
+    let low = if hits > 0.0 {
+        bound(centre - spread)
+    } else {
+        0.0
+    };
+    let high = if hits < total {
+        bound(centre + spread)
+    } else {
+        1.0
+    };
+    [low, high]
 }
 
+/// The mean, or `None` if there are no values.
 pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    let mut sum = 0.0;
+    let mut count = 0.0;
+    for value in values {
+        sum += value;
+        count += 1.0;
+    }
     (count > 0.0).then(|| sum / count)
 }
 
 /// The 95% interval of the mean of tasks' scores from 0 to 1. Repeats of a task are not independent, so Wilson's
 /// interval gets the sample size that their spread implies: between one for each task and one for each run.
 pub fn clustered_interval(scores: &[f64], runs: usize) -> Option<[f64; 2]> {
-    let (centre, tasks) = (mean(scores.iter().copied())?, scores.len() as f64);
-    let variance = scores
-        .iter()
-        .map(|score| (score - centre).powi(2))
-        .sum::<f64>()
-        / (tasks * (tasks - 1.0));
+    let centre = mean(scores.iter().copied())?;
+    let tasks = scores.len() as f64;
+    let squares: f64 = scores.iter().map(|score| (score - centre).powi(2)).sum();
+    let variance = squares / (tasks * (tasks - 1.0));
     let size = if variance > 0.0 {
         (centre * (1.0 - centre) / variance).clamp(tasks, runs as f64)
     } else {
@@ -56,27 +57,24 @@ pub fn clustered_interval(scores: &[f64], runs: usize) -> Option<[f64; 2]> {
 pub fn upper_bound(differences: &[f64]) -> f64 {
     let size = differences.len() as f64 + 1.0;
     let centre = differences.iter().sum::<f64>() / size;
-    let variance = (differences
-        .iter()
-        .map(|difference| difference.powi(2))
-        .sum::<f64>()
-        + 1.0)
-        / size
-        - centre.powi(2);
-    let quantile = StudentsT::new(0.0, 1.0, size - 1.0).map(|t| t.inverse_cdf(0.975));
-    quantile.map_or(1.0, |quantile| {
-        (centre + quantile * (variance / size).sqrt()).min(1.0)
-    })
+    let squares: f64 = differences.iter().map(|value| value.powi(2)).sum();
+    let variance = (squares + 1.0) / size - centre.powi(2);
+    let Ok(distribution) = StudentsT::new(0.0, 1.0, size - 1.0) else {
+        return 1.0;
+    };
+    let margin = distribution.inverse_cdf(0.975) * (variance / size).sqrt();
+    (centre + margin).min(1.0)
 }
 
 /// The exact median. Reorders `values`.
 pub fn median<T: Copy + PartialOrd + Into<f64>>(values: &mut [T]) -> Option<f64> {
-    let (length, order) = (values.len(), |a: &T, b: &T| {
-        a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)
-    });
-    let (below, middle, _) =
-        (length > 0).then(|| values.select_nth_unstable_by(length / 2, order))?;
-    let lower = if length % 2 == 0 {
+    let length = values.len();
+    if length == 0 {
+        return None;
+    }
+    let order = |a: &T, b: &T| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal);
+    let (below, middle, _) = values.select_nth_unstable_by(length / 2, order);
+    let lower = if length.is_multiple_of(2) {
         below.iter().copied().max_by(order)?
     } else {
         *middle

@@ -1,8 +1,10 @@
 //! Numbers and lists as they stand in sentences.
 
+/// The warning on any result that a stand-in model produced.
 pub const STAND_IN: &str =
     "These runs used a stand-in model. A stand-in's scores say nothing about real models.";
 
+/// The model name that the bundled stand-in reports.
 pub const STAND_IN_MODEL: &str = "stand-in";
 
 /// Whether a script, and no model, goes by this name. The kit calls its own `fake`.
@@ -10,15 +12,13 @@ pub fn is_stand_in(model: &str) -> bool {
     [STAND_IN_MODEL, "fake", "scripted"].contains(&model)
 }
 
-/// "1 call", "12,000 calls".
+/// A number with its noun: "1 call", "12,000 calls".
 pub fn count(number: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        thousands(number),
-        if number == 1 { "" } else { "s" }
-    )
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", thousands(number))
 }
 
+/// A number with commas between its thousands.
 pub fn thousands(number: u64) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits
@@ -30,16 +30,17 @@ pub fn thousands(number: u64) -> String {
     groups.join(",")
 }
 
-/// Never rounds to 0% or 100% what is not.
+/// A share as a whole percentage. It never rounds to 0% or 100% what is not.
 pub fn percent(share: f64) -> String {
     match (share * 100.0).round() {
         0.0 if share > 0.0 => "<1%".into(),
         100.0 if share < 1.0 => ">99%".into(),
+        // Adding zero turns -0 into 0.
         rounded => format!("{}%", rounded + 0.0),
     }
 }
 
-/// An estimate claims no more than two significant figures.
+/// A number rounded to two significant figures, which is all that an estimate claims.
 pub fn two_figures(number: f64) -> f64 {
     format!("{number:.1e}").parse().unwrap_or(number)
 }
@@ -54,21 +55,23 @@ pub fn about(number: f64) -> String {
     }
 }
 
-/// "a, b and c", or "a, b and 7 more" past `most`.
+/// Items in a sentence: "a, b and c", or "a, b and 7 more" past `most`.
 pub fn list(items: &[impl AsRef<str>], most: usize) -> String {
     let mut shown: Vec<String> = items
         .iter()
         .take(most)
         .map(|item| item.as_ref().to_owned())
         .collect();
-    shown.extend((items.len() > most).then(|| format!("{} more", items.len() - most)));
+    if items.len() > most {
+        shown.push(format!("{} more", items.len() - most));
+    }
     match shown.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => shown.concat(),
     }
 }
 
-/// "a -> b & c", where b and c ran at the same time.
+/// A chain of agents: "a -> b & c", where b and c ran at the same time.
 pub fn chain(stages: &[Vec<String>]) -> String {
     if stages.is_empty() {
         return "(no specialist)".into();
@@ -80,7 +83,7 @@ pub fn chain(stages: &[Vec<String>]) -> String {
         .join(" -> ")
 }
 
-/// The nearest of `known`, or all of them.
+/// A sentence that suggests the nearest of `known`, or lists them all.
 pub fn did_you_mean(word: &str, known: &[&str]) -> String {
     match similar::get_close_matches(word, known, 1, 0.6).first() {
         Some(near) => format!("Did you mean `{near}`?"),
@@ -97,20 +100,18 @@ pub fn slug(name: &str) -> String {
     // Other names would lose what tells them apart.
     if slug.is_empty() || slug.len() > 60 || !name.is_ascii() {
         slug.truncate(50);
-        slug = format!(
-            "{}-{}",
-            slug.trim_end_matches('-'),
-            &crate::files::fingerprint(name)[..8]
-        );
+        let fingerprint = crate::files::fingerprint(name);
+        slug = format!("{}-{}", slug.trim_end_matches('-'), &fingerprint[..8]);
     }
     slug.trim_start_matches('-').into()
 }
 
+/// The text with single spaces for all its white space.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// At most `most` characters.
+/// The text in at most `most` characters, ending in "..." if it was cut.
 pub fn shortened(text: &str, most: usize) -> String {
     match text.chars().nth(most) {
         Some(_) => text.chars().take(most - 3).chain("...".chars()).collect(),

@@ -70,6 +70,7 @@ pub struct ThresholdFlags {
 }
 
 impl ThresholdFlags {
+    /// The configured thresholds, with those that a flag gives replaced.
     fn over(self, configured: &Thresholds) -> Thresholds {
         Thresholds {
             min_coupling: self.min_coupling.unwrap_or(configured.min_coupling),
@@ -86,11 +87,8 @@ impl ThresholdFlags {
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
-    let audit = audit::audit(
-        &traffic,
-        config,
-        &arguments.thresholds.over(&config.thresholds),
-    )?;
+    let thresholds = arguments.thresholds.over(&config.thresholds);
+    let audit = audit::audit(&traffic, config, &thresholds)?;
     if let Some(path) = &arguments.export {
         let rows = trace::export(&traffic, path)?;
         console::note(&format!(
@@ -114,6 +112,6 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
             "audit.md",
             &context! { audit => Serde(&audit), details => arguments.details },
         ),
-    }
-    .map(|()| Status::Done)
+    }?;
+    Ok(Status::Done)
 }

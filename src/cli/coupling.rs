@@ -29,18 +29,15 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
-    let coupling = audit::coupling(
-        &traffic,
-        arguments
-            .min_coupling
-            .unwrap_or(config.thresholds.min_coupling),
-        arguments.min_share.unwrap_or(config.thresholds.min_share),
-    );
+    let configured = &config.thresholds;
+    let min_coupling = arguments.min_coupling.unwrap_or(configured.min_coupling);
+    let min_share = arguments.min_share.unwrap_or(configured.min_share);
+    let coupling = audit::coupling(&traffic, min_coupling, min_share);
     console::warn(&traffic.intake.omissions());
     if arguments.json {
-        console::json(&coupling)
+        console::json(&coupling)?;
     } else {
-        console::report(config, "coupling.md", &coupling)
+        console::report(config, "coupling.md", &coupling)?;
     }
-    .map(|()| Status::Done)
+    Ok(Status::Done)
 }

@@ -58,7 +58,7 @@ impl TraceFlags {
         self.alias.iter().cloned().chain(config.aliases()).collect()
     }
 
-    /// With no `paths`, reads those of the config.
+    /// Reads the traces at `paths`, or else those of the config, or else standard input.
     pub fn read(&self, paths: &[PathBuf], config: &Config) -> Result<Traffic> {
         let piped = [PathBuf::from("-")];
         let paths = match (paths, &config.traces[..]) {
@@ -71,12 +71,18 @@ impl TraceFlags {
             ([], configured) => configured,
             (given, _) => given,
         };
+        let options = self.over(config)?;
+        with_progress(|progress| trace::read(paths, &options, progress))
+    }
+
+    /// The configured options, with those that a flag gives replaced.
+    fn over(&self, config: &Config) -> Result<ReadOptions> {
         let configured = ReadOptions::of(config)?;
         let mut filters = std::collections::BTreeMap::<_, Vec<_>>::new();
-        self.filters
-            .iter()
-            .for_each(|(key, value)| filters.entry(key.clone()).or_default().push(value.clone()));
-        let options = ReadOptions {
+        for (key, value) in &self.filters {
+            filters.entry(key.clone()).or_default().push(value.clone());
+        }
+        Ok(ReadOptions {
             trace_key: self.trace_key.clone().or(configured.trace_key),
             agent_key: self.agent_key.clone().or(configured.agent_key),
             ts_key: self.ts_key.clone().or(configured.ts_key),
@@ -95,15 +101,16 @@ impl TraceFlags {
             until: self.until.or(configured.until),
             filters: configured.filters.into_iter().chain(filters).collect(),
             skip_bad_lines: self.skip_bad_lines || configured.skip_bad_lines,
-        };
-        with_progress(|progress| trace::read(paths, &options, progress))
+        })
     }
 }
 
+/// Shows a progress bar while `read` runs, if it takes long.
 pub fn with_progress<T>(read: impl FnOnce(trace::Progress) -> Result<T>) -> Result<T> {
     let style =
         ProgressStyle::with_template("{spinner} Reading traces {wide_bar} {bytes}/{total_bytes}")?;
-    let (bar, started) = (ProgressBar::no_length().with_style(style), Instant::now());
+    let bar = ProgressBar::no_length().with_style(style);
+    let started = Instant::now();
     let result = read(&|done, total| {
         if started.elapsed() > QUIET {
             bar.update(|state| {

@@ -11,9 +11,10 @@ use layout::topo::layout::VisualGraph;
 use serde::Serialize;
 
 const MARGIN: f64 = 8.0;
-/// Between boxes, across and down.
+/// The space between boxes, across and down.
 const GAP: Point = Point { x: 44.0, y: 14.0 };
 
+/// Boxes and arrows with their places, in pixels.
 #[derive(Serialize)]
 pub struct Diagram<N, E> {
     pub width: f64,
@@ -22,6 +23,7 @@ pub struct Diagram<N, E> {
     pub edges: Vec<Routed<E>>,
 }
 
+/// A box, with what the caller said about it.
 #[derive(Serialize)]
 pub struct Placed<N> {
     pub x: f64,
@@ -32,6 +34,7 @@ pub struct Placed<N> {
     pub about: N,
 }
 
+/// An arrow, with what the caller said about it.
 #[derive(Serialize)]
 pub struct Routed<E> {
     /// An SVG path, from the tail to the head.
@@ -41,9 +44,32 @@ pub struct Routed<E> {
     pub about: E,
 }
 
-/// Each arrow's index, with the points between its two boxes that it must pass, from left to right.
+/// A box, by its top left and bottom right corners.
+#[derive(Clone, Copy)]
+struct Rectangle {
+    start: Point,
+    end: Point,
+}
+
+impl Rectangle {
+    fn middle_of_left(self) -> Point {
+        Point::new(self.start.x, (self.start.y + self.end.y) / 2.0)
+    }
+
+    fn middle_of_right(self) -> Point {
+        Point::new(self.end.x, (self.start.y + self.end.y) / 2.0)
+    }
+}
+
+/// The points between its two boxes that an edge must pass.
+struct Waypoints {
+    edge: usize,
+    points: Vec<Point>,
+}
+
+/// Takes the place of the library's renderer, and keeps only the way of each arrow.
 #[derive(Default)]
-struct Arrows(Vec<(usize, Vec<Point>)>);
+struct Arrows(Vec<Waypoints>);
 
 impl RenderBackend for Arrows {
     fn draw_arrow(
@@ -55,17 +81,11 @@ impl RenderBackend for Arrows {
         index: Option<String>,
         _: &str,
     ) {
-        let between = path
-            .iter()
-            .take(path.len() - 1)
-            .skip(1)
-            .map(|(_, point)| *point)
-            .collect();
-        self.0.extend(
-            index
-                .and_then(|index| index.parse().ok())
-                .map(|index| (index, between)),
-        );
+        if let Some(edge) = index.and_then(|index| index.parse().ok()) {
+            let between = path.iter().take(path.len() - 1).skip(1);
+            let points = between.map(|(_, point)| *point).collect();
+            self.0.push(Waypoints { edge, points });
+        }
     }
 
     fn draw_rect(
@@ -86,175 +106,193 @@ impl RenderBackend for Arrows {
     }
 }
 
-/// From left to right. A node comes with its width and height, and an edge with the indexes of its two nodes.
+/// Lays a graph out from left to right.
+///
+/// A node comes with its width and height, and an edge with the indexes of its two nodes.
 /// Nodes without an edge fill rows of `width` below the others.
 pub fn lay_out<N, E: Clone>(
     nodes: Vec<(N, [usize; 2])>,
     edges: Vec<(E, [usize; 2])>,
     width: f64,
 ) -> Diagram<N, E> {
-    let mut graph = VisualGraph::new(Orientation::LeftToRight);
-    let mut add = |[width, height]: [usize; 2]| {
-        let size = Point::new(width as f64, height as f64);
-        let mut element = Element::create(
-            ShapeKind::new_box(""),
-            StyleAttr::simple(),
-            Orientation::LeftToRight,
-            size,
-        );
-        element.pos = Position::new(Point::zero(), size, Point::zero(), GAP);
-        graph.add_node(element)
-    };
-    let has_edge = |node: &usize| edges.iter().any(|(_, ends)| ends.contains(node));
-    let handles: BTreeMap<_, _> = (0..nodes.len())
-        .filter(has_edge)
-        .map(|node| (node, add(nodes[node].1)))
-        .collect();
-    for (index, (_, [from, to])) in edges.iter().enumerate() {
-        graph.add_edge(
-            Arrow::simple_with_properties("", index.to_string()),
-            handles[from],
-            handles[to],
-        );
-    }
-    let mut arrows = Arrows::default();
-    if !handles.is_empty() {
-        graph.do_it(false, false, false, &mut arrows);
-    }
-    let linked: BTreeMap<_, _> = handles
+    let sizes: Vec<Point> = nodes
         .iter()
-        .map(|(node, handle)| (*node, graph.pos(*handle).bbox(false)))
+        .map(|&(_, [width, height])| Point::new(width as f64, height as f64))
         .collect();
-    let lowest_arrow = arrows
-        .0
-        .iter()
-        .flat_map(|(_, points)| points)
-        .map(|point| point.y)
-        .fold(0.0, f64::max);
-    let boxes = with_rows(
-        &linked,
-        lowest_arrow,
-        nodes.iter().map(|(_, size)| *size),
-        width,
-    );
-    let points = || {
-        boxes.iter().flat_map(|(a, b)| [*a, *b]).chain(
-            arrows
-                .0
-                .iter()
-                .flat_map(|(.., points)| points.iter().copied()),
-        )
-    };
-    let corner = |pick: fn(f64, f64) -> f64| {
-        points()
-            .reduce(|a, b| Point::new(pick(a.x, b.x), pick(a.y, b.y)))
-            .unwrap_or(Point::zero())
-    };
-    let origin = corner(f64::min).sub(Point::splat(MARGIN));
-    let at = |point: Point| [(point.x - origin.x).round(), (point.y - origin.y).round()];
-    let place = |((about, _), (start, end)): ((N, _), &(Point, Point))| {
-        let ([x, y], size) = (at(*start), end.sub(*start));
-        Placed {
+    let ends: Vec<[usize; 2]> = edges.iter().map(|(_, ends)| *ends).collect();
+    let linked = Linked::of(&sizes, &ends);
+    let boxes = linked.with_rows(&sizes, width);
+
+    let corners = boxes.iter().flat_map(|area| [area.start, area.end]);
+    let bounds = bounds(corners.chain(linked.waypoints()));
+    let origin = bounds.start.sub(Point::splat(MARGIN));
+    let pixel = |point: Point| [(point.x - origin.x).round(), (point.y - origin.y).round()];
+
+    let mut placed = Vec::new();
+    for ((about, _), area) in nodes.into_iter().zip(&boxes) {
+        let [x, y] = pixel(area.start);
+        let size = area.end.sub(area.start);
+        placed.push(Placed {
             x,
             y,
             width: size.x.round(),
             height: size.y.round(),
             about,
-        }
-    };
-    // The library's own curves leave a box on any side, and cross its neighbours in a tall column.
-    let route = |(index, between): &(usize, Vec<Point>)| {
-        let (about, [tail, head]) = (&edges[*index].0, edges[*index].1.map(|node| boxes[node]));
-        let goes_right = tail.0.x < head.0.x;
-        let side = |(start, end): (Point, Point), is_right: bool| {
-            Point::new(
-                if is_right { end.x } else { start.x },
-                (start.y + end.y) / 2.0,
-            )
-        };
-        // It runs level through each column that it passes, in the gap that the library left for it.
-        let across = |point: &Point| {
-            let column = linked
-                .values()
-                .filter(|(start, end)| (start.x..end.x).contains(&point.x));
-            let [left, right] = column.fold([point.x; 2], |[left, right], (start, end)| {
-                [left.min(start.x), right.max(end.x)]
-            });
-            [Point::new(left, point.y), Point::new(right, point.y)]
-        };
-        let mut stops: Vec<_> = between
-            .iter()
-            .flat_map(across)
-            .chain([side(tail, goes_right), side(head, !goes_right)])
-            .map(at)
-            .collect();
-        stops.sort_by(|a, b| {
-            if goes_right {
-                a[0].total_cmp(&b[0])
-            } else {
-                b[0].total_cmp(&a[0])
-            }
         });
-        let curve = |two: &[[f64; 2]]| {
-            format!(
-                "C{x} {} {x} {y} {} {y}",
-                two[0][1],
-                two[1][0],
-                x = (two[0][0] + two[1][0]) / 2.0,
-                y = two[1][1]
-            )
-        };
-        let middle = [0, 1]
-            .map(|axis| (stops[(stops.len() - 1) / 2][axis] + stops[stops.len() / 2][axis]) / 2.0);
-        Routed {
-            path: format!(
-                "M{} {}{}",
-                stops[0][0],
-                stops[0][1],
-                stops.windows(2).map(curve).collect::<String>()
-            ),
-            middle,
+    }
+    let mut routed = Vec::new();
+    for arrow in &linked.arrows {
+        let (about, [tail, head]) = &edges[arrow.edge];
+        let stops = linked.stops(boxes[*tail], boxes[*head], &arrow.points, pixel);
+        routed.push(Routed {
+            path: svg_path(&stops),
+            middle: middle(&stops),
             about: about.clone(),
-        }
-    };
-    let [width, height] = at(corner(f64::max).add(Point::splat(MARGIN)));
+        });
+    }
+    let [width, height] = pixel(bounds.end.add(Point::splat(MARGIN)));
     Diagram {
         width,
         height,
-        nodes: nodes.into_iter().zip(&boxes).map(place).collect(),
-        edges: arrows.0.iter().map(route).collect(),
+        nodes: placed,
+        edges: routed,
     }
 }
 
-/// The library would put them all in one column, far taller than a screen.
-fn with_rows(
-    linked: &BTreeMap<usize, (Point, Point)>,
-    below: f64,
-    sizes: impl Iterator<Item = [usize; 2]>,
-    width: f64,
-) -> Vec<(Point, Point)> {
-    let left = linked
-        .values()
-        .map(|(start, _)| start.x)
-        .reduce(f64::min)
-        .unwrap_or(0.0);
-    let mut bottom = linked
-        .values()
-        .map(|(_, end)| end.y + GAP.y)
-        .fold(below, f64::max);
-    let mut next = Point::new(left, bottom + GAP.y);
-    let mut in_row = |[own_width, height]: [usize; 2]| {
-        if next.x > left && next.x + own_width as f64 > left + width {
-            next = Point::new(left, bottom + GAP.y);
+/// The library's layout of the nodes that have an edge.
+struct Linked {
+    boxes: BTreeMap<usize, Rectangle>,
+    arrows: Vec<Waypoints>,
+}
+
+impl Linked {
+    fn of(sizes: &[Point], edges: &[[usize; 2]]) -> Self {
+        let mut graph = VisualGraph::new(Orientation::LeftToRight);
+        let mut handles = BTreeMap::new();
+        for (node, size) in sizes.iter().enumerate() {
+            if edges.iter().any(|ends| ends.contains(&node)) {
+                handles.insert(node, graph.add_node(element(*size)));
+            }
         }
-        let (start, end) = (next, next.add(Point::new(own_width as f64, height as f64)));
-        (next.x, bottom) = (end.x + GAP.y, bottom.max(end.y));
-        (start, end)
-    };
-    sizes
-        .enumerate()
-        .map(|(node, size)| linked.get(&node).copied().unwrap_or_else(|| in_row(size)))
-        .collect()
+        for (index, [from, to]) in edges.iter().enumerate() {
+            let arrow = Arrow::simple_with_properties("", index.to_string());
+            graph.add_edge(arrow, handles[from], handles[to]);
+        }
+        let mut arrows = Arrows::default();
+        if !handles.is_empty() {
+            graph.do_it(false, false, false, &mut arrows);
+        }
+        let mut boxes = BTreeMap::new();
+        for (node, handle) in handles {
+            let (start, end) = graph.pos(handle).bbox(false);
+            boxes.insert(node, Rectangle { start, end });
+        }
+        Linked {
+            boxes,
+            arrows: arrows.0,
+        }
+    }
+
+    fn waypoints(&self) -> impl Iterator<Item = Point> {
+        self.arrows.iter().flat_map(|arrow| &arrow.points).copied()
+    }
+
+    /// A box for every node. Those without an edge fill rows: the library would make one tall column of them.
+    fn with_rows(&self, sizes: &[Point], width: f64) -> Vec<Rectangle> {
+        let left = bounds(self.boxes.values().map(|area| area.start)).start.x;
+        let below_boxes = self.boxes.values().map(|area| area.end.y + GAP.y);
+        let below_arrows = self.waypoints().map(|point| point.y);
+        let mut bottom = below_boxes.chain(below_arrows).fold(0.0, f64::max);
+        let mut next = Point::new(left, bottom + GAP.y);
+        let mut boxes = Vec::new();
+        for (node, size) in sizes.iter().enumerate() {
+            if let Some(area) = self.boxes.get(&node) {
+                boxes.push(*area);
+                continue;
+            }
+            if next.x > left && next.x + size.x > left + width {
+                next = Point::new(left, bottom + GAP.y);
+            }
+            let end = next.add(*size);
+            boxes.push(Rectangle { start: next, end });
+            next.x = end.x + GAP.y;
+            bottom = bottom.max(end.y);
+        }
+        boxes
+    }
+
+    /// The pixels that an arrow passes, from its tail to its head.
+    ///
+    /// The library's own curves leave a box on any side, and cross its neighbours in a tall column.
+    fn stops(
+        &self,
+        tail: Rectangle,
+        head: Rectangle,
+        waypoints: &[Point],
+        pixel: impl Fn(Point) -> [f64; 2],
+    ) -> Vec<[f64; 2]> {
+        let crossings = waypoints
+            .iter()
+            .flat_map(|point| self.across_column(*point));
+        let mut stops: Vec<_> = crossings.map(&pixel).collect();
+        if tail.start.x < head.start.x {
+            stops.extend([tail.middle_of_right(), head.middle_of_left()].map(pixel));
+            stops.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        } else {
+            stops.extend([tail.middle_of_left(), head.middle_of_right()].map(pixel));
+            stops.sort_by(|a, b| b[0].total_cmp(&a[0]));
+        }
+        stops
+    }
+
+    /// The ends of a level line through a column of boxes, in the gap that the library left at `point`.
+    fn across_column(&self, point: Point) -> [Point; 2] {
+        let mut left = point;
+        let mut right = point;
+        for area in self.boxes.values() {
+            if (area.start.x..area.end.x).contains(&point.x) {
+                left.x = left.x.min(area.start.x);
+                right.x = right.x.max(area.end.x);
+            }
+        }
+        [left, right]
+    }
+}
+
+fn element(size: Point) -> Element {
+    let shape = ShapeKind::new_box("");
+    let mut element = Element::create(shape, StyleAttr::simple(), Orientation::LeftToRight, size);
+    element.pos = Position::new(Point::zero(), size, Point::zero(), GAP);
+    element
+}
+
+/// The smallest rectangle that holds the points.
+fn bounds(mut points: impl Iterator<Item = Point>) -> Rectangle {
+    let mut start = points.next().unwrap_or(Point::zero());
+    let mut end = start;
+    for point in points {
+        start = Point::new(start.x.min(point.x), start.y.min(point.y));
+        end = Point::new(end.x.max(point.x), end.y.max(point.y));
+    }
+    Rectangle { start, end }
+}
+
+/// Curves that are level at each stop.
+fn svg_path(stops: &[[f64; 2]]) -> String {
+    let [x, y] = stops[0];
+    let mut path = format!("M{x} {y}");
+    for [[from_x, from_y], [x, y]] in stops.array_windows() {
+        let bend = (from_x + x) / 2.0;
+        path += &format!("C{bend} {from_y} {bend} {y} {x} {y}");
+    }
+    path
+}
+
+/// The middle stop, or the point halfway between the middle two.
+fn middle(stops: &[[f64; 2]]) -> [f64; 2] {
+    let [left_x, left_y] = stops[(stops.len() - 1) / 2];
+    let [right_x, right_y] = stops[stops.len() / 2];
+    [(left_x + right_x) / 2.0, (left_y + right_y) / 2.0]
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Fills the templates. Reports are written once, as Markdown; a terminal gets that Markdown laid out.
 
 pub mod diagram;
+mod filters;
 mod terminal;
 
 use std::path::Path;
@@ -8,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, Value};
+use minijinja::{AutoEscape, Environment};
 use serde::Serialize;
 pub use terminal::{Screen, for_terminal};
 
@@ -58,12 +59,14 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "parts/verdicts.md",
 ];
 
+/// The built-in templates, and the user's own copies of them.
 pub struct Templates(Environment<'static>);
 
 impl Templates {
     /// A file in `overrides` replaces the template of the same name.
     pub fn new(overrides: &Path) -> Result<Self> {
-        let (mut environment, users) = (environment()?, minijinja::path_loader(overrides));
+        let mut environment = environment()?;
+        let users = minijinja::path_loader(overrides);
         let built_in = |name: &str| {
             TEMPLATES
                 .iter()
@@ -74,21 +77,19 @@ impl Templates {
         Ok(Templates(environment))
     }
 
-    /// Every value that a `.md` or `.html` template prints is escaped, unless a filter has made markup of it.
+    /// Fills a template. Every value that a `.md` or `.html` template prints is escaped, unless a filter has made markup of it.
     pub fn render(&self, template: &str, data: &impl Serialize) -> Result<String> {
         let text = self
             .0
             .get_template(template)
             .and_then(|template| template.render(Serde(data)));
-        text.map(|text| {
-            if template.ends_with(".md") {
-                tidy(&text)
-            } else {
-                text
-            }
-        })
-        .with_context(|| {
+        let text = text.with_context(|| {
             format!("cannot fill the template {template}; correct or delete your copy of it")
+        })?;
+        Ok(if template.ends_with(".md") {
+            tidy(&text)
+        } else {
+            text
         })
     }
 }
@@ -111,82 +112,21 @@ fn environment() -> Result<Environment<'static>> {
         AutoEscape::Custom(_) if value.is_safe() => Ok(write!(out, "{value}")?),
         AutoEscape::Custom(_) => {
             let text = value.to_string();
-            Ok(write!(
-                out,
-                "{}{}",
-                if text.starts_with(' ') { " " } else { "" },
-                escape::markdown(&text)
-            )?)
+            // Escaping drops leading spaces, and a value may start with one to stand apart.
+            let space = if text.starts_with(' ') { " " } else { "" };
+            Ok(write!(out, "{space}{}", escape::markdown(&text))?)
         }
         AutoEscape::Html if !value.is_safe() => {
             minijinja::escape_formatter(out, state, &escape::terminal(&value.to_string()).into())
         }
         _ => minijinja::escape_formatter(out, state, value),
     });
-    let or_unknown =
-        |show: fn(f64) -> String| move |number: Option<f64>| number.map_or("unknown".into(), show);
-    environment.add_filter("percent", or_unknown(words::percent));
-    environment.add_filter("about", or_unknown(words::about));
-    environment.add_filter(
-        "thousands",
-        or_unknown(|number| words::thousands(number.round() as u64)),
-    );
-    environment.add_filter("fixed", |number: Option<f64>, digits: usize| {
-        number.map_or("unknown".into(), |number| format!("{number:.digits$}"))
-    });
-    environment.add_filter(
-        "amount",
-        or_unknown(|number| {
-            if number < 100.0 {
-                words::about(number)
-            } else {
-                words::thousands(number.round() as u64)
-            }
-        }),
-    );
-    environment.add_filter(
-        "change",
-        |before: Option<f64>, after: Option<f64>| match before.zip(after) {
-            Some((before, after)) if before > 0.0 => {
-                format!("{:+.0}%", ((after / before - 1.0) * 100.0).round() + 0.0)
-            }
-            _ => String::new(),
-        },
-    );
-    environment.add_filter("shortened", |text: &str, most: usize| {
-        words::shortened(text, most.max(4))
-    });
     environment.add_global("stand_in_warning", words::STAND_IN);
-    environment.add_filter("counted", |number: u64, noun: &str| {
-        words::count(number, noun)
-    });
-    environment.add_filter("listed", |items: Vec<String>, most: Option<usize>| {
-        words::list(&items, most.unwrap_or(8))
-    });
-    environment.add_filter("chain", |stages: Vec<Vec<String>>| words::chain(&stages));
-    environment.add_filter("shell", |word: &str| escape::shell(word));
-    environment.add_filter("toml", |value: Value| {
-        toml::Value::try_from(value)
-            .map(|value| value.to_string())
-            .unwrap_or_default()
-    });
-    environment.add_filter("code", |text: &str| {
-        let (text, fence) = (escape::terminal(text), escape::fence(text, 1));
-        let space = if fence.len() > 1 { " " } else { "" };
-        Value::from_safe_string(format!("{fence}{space}{text}{space}{fence}"))
-    });
-    environment.add_filter("block", |text: &str, language: Option<&str>| {
-        let fence = escape::fence(text, 3);
-        Value::from_safe_string(format!(
-            "{fence}{}\n{}\n{fence}",
-            language.unwrap_or_default(),
-            escape::terminal_lines(text)
-        ))
-    });
+    filters::add_to(&mut environment);
     Ok(environment)
 }
 
-/// Templates leave runs of blank lines where a section is skipped.
+/// The text without the runs of blank lines that a template leaves where a section is skipped.
 fn tidy(text: &str) -> String {
     let mut tidied = String::with_capacity(text.len());
     for line in text.trim().lines() {

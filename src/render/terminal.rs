@@ -6,6 +6,7 @@ use comfy_table::{
 use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TagEnd};
 use textwrap::core::display_width;
 
+/// What the terminal can show.
 #[derive(Clone, Copy)]
 pub struct Screen {
     pub width: usize,
@@ -18,18 +19,22 @@ const PLAIN: &str = "\x1b[0m";
 /// Stands for a space inside a command, which must not wrap.
 const UNBROKEN: char = '\u{a0}';
 
+/// The state of a walk over Markdown events.
 #[derive(Default)]
 struct Layout {
     out: String,
+    /// The text of the open block or cell.
     text: String,
     /// For each open list, its next number.
     lists: Vec<Option<u64>>,
+    /// The bullet or number that the next line starts with.
     marker: String,
     rows: Vec<Vec<String>>,
-    /// Set inside a table.
+    /// The alignment of each column, while a table is open.
     alignments: Option<Vec<Alignment>>,
 }
 
+/// Markdown as wrapped text and aligned tables.
 pub fn for_terminal(markdown: &str, screen: Screen) -> String {
     let mut layout = Layout::default();
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
@@ -50,15 +55,7 @@ impl Layout {
         match event {
             Event::Text(text) => self.text.push_str(&text),
             Event::Code(code) if self.alignments.is_some() => self.text.push_str(&code),
-            Event::Code(code) => {
-                let [open, close] = if screen.styled {
-                    [CODE, PLAIN]
-                } else {
-                    ["`"; 2]
-                };
-                self.text
-                    .extend([open, &code.replace(' ', &UNBROKEN.to_string()), close])
-            }
+            Event::Code(code) => self.add_code(&code, screen),
             Event::SoftBreak => self.text.push(' '),
             Event::Start(Tag::Strong | Tag::Heading { .. }) => self.text.push_str(style(BOLD)),
             Event::End(TagEnd::Strong) => self.text.push_str(style(PLAIN)),
@@ -75,14 +72,7 @@ impl Layout {
                 self.flush(screen);
                 self.lists.push(first);
             }
-            Event::Start(Tag::Item) => {
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(Option::as_mut)
-                    .map(|next| std::mem::replace(next, *next + 1));
-                self.marker = number.map_or("-".into(), |number| format!("{number}."));
-            }
+            Event::Start(Tag::Item) => self.start_item(),
             Event::End(TagEnd::Item) | Event::Start(Tag::CodeBlock(_)) => self.flush(screen),
             Event::End(TagEnd::List(_)) => {
                 self.lists.pop();
@@ -90,51 +80,62 @@ impl Layout {
             }
             Event::End(TagEnd::CodeBlock) => {
                 let code = std::mem::take(&mut self.text);
-                self.out.push_str(&textwrap::indent(
-                    &code,
-                    &" ".repeat(2 + 3 * self.lists.len()),
-                ));
+                let indent = " ".repeat(2 + 3 * self.lists.len());
+                self.out.push_str(&textwrap::indent(&code, &indent));
                 self.end_block();
             }
             Event::Start(Tag::Table(alignments)) => self.alignments = Some(alignments),
             Event::Start(Tag::TableHead | Tag::TableRow) => self.rows.push(Vec::new()),
-            Event::End(TagEnd::TableCell) => self
-                .rows
-                .last_mut()
-                .into_iter()
-                .for_each(|row| row.push(std::mem::take(&mut self.text))),
+            Event::End(TagEnd::TableCell) => {
+                if let Some(row) = self.rows.last_mut() {
+                    row.push(std::mem::take(&mut self.text));
+                }
+            }
             Event::End(TagEnd::Table) => {
-                let table = table(
-                    std::mem::take(&mut self.rows),
-                    &self.alignments.take().unwrap_or_default(),
-                    screen.width,
-                );
-                self.out.push_str(&table);
+                let rows = std::mem::take(&mut self.rows);
+                let alignments = self.alignments.take().unwrap_or_default();
+                self.out.push_str(&table(rows, &alignments, screen.width));
                 self.out.push_str("\n\n");
             }
             _ => {}
         }
     }
 
+    fn add_code(&mut self, code: &str, screen: Screen) {
+        let [open, close] = if screen.styled {
+            [CODE, PLAIN]
+        } else {
+            ["`"; 2]
+        };
+        self.text.extend([open, &unbroken(code), close]);
+    }
+
+    fn start_item(&mut self) {
+        if let Some(Some(number)) = self.lists.last_mut() {
+            self.marker = format!("{number}.");
+            *number += 1;
+        } else {
+            self.marker = "-".into();
+        }
+    }
+
+    /// Wraps the open text, and writes it out.
     fn flush(&mut self, screen: Screen) {
         if self.text.is_empty() {
             return;
         }
         let indent = " ".repeat(3 * self.lists.len());
-        let first = format!(
-            "{:>width$}",
-            format!("{} ", std::mem::take(&mut self.marker)),
-            width = indent.len()
-        );
+        let marker = std::mem::take(&mut self.marker);
+        let first_indent = match indent.len() {
+            0 => String::new(),
+            width => format!("{:>width$}", marker + " "),
+        };
         let options = textwrap::Options::new(screen.width)
             .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let options = options
-            .initial_indent(if indent.is_empty() { "" } else { &first })
+            .initial_indent(&first_indent)
             .subsequent_indent(&indent);
-        self.out.push_str(
-            &textwrap::fill(&std::mem::take(&mut self.text), options).replace(UNBROKEN, " "),
-        );
+        let text = std::mem::take(&mut self.text);
+        self.out.push_str(&wrapped(&text, options));
         self.out.push('\n');
     }
 
@@ -143,6 +144,16 @@ impl Layout {
             self.out.push('\n');
         }
     }
+}
+
+/// The text with spaces at which `wrapped` does not break.
+fn unbroken(text: &str) -> String {
+    text.replace(' ', &UNBROKEN.to_string())
+}
+
+fn wrapped(text: &str, options: textwrap::Options) -> String {
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options).replace(UNBROKEN, " ")
 }
 
 fn table(rows: Vec<Vec<String>>, alignments: &[Alignment], width: usize) -> String {
@@ -183,29 +194,20 @@ fn table(rows: Vec<Vec<String>>, alignments: &[Alignment], width: usize) -> Stri
 
 /// A table whose columns could fit only by breaking names, as a paragraph for each row.
 fn records(rows: &[Vec<String>], width: usize) -> String {
-    let record = |row: &Vec<String>| {
-        let cells = rows[0]
-            .iter()
-            .zip(row)
-            .skip(1)
-            .filter(|(_, cell)| !cell.is_empty());
-        let labelled: Vec<_> = cells
-            .map(|(title, cell)| {
-                format!(
-                    "{}: {cell}",
-                    title.to_lowercase().replace(' ', &UNBROKEN.to_string())
-                )
-            })
-            .collect();
+    let titles = &rows[0];
+    let mut records = Vec::new();
+    for row in &rows[1..] {
+        let mut labelled = Vec::new();
+        for (title, cell) in titles.iter().zip(row).skip(1) {
+            if !cell.is_empty() {
+                labelled.push(format!("{}: {cell}", unbroken(&title.to_lowercase())));
+            }
+        }
         let options = textwrap::Options::new(width)
             .initial_indent("  ")
-            .subsequent_indent("  ")
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        format!(
-            "{}\n{}",
-            row[0],
-            textwrap::fill(&labelled.join("; "), options).replace(UNBROKEN, " ")
-        )
-    };
-    rows[1..].iter().map(record).collect::<Vec<_>>().join("\n")
+            .subsequent_indent("  ");
+        let details = wrapped(&labelled.join("; "), options);
+        records.push(format!("{}\n{details}", row[0]));
+    }
+    records.join("\n")
 }
