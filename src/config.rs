@@ -120,7 +120,7 @@ pub struct AgentConfig {
     pub reason: Option<String>,
 }
 
-/// `manual` is the page that lists its keys.
+/// Reads a TOML file. `manual` is the page that lists its keys.
 pub fn read_toml<T: DeserializeOwned>(path: &Path, manual: &str) -> Result<T> {
     let text = files::read_text(path)?;
     toml::from_str(&text).map_err(|error| {
@@ -158,95 +158,77 @@ impl Config {
     pub fn load(root: &Path) -> Result<Self> {
         let path = root.join(FILE_NAME);
         let config: Config = read_toml(&path, "configuration.md")?;
-        let is_amount = |number: f64| number.is_finite() && number >= 0.0;
-        for (model, price) in &config.prices {
-            if ![price.input, price.output]
-                .into_iter()
-                .chain(price.cached)
-                .all(is_amount)
-            {
-                bail!(
-                    "{}: a price of {model} is not a number from 0 up. Give dollars per million tokens",
-                    path.display()
-                );
-            }
-        }
-        let Thresholds {
-            min_coupling,
-            min_share,
-            min_parallel,
-            min_lift,
-            ..
-        } = config.thresholds;
-        if ![min_coupling, min_share, min_parallel]
-            .iter()
-            .all(|share| (0.0..=1.0).contains(share))
-            || !is_amount(min_lift)
-        {
-            bail!(
-                "{}: under [thresholds], a share is a number from 0 to 1, and min_lift one from 0 up",
-                path.display()
-            );
-        }
-        if let Some(name) = config
-            .variants
-            .keys()
-            .find(|name| !files::is_safe_name(name))
-        {
-            bail!(
-                "{}: the variant {} cannot name a folder. Use letters, digits, _ and -",
-                path.display(),
-                toml_key(name)
-            );
-        }
-        for (name, agent) in &config.agents {
-            match (
-                agent.verdict,
-                agent
-                    .reason
-                    .as_ref()
-                    .filter(|reason| !reason.trim().is_empty()),
-            ) {
-                (Some(Verdict::Main), _) => bail!(
-                    "{}: [agents.{}] cannot have the verdict main. Set `entry` at the top instead",
-                    path.display(),
-                    toml_key(name)
-                ),
-                (Some(_), None) => bail!(
-                    "{}: [agents.{}] overrules the verdict without a reason. Add reason = \"...\"",
-                    path.display(),
-                    toml_key(name)
-                ),
-                _ => {}
-            }
+        if let Some(fault) = config.fault() {
+            bail!("{}: {fault}", path.display());
         }
         Ok(config.placed_in(root))
     }
 
+    /// The first setting that is well-formed and yet cannot be used, with the way out.
+    fn fault(&self) -> Option<String> {
+        let is_amount = |number: f64| number.is_finite() && number >= 0.0;
+        for (model, price) in &self.prices {
+            let amounts = [price.input, price.output, price.cached.unwrap_or_default()];
+            if !amounts.into_iter().all(is_amount) {
+                return Some(format!(
+                    "a price of {model} is not a number from 0 up. Give dollars per million tokens"
+                ));
+            }
+        }
+        let limits = &self.thresholds;
+        let shares = [limits.min_coupling, limits.min_share, limits.min_parallel];
+        let are_shares = shares.iter().all(|share| (0.0..=1.0).contains(share));
+        if !are_shares || !is_amount(limits.min_lift) {
+            return Some(
+                "under [thresholds], a share is a number from 0 to 1, and min_lift one from 0 up"
+                    .into(),
+            );
+        }
+        if let Some(name) = self.variants.keys().find(|name| !files::is_safe_name(name)) {
+            let name = toml_key(name);
+            return Some(format!(
+                "the variant {name} cannot name a folder. Use letters, digits, _ and -"
+            ));
+        }
+        for (name, agent) in &self.agents {
+            let table = format!("[agents.{}]", toml_key(name));
+            let reason = agent.reason.as_deref().unwrap_or_default();
+            if agent.verdict == Some(Verdict::Main) {
+                return Some(format!(
+                    "{table} cannot have the verdict main. Set `entry` at the top instead"
+                ));
+            }
+            if agent.verdict.is_some() && reason.trim().is_empty() {
+                return Some(format!(
+                    "{table} overrules the verdict without a reason. Add reason = \"...\""
+                ));
+            }
+        }
+        None
+    }
+
+    /// The config with its paths made relative to `root`.
     pub fn placed_in(mut self, root: &Path) -> Self {
         for (path, default) in [(&mut self.runs, "runs"), (&mut self.templates, "templates")] {
-            *path = root.join(if path.as_os_str().is_empty() {
-                Path::new(OWN_FOLDER).join(default)
-            } else {
-                path.clone()
-            });
+            if path.as_os_str().is_empty() {
+                *path = Path::new(OWN_FOLDER).join(default);
+            }
+            *path = root.join(&*path);
         }
         let prompts = self
             .agents
             .values_mut()
             .filter_map(|agent| agent.prompt.as_mut());
-        self.traces
-            .iter_mut()
-            .chain(&mut self.tasks)
-            .chain(prompts)
-            .for_each(|path| *path = root.join(&*path));
+        for path in self.traces.iter_mut().chain(&mut self.tasks).chain(prompts) {
+            *path = root.join(&*path);
+        }
         Config {
             root: root.into(),
             ..self
         }
     }
 
-    /// From the project's folder, if it lies there.
+    /// A path from the project's folder, if it lies there.
     pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.root).unwrap_or(path)
     }
@@ -257,43 +239,36 @@ impl Config {
     }
 
     pub fn variant(&self, name: &str) -> Result<&Variant> {
-        let known: Vec<_> = self.variants.keys().map(String::as_str).collect();
-        let variant = self.variants.get(name).with_context(|| match known.is_empty() {
-            true => format!(
-                "no variant is declared. Add [variants.{}] to {FILE_NAME}; `onefold init` writes one",
-                toml_key(name)
-            ),
-            false => format!("{FILE_NAME} has no [variants.{}]. {}", toml_key(name), words::did_you_mean(name, &known)),
-        })?;
-        if variant.command.is_empty() == variant.system.is_none() {
-            bail!(
-                "[variants.{}] in {FILE_NAME} needs `command` or `system`, and not both",
-                toml_key(name)
-            );
+        let table = format!("[variants.{}]", toml_key(name));
+        if self.variants.is_empty() {
+            bail!("no variant is declared. Add {table} to {FILE_NAME}; `onefold init` writes one");
         }
-        let foreign = match variant.system {
-            Some(_) => [
-                ("serve", &variant.serve),
-                ("setup", &variant.setup),
-                ("teardown", &variant.teardown),
-            ]
-            .to_vec(),
-            None => [
-                ("approve", &variant.approve),
-                ("hide_skills", &variant.hide_skills),
-            ]
-            .to_vec(),
-        };
-        if let Some((key, _)) = foreign.iter().find(|(_, value)| !value.is_empty()) {
-            let kind = if variant.system.is_some() {
-                "system"
-            } else {
-                "command"
-            };
+        let Some(variant) = self.variants.get(name) else {
+            let known: Vec<_> = self.variants.keys().map(String::as_str).collect();
             bail!(
-                "`{key}` does nothing for [variants.{}], which is a {kind}. Take it out",
-                toml_key(name)
+                "{FILE_NAME} has no {table}. {}",
+                words::did_you_mean(name, &known)
             );
+        };
+        if variant.command.is_empty() == variant.system.is_none() {
+            bail!("{table} in {FILE_NAME} needs `command` or `system`, and not both");
+        }
+        let kind = if variant.system.is_some() {
+            "system"
+        } else {
+            "command"
+        };
+        let keys_of_one_kind = [
+            ("serve", "command", &variant.serve),
+            ("setup", "command", &variant.setup),
+            ("teardown", "command", &variant.teardown),
+            ("approve", "system", &variant.approve),
+            ("hide_skills", "system", &variant.hide_skills),
+        ];
+        for (key, meant_for, value) in keys_of_one_kind {
+            if meant_for != kind && !value.is_empty() {
+                bail!("`{key}` does nothing for {table}, which is a {kind}. Take it out");
+            }
         }
         Ok(variant)
     }
@@ -301,7 +276,8 @@ impl Config {
     pub fn require_sandbox(&self) -> Result<()> {
         if !self.sandboxed {
             bail!(
-                "no command runs until {FILE_NAME} says `sandboxed = true`, and --yes does not answer that. Tasks make real writes: check that no variant can reach production, then set it"
+                "no command runs until {FILE_NAME} says `sandboxed = true`, and --yes does not answer that. \
+                 Tasks make real writes: check that no variant can reach production, then set it"
             );
         }
         Ok(())

@@ -8,7 +8,7 @@ use crate::change::Change;
 use crate::config::{BASELINE, Config};
 use crate::eval::compare::Outcome;
 use crate::files;
-use crate::plan::{self, Decision, Plan, Project, Signature, Step};
+use crate::plan::{self, ChangeState, Decision, Plan, Project, Signature, Step};
 use crate::runner::{Observer, Options, Side, Stop, Suite};
 use crate::trial::{Attempt, Ending, attempt, make_variant};
 use crate::words::{count, list, percent};
@@ -35,11 +35,9 @@ const FILES: &[(&str, &[u8])] = example![
     "prompts/incidents.md",
 ];
 const STAND_IN_KEYS: &str = "api = \"stand-in\"\nscript = \"stand-in.toml\"\n";
-/// The faulty change: the first fold of this agent drops this rule from its skill.
-const SLIP: (&str, &str) = (
-    "membership",
-    "Never cancel a plan that has an unpaid balance.\n",
-);
+/// The agent whose first fold is faulty, and the rule that it drops from the skill.
+const SLIP_AGENT: &str = "membership";
+const SLIP_RULE: &str = "Never cancel a plan that has an unpaid balance.\n";
 const SLIP_FOUND: &str = "the skill lacks the rule on unpaid balances";
 
 pub struct Demo<'a> {
@@ -54,133 +52,115 @@ impl Demo<'_> {
     /// Returns the finished plan, or why it stopped. The folder is then an ordinary project.
     pub fn run(&self) -> Result<Result<Plan, Stop>> {
         self.unpack()?;
-        let (mut config, mut has_slipped) = (Config::load(self.folder)?, false);
-        let sign = |why: &str| Signature {
-            who: "onefold demo".into(),
-            when: crate::time::now(),
-            why: Some(why.into()).filter(|why: &String| !why.is_empty()),
-        };
         loop {
+            let config = Config::load(self.folder)?;
             let mut project = Project::open(&config, &|_, _| {})?;
             let plan = Plan::of(&project)?;
             plan::write(&plan, &config, false)?;
+            let mut stop = None;
             match &plan.step {
-                Step::AgreeVerdicts => {
-                    let audit = project.require_audit()?;
-                    let verdicts: Vec<_> = audit
-                        .agents
-                        .iter()
-                        .filter(|agent| !agent.is_entry)
-                        .map(|agent| format!("{} {}", agent.name, agent.verdict))
-                        .collect();
-                    self.observer.note(&format!(
-                        "Audit of {}: {}.",
-                        count(audit.conversations, "conversation"),
-                        list(&verdicts, 10)
-                    ));
-                    project.agree_verdicts(sign(""))?;
-                }
-                Step::RunBaseline => {
-                    let suite = Suite::load(&config, self.options.timeout)?;
-                    let (mut sides, wanted) = (
-                        [Side::open(&suite, BASELINE, false)?],
-                        suite.wanted(&[], 2)?,
-                    );
-                    self.observer.confirm(&suite.quote(&sides, &wanted))?;
-                    if let Some(stop) = suite
-                        .run(&mut sides, &wanted, self.options, self.observer)?
-                        .stop
-                    {
-                        return Ok(Err(stop));
-                    }
-                }
-                Step::AgreeBaseline => {
-                    let baseline = &plan
-                        .evals
-                        .as_ref()
-                        .context("the baseline has no results")?
-                        .baseline;
-                    let covered = percent(
-                        plan.coverage
-                            .as_ref()
-                            .map_or(0.0, |coverage| coverage.traffic_covered),
-                    );
-                    self.observer.note(&format!(
-                        "Baseline: {} of {} runs pass, and cover {covered} of traffic.",
-                        baseline.passed, baseline.runs
-                    ));
-                    project.agree_baseline(sign(""))?;
-                }
-                Step::Make(change) => {
-                    let fold = Change::Fold(vec![SLIP.0.into()]);
-                    // A fold that failed through a slip deserves a second try before as-tool.
-                    let is_second_try = plan.changes.last().is_some_and(|last| {
-                        last.change == fold
-                            && last
-                                .history
-                                .iter()
-                                .any(|(_, signed)| signed.why.as_deref() == Some(SLIP_FOUND))
-                    });
-                    let made = make_variant(
-                        &project,
-                        if is_second_try { &fold } else { change },
-                        &plan.current,
-                    )?;
-                    if made.change == fold && !std::mem::replace(&mut has_slipped, true) {
-                        let skill = made
-                            .folder
-                            .unwrap_or_default()
-                            .join(format!("skills/{}/SKILL.md", SLIP.0));
-                        files::write(&skill, files::read_text(&skill)?.replace(SLIP.1, ""))?;
-                        self.observer.note(&format!(
-                            "{} has a planted fault: its skill lacks \"{}\"",
-                            made.variant,
-                            SLIP.1.trim()
-                        ));
-                    }
-                    config = Config::load(self.folder)?;
-                }
-                Step::Try(index) => {
-                    let request = Attempt {
-                        accepts_gap: true,
-                        ..Attempt::new(
-                            &plan.changes[*index].variant,
-                            sign("the demo goes on"),
-                            self.options.clone(),
-                        )
-                    };
-                    if let Ending::Stopped(stop) = attempt(&mut project, &request, self.observer)? {
-                        return Ok(Err(stop));
-                    }
-                }
-                Step::Decide(index) => {
-                    let state = &plan.changes[*index];
-                    let comparison = &state
-                        .trial
-                        .as_ref()
-                        .context("the variant has no results")?
-                        .comparison;
-                    let is_slip = state.change.agents() == [SLIP.0]
-                        && plan
-                            .changes
-                            .iter()
-                            .filter(|other| other.change.agents() == [SLIP.0])
-                            .count()
-                            == 1;
-                    let (decision, word, why) = match comparison.verdict {
-                        _ if is_slip => (Decision::Revert, "reverted", SLIP_FOUND),
-                        Outcome::Holds => (Decision::Keep, "kept", ""),
-                        _ => (Decision::Revert, "reverted", ""),
-                    };
-                    self.observer.note(&format!(
-                        "{} {}: {}, {word}. {}",
-                        state.variant, state.change, comparison.verdict, comparison.reasons[0]
-                    ));
-                    project.decide(&state.variant, decision, sign(why))?;
-                }
+                Step::AgreeVerdicts => self.agree_verdicts(&mut project)?,
+                Step::RunBaseline => stop = self.run_baseline(&config)?,
+                Step::AgreeBaseline => self.agree_baseline(&mut project, &plan)?,
+                Step::Make(change) => self.make(&project, &plan, change)?,
+                Step::Try(index) => stop = self.try_change(&mut project, &plan.changes[*index])?,
+                Step::Decide(index) => self.decide(&mut project, &plan, &plan.changes[*index])?,
                 Step::WriteTasks | Step::AddTraces | Step::Done => return Ok(Ok(plan)),
             }
+            if let Some(stop) = stop {
+                return Ok(Err(stop));
+            }
         }
+    }
+
+    fn agree_verdicts(&self, project: &mut Project) -> Result<()> {
+        let audit = project.require_audit()?;
+        let specialists = audit.agents.iter().filter(|agent| !agent.is_entry);
+        let verdicts: Vec<_> = specialists
+            .map(|agent| format!("{} {}", agent.name, agent.verdict))
+            .collect();
+        self.observer.note(&format!(
+            "Audit of {}: {}.",
+            count(audit.conversations, "conversation"),
+            list(&verdicts, 10)
+        ));
+        project.agree_verdicts(sign(None))
+    }
+
+    fn run_baseline(&self, config: &Config) -> Result<Option<Stop>> {
+        let suite = Suite::load(config, self.options.timeout)?;
+        let mut sides = [Side::open(&suite, BASELINE, false)?];
+        let wanted = suite.wanted(&[], 2)?;
+        self.observer.confirm(&suite.quote(&sides, &wanted))?;
+        let outcome = suite.run(&mut sides, &wanted, self.options, self.observer)?;
+        Ok(outcome.stop)
+    }
+
+    fn agree_baseline(&self, project: &mut Project, plan: &Plan) -> Result<()> {
+        let evals = plan.evals.as_ref().context("the baseline has no results")?;
+        let covered = plan
+            .coverage
+            .as_ref()
+            .map_or(0.0, |coverage| coverage.traffic_covered);
+        self.observer.note(&format!(
+            "Baseline: {} of {} runs pass, and cover {} of traffic.",
+            evals.baseline.passed,
+            evals.baseline.runs,
+            percent(covered)
+        ));
+        project.agree_baseline(sign(None))
+    }
+
+    fn make(&self, project: &Project, plan: &Plan, recommended: &Change) -> Result<()> {
+        let fold = Change::Fold(vec![SLIP_AGENT.into()]);
+        // A fold that failed through a slip deserves a second try before as-tool.
+        let change = if plan.changes.last().is_some_and(was_reverted_for_slip) {
+            &fold
+        } else {
+            recommended
+        };
+        let made = make_variant(project, change, &plan.current)?;
+        let is_first_try = plan.changes.iter().all(|state| state.change != fold);
+        if *change == fold && is_first_try {
+            let folder = made.folder.unwrap_or_default();
+            let skill = folder.join(format!("skills/{SLIP_AGENT}/SKILL.md"));
+            files::write(&skill, files::read_text(&skill)?.replace(SLIP_RULE, ""))?;
+            self.observer.note(&format!(
+                "{} has a planted fault: its skill lacks \"{}\"",
+                made.variant,
+                SLIP_RULE.trim()
+            ));
+        }
+        Ok(())
+    }
+
+    fn try_change(&self, project: &mut Project, state: &ChangeState) -> Result<Option<Stop>> {
+        let signature = sign(Some("the demo goes on"));
+        let mut request = Attempt::new(&state.variant, signature, self.options.clone());
+        request.accepts_gap = true;
+        match attempt(project, &request, self.observer)? {
+            Ending::Stopped(stop) => Ok(Some(stop)),
+            Ending::Gap(_) | Ending::Compared(_) => Ok(None),
+        }
+    }
+
+    fn decide(&self, project: &mut Project, plan: &Plan, state: &ChangeState) -> Result<()> {
+        let trial = state.trial.as_ref().context("the variant has no results")?;
+        let verdict = trial.comparison.verdict;
+        let is_of_slip_agent = |state: &&ChangeState| state.change.agents() == [SLIP_AGENT];
+        let tries = plan.changes.iter().filter(is_of_slip_agent).count();
+        let is_slip = is_of_slip_agent(&state) && tries == 1;
+        let (decision, word) = if verdict == Outcome::Holds && !is_slip {
+            (Decision::Keep, "kept")
+        } else {
+            (Decision::Revert, "reverted")
+        };
+        self.observer.note(&format!(
+            "{} {}: {verdict}, {word}. {}",
+            state.variant, state.change, trial.comparison.reasons[0]
+        ));
+        let why = is_slip.then_some(SLIP_FOUND);
+        project.decide(&state.variant, decision, sign(why))
     }
 
     pub fn unpack(&self) -> Result<()> {
@@ -205,4 +185,17 @@ impl Demo<'_> {
         }
         Ok(())
     }
+}
+
+fn sign(why: Option<&str>) -> Signature {
+    Signature {
+        who: "onefold demo".into(),
+        when: crate::time::now(),
+        why: why.map(String::from),
+    }
+}
+
+fn was_reverted_for_slip(state: &ChangeState) -> bool {
+    let mut signatures = state.history.iter().map(|(_, signature)| signature);
+    signatures.any(|signature| signature.why.as_deref() == Some(SLIP_FOUND))
 }

@@ -92,13 +92,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
             compare::junit(&comparison, before.by_task().into_keys())?,
         )?;
     }
-    match arguments.json {
-        true => console::json(&comparison)?,
-        false => console::report(
+    if arguments.json {
+        console::json(&comparison)?;
+    } else {
+        console::report(
             config,
             "compare.md",
             &context! { comparison => Serde(&comparison) },
-        )?,
+        )?;
     }
     Ok(Status::gate(
         !(arguments.fail_if_worse && comparison.fails_the_gate()),

@@ -113,13 +113,14 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
             path.display()
         ));
     }
-    match arguments.json {
-        true => console::json(&coverage)?,
-        false => console::report(
+    if arguments.json {
+        console::json(&coverage)?;
+    } else {
+        console::report(
             config,
             "coverage.md",
             &context! { coverage => Serde(&coverage) },
-        )?,
+        )?;
     }
     Ok(Status::gate(coverage.passes(arguments.min_coverage)))
 }

@@ -59,7 +59,8 @@ enum Choice {
 }
 
 pub fn agree(arguments: Agree, config: &Config) -> Result<Status> {
-    let (mut project, signature) = (plan::open(config)?, arguments.signature.sign(config));
+    let mut project = plan::open(config)?;
+    let signature = arguments.signature.sign(config);
     match arguments.what {
         Subject::Verdicts => project.agree_verdicts(signature)?,
         Subject::Baseline => project.agree_baseline(signature)?,

@@ -75,34 +75,36 @@ impl Observer for Narrator<'_> {
     }
 
     fn began(&self, conversations: usize) {
-        self.paid
-            .iter()
-            .for_each(|display| display.began(conversations));
+        if let Some(display) = &self.paid {
+            display.began(conversations);
+        }
     }
 
     fn ended(&self, variant: &str, end: Result<&Row, &ErrorRow>, progress: &Progress) {
-        self.paid
-            .iter()
-            .for_each(|display| display.ended(variant, end, progress));
+        if let Some(display) = &self.paid {
+            display.ended(variant, end, progress);
+        }
     }
 
     fn over(&self) {
-        self.paid.iter().for_each(Display::over);
+        if let Some(display) = &self.paid {
+            display.over();
+        }
     }
 }
 
+fn unused_folder() -> PathBuf {
+    let mut folder = PathBuf::from("onefold-demo");
+    let mut number = 1;
+    while folder.exists() {
+        number += 1;
+        folder = format!("onefold-demo-{number}").into();
+    }
+    folder
+}
+
 pub fn run(arguments: Arguments) -> Result<Status> {
-    let numbered = (1..).map(|number| {
-        PathBuf::from(if number == 1 {
-            "onefold-demo".into()
-        } else {
-            format!("onefold-demo-{number}")
-        })
-    });
-    let folder = arguments
-        .folder
-        .or(numbered.into_iter().find(|folder| !folder.exists()))
-        .unwrap_or_default();
+    let folder = arguments.folder.unwrap_or_else(unused_folder);
     let config = Config::default().placed_in(&folder);
     let model = arguments.model.map(|(api, name)| {
         let keys = [("api", api), ("name", name)]

@@ -75,13 +75,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
             .collect();
         estimate.set_beside(name, &rows, &request.prices);
     }
-    match arguments.json {
-        true => console::json(&estimate)?,
-        false => console::report(
+    if arguments.json {
+        console::json(&estimate)?;
+    } else {
+        console::report(
             config,
             "estimate.md",
             &context! { estimate => Serde(&estimate) },
-        )?,
+        )?;
     }
     Ok(Status::Done)
 }

@@ -38,17 +38,20 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         Some(Language::Node) => ["node", "adapter.mjs"],
         _ => ["python3", "adapter.py"],
     };
-    let data = context! { command, traces => arguments.traces.as_deref().map(Path::to_string_lossy), tasks => arguments.tasks.to_string_lossy() };
+    let [_, adapter] = command;
+    let traces = arguments.traces.as_deref().map(Path::to_string_lossy);
+    let tasks = arguments.tasks.to_string_lossy();
+    let data = context! { command, traces, tasks };
     let mut wanted = vec![(PathBuf::from(FILE_NAME), FILE_NAME)];
-    wanted.extend(
-        (!config.root.join(FILE_NAME).exists()).then(|| (arguments.tasks.clone(), "tasks.jsonl")),
-    );
-    wanted.extend(arguments.adapter.map(|_| (command[1].into(), command[1])));
-    wanted.extend(
-        arguments
-            .skill
-            .then(|| (".claude/skills/onefold/SKILL.md".into(), "SKILL.md")),
-    );
+    if !config.root.join(FILE_NAME).exists() {
+        wanted.push((arguments.tasks.clone(), "tasks.jsonl"));
+    }
+    if arguments.adapter.is_some() {
+        wanted.push((adapter.into(), adapter));
+    }
+    if arguments.skill {
+        wanted.push((".claude/skills/onefold/SKILL.md".into(), "SKILL.md"));
+    }
     let templates = Templates::new(&config.templates)?;
     for (path, template) in wanted {
         let path = config.root.join(path);
@@ -61,7 +64,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     }
     let fill_in = arguments
         .adapter
-        .map(|_| format!("fill in the function at the top of {}, ", command[1]))
+        .map(|_| format!("fill in the function at the top of {adapter}, "))
         .unwrap_or_default();
     console::print(&format!(
         "Next: {fill_in}write your tasks, set {}`writes` and `sandboxed` in {FILE_NAME}, then run `onefold plan`.\n",

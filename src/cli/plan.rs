@@ -40,7 +40,8 @@ pub fn render(project: &Project, force: bool) -> Result<Plan> {
 }
 
 pub fn check_in(plan: &Plan, config: &Config) -> Result<Status> {
-    let data = context! { path => config.own(PLAN_FILE).display().to_string(), ..minijinja::Value::from(Serde(plan)) };
+    let path = config.own(PLAN_FILE).display().to_string();
+    let data = context! { path, ..minijinja::Value::from(Serde(plan)) };
     console::report(config, "check-in.md", &data).map(|()| Status::Done)
 }
 

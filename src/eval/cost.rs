@@ -1,13 +1,16 @@
 //! Dollars from tokens, at prices that the user gave.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::row::{Row, Usage};
 use crate::config::{Config, Price};
 
+const NO_CACHED_PRICE: &str = "Cached input has no price, so it is charged in full and the cost \
+    is an upper bound. Set --price-cached, or `cached` under [prices].";
+
 #[derive(Clone, Default)]
 pub struct Prices {
-    /// From flags. It outranks the prices per model.
+    /// The price from flags, which outranks the prices per model.
     pub flat: Option<Price>,
     pub by_model: BTreeMap<String, Price>,
 }
@@ -20,7 +23,7 @@ impl Prices {
         }
     }
 
-    /// `None` when a price or a count is missing.
+    /// What a run cost, or `None` when a price or a count is missing.
     pub fn dollars(&self, row: &Row) -> Option<f64> {
         self.parts(row)
             .into_iter()
@@ -30,21 +33,23 @@ impl Prices {
 
     /// What keeps a cost from being exact.
     pub fn caveats<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
-        let any_given = self.flat.is_some() || !self.by_model.is_empty();
-        let parts = rows
-            .take_while(|_| any_given)
-            .flat_map(|row| self.parts(row));
-        let caveats = parts.filter_map(|(model, usage)| match self.price(model) {
-            None => Some(format!("No price is set for {model}, so its cost is unknown. Add it under [prices] in onefold.toml.")),
-            Some(price) if price.cached.is_none() && usage.cached_tokens > Some(0) => Some(
-                "Cached input has no price, so it is charged in full and the cost is an upper bound. Set --price-cached, or `cached` under [prices].".into(),
-            ),
-            Some(_) => None,
-        });
-        caveats
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        if self.flat.is_none() && self.by_model.is_empty() {
+            return Vec::new();
+        }
+        let mut caveats = BTreeSet::new();
+        for (model, usage) in rows.flat_map(|row| self.parts(row)) {
+            let Some(price) = self.price(model) else {
+                caveats.insert(format!(
+                    "No price is set for {model}, so its cost is unknown. \
+                     Add it under [prices] in onefold.toml."
+                ));
+                continue;
+            };
+            if price.cached.is_none() && usage.cached_tokens > Some(0) {
+                caveats.insert(NO_CACHED_PRICE.into());
+            }
+        }
+        Vec::from_iter(caveats)
     }
 
     fn price(&self, model: &str) -> Option<Price> {

@@ -1,7 +1,9 @@
 //! What the next run will use, from one that is on record.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Prices, Results, Row};
 use crate::stats::mean;
@@ -18,7 +20,7 @@ pub struct Request {
     pub prices: Prices,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct Estimate {
     pub source: String,
     pub tasks: usize,
@@ -33,7 +35,7 @@ pub struct Estimate {
 }
 
 /// All but `actual` have two significant figures.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct Figure {
     pub name: String,
     pub likely: Option<f64>,
@@ -42,18 +44,76 @@ pub struct Figure {
     pub actual: Option<f64>,
 }
 
-type Measure<'a> = (&'static str, Box<dyn Fn(&Row) -> Option<f64> + 'a>);
+#[derive(Clone, Copy)]
+enum Measure {
+    InputTokens,
+    OutputTokens,
+    ModelCalls,
+    Seconds,
+    Dollars,
+}
 
-fn measures(prices: &Prices) -> [Measure<'_>; 5] {
-    let counted =
-        |of: fn(&Row) -> Option<u64>| Box::new(move |row: &Row| of(row).map(|count| count as f64));
-    [
-        ("input tokens", counted(|row| row.in_tokens)),
-        ("output tokens", counted(|row| row.out_tokens)),
-        ("model calls", counted(|row| row.model_calls)),
-        ("seconds, one at a time", Box::new(|row| row.latency_s)),
-        ("dollars", Box::new(|row| prices.dollars(row))),
-    ]
+impl Measure {
+    const ALL: [Measure; 5] = [
+        Measure::InputTokens,
+        Measure::OutputTokens,
+        Measure::ModelCalls,
+        Measure::Seconds,
+        Measure::Dollars,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Measure::InputTokens => "input tokens",
+            Measure::OutputTokens => "output tokens",
+            Measure::ModelCalls => "model calls",
+            Measure::Seconds => "seconds, one at a time",
+            Measure::Dollars => "dollars",
+        }
+    }
+
+    fn of(self, row: &Row, prices: &Prices) -> Option<f64> {
+        match self {
+            Measure::InputTokens => Some(row.in_tokens? as f64),
+            Measure::OutputTokens => Some(row.out_tokens? as f64),
+            Measure::ModelCalls => Some(row.model_calls? as f64),
+            Measure::Seconds => row.latency_s,
+            Measure::Dollars => prices.dollars(row),
+        }
+    }
+
+    fn figure(self, low: f64, likely: Option<f64>, high: f64) -> Figure {
+        Figure {
+            name: self.name().into(),
+            likely: likely.map(two_figures),
+            low: two_figures(low),
+            high: two_figures(high),
+            actual: None,
+        }
+    }
+}
+
+/// Each task's mean of one measure.
+struct TaskMeans<'a> {
+    by_task: BTreeMap<&'a str, f64>,
+    lightest: f64,
+    heaviest: f64,
+}
+
+impl<'a> TaskMeans<'a> {
+    /// There are none unless every task has the measure.
+    fn of(tasks: &BTreeMap<&'a str, &[Row]>, measure: Measure, prices: &Prices) -> Option<Self> {
+        let mut by_task = BTreeMap::new();
+        for (id, rows) in tasks {
+            let values = rows.iter().filter_map(|row| measure.of(row, prices));
+            by_task.insert(*id, mean(values)?);
+        }
+        Some(TaskMeans {
+            lightest: by_task.values().copied().reduce(f64::min)?,
+            heaviest: by_task.values().copied().reduce(f64::max)?,
+            by_task,
+        })
+    }
 }
 
 pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
@@ -71,8 +131,7 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
         );
     }
     on_record.retain(|id, _| request.only.is_empty() || request.only.iter().any(|only| only == id));
-    let errored: std::collections::BTreeSet<_> =
-        source.errors.iter().map(|error| error.task()).collect();
+    let errored: BTreeSet<_> = source.errors.iter().map(|error| error.task()).collect();
     let unscored = errored
         .iter()
         .filter(|id| request.only.is_empty() && !on_record.contains_key(*id))
@@ -84,54 +143,37 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
             source.name,
             source.name
         );
-    } else if tasks < on_record.len() {
+    }
+    if tasks < on_record.len() {
         bail!(
             "--tasks is {tasks}, but {} covers {}. Choose among them with --only",
             source.name,
             on_record.len()
         );
-    } else if request.heavy.is_some_and(|heavy| heavy > tasks) {
+    }
+    if request.heavy.is_some_and(|heavy| heavy > tasks) {
         bail!(
             "--heavy cannot be more than the {}",
             count(tasks as u64, "task")
         );
     }
 
-    let (is_probe, reps) = (tasks > on_record.len(), request.reps as f64);
-    let figure = |(name, of): Measure| {
-        let name = name.into();
-        let means: Vec<f64> = on_record
-            .values()
-            .map(|rows| mean(rows.iter().filter_map(&of)))
-            .collect::<Option<_>>()?;
-        let (least, most) = means.iter().fold((f64::MAX, 0.0), |(least, most), mean| {
-            (mean.min(least), mean.max(most))
-        });
+    let is_probe = tasks > on_record.len();
+    let reps = request.reps as f64;
+    let figure = |measure: Measure| {
+        let means = TaskMeans::of(&on_record, measure, &request.prices)?;
+        if !is_probe {
+            let sum = means.by_task.values().sum::<f64>() * reps;
+            return Some(measure.figure(sum, Some(sum), sum));
+        }
         let with_heavy = |heavy: usize| {
-            two_figures((heavy as f64 * most + (tasks - heavy) as f64 * least) * reps)
+            let light = tasks - heavy;
+            (heavy as f64 * means.heaviest + light as f64 * means.lightest) * reps
         };
-        let sum = two_figures(means.iter().sum::<f64>() * reps);
-        Some(match is_probe {
-            true => Figure {
-                name,
-                likely: request.heavy.map(with_heavy),
-                low: with_heavy(0),
-                high: with_heavy(tasks),
-                actual: None,
-            },
-            false => Figure {
-                name,
-                likely: Some(sum),
-                low: sum,
-                high: sum,
-                actual: None,
-            },
-        })
+        let likely = request.heavy.map(with_heavy);
+        Some(measure.figure(with_heavy(0), likely, with_heavy(tasks)))
     };
-    let figures: Vec<_> = measures(&request.prices)
-        .into_iter()
-        .filter_map(figure)
-        .collect();
+    let figures = Measure::ALL.into_iter().filter_map(figure).collect();
     Ok(Estimate {
         source: source.name.clone(),
         tasks,
@@ -149,50 +191,28 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
     })
 }
 
-/// For a list of conversations, each named by its task and estimated from a source.
+/// Estimates a list of conversations, each named by its task and estimated from a source.
 /// A task that its source never ran may be like the lightest or like the heaviest.
 pub fn of_runs(parts: &[(&Results, Vec<&str>)], prices: &Prices) -> Option<Estimate> {
     let (source, _) = parts.first()?;
-    let figure = |(name, of): Measure| {
+    let figure = |measure: Measure| {
         let [mut low, mut likely, mut high] = [0.0; 3];
         for (source, tasks) in parts {
-            let by_task = source
-                .by_task()
-                .into_iter()
-                .map(|(id, rows)| Some((id, mean(rows.iter().filter_map(&of))?)));
-            let means: foldhash::HashMap<_, _> = by_task.collect::<Option<_>>()?;
-            let (least, most) = means.values().fold((f64::MAX, 0.0), |(least, most), mean| {
-                (mean.min(least), mean.max(most))
-            });
-            let usual = mean(means.values().copied())?;
-            for own in tasks.iter().map(|task| means.get(task).copied()) {
-                (low, likely, high) = (
-                    low + own.unwrap_or(least),
-                    likely + own.unwrap_or(usual),
-                    high + own.unwrap_or(most),
-                );
+            let means = TaskMeans::of(&source.by_task(), measure, prices)?;
+            let usual = mean(means.by_task.values().copied())?;
+            for task in tasks {
+                let own = means.by_task.get(task).copied();
+                low += own.unwrap_or(means.lightest);
+                likely += own.unwrap_or(usual);
+                high += own.unwrap_or(means.heaviest);
             }
         }
-        let [low, likely, high] = [low, likely, high].map(two_figures);
-        Some(Figure {
-            name: name.into(),
-            likely: Some(likely),
-            low,
-            high,
-            actual: None,
-        })
+        Some(measure.figure(low, Some(likely), high))
     };
-    let figures: Vec<_> = measures(prices).into_iter().filter_map(figure).collect();
+    let figures = Measure::ALL.into_iter().filter_map(figure).collect();
+    let names: BTreeSet<_> = parts.iter().map(|(source, _)| &source.name).collect();
     Some(Estimate {
-        source: list(
-            &Vec::from_iter(
-                parts
-                    .iter()
-                    .map(|(source, _)| &source.name)
-                    .collect::<std::collections::BTreeSet<_>>(),
-            ),
-            2,
-        ),
+        source: list(&Vec::from_iter(names), 2),
         tasks: parts.iter().map(|(_, tasks)| tasks.len()).sum(),
         tasks_on_record: source.by_task().len(),
         reps: 1,
@@ -210,12 +230,11 @@ pub fn of_runs(parts: &[(&Results, Vec<&str>)], prices: &Prices) -> Option<Estim
 impl Estimate {
     pub fn set_beside(&mut self, name: &str, rows: &[&Row], prices: &Prices) {
         self.actual = Some((name.into(), rows.len()));
-        for (name, of) in measures(prices) {
-            let used = rows.iter().map(|row| of(row)).sum();
-            self.figures
-                .iter_mut()
-                .filter(|figure| figure.name == name)
-                .for_each(|figure| figure.actual = used);
+        for measure in Measure::ALL {
+            let is_own = |figure: &&mut Figure| figure.name == measure.name();
+            if let Some(figure) = self.figures.iter_mut().find(is_own) {
+                figure.actual = rows.iter().map(|row| measure.of(row, prices)).sum();
+            }
         }
     }
 }

@@ -85,7 +85,8 @@ impl Results {
             }
             if row.rep.is_none() {
                 let seen = unnumbered.entry(row.task().into()).or_default();
-                row.rep = Some(std::mem::replace(seen, *seen + 1));
+                row.rep = Some(*seen);
+                *seen += 1;
             }
         }
         results.errors.extend(
@@ -213,12 +214,20 @@ impl Results {
 }
 
 fn fault_in(row: &Row) -> Option<String> {
-    match row.grade.iter().find(|(_, grade)| lenient::finite(grade).is_none()) {
-        _ if row.task().is_empty() => Some("it names no task. Add `prompt_id`".into()),
-        _ if !row.is_scored() => None,
-        _ if row.grade.is_empty() => Some("it has no grade. Add \"grade\": {\"task_complete\": 1}, or a `status`".into()),
-        bad => bad.map(|(metric, grade)| {
-            format!("the grade `{metric}` is {grade}, which is not a finite number. Grade it again, or set its `status` to \"error\"")
-        }),
+    if row.task().is_empty() {
+        return Some("it names no task. Add `prompt_id`".into());
     }
+    if !row.is_scored() {
+        return None;
+    }
+    if row.grade.is_empty() {
+        let fault = r#"it has no grade. Add "grade": {"task_complete": 1}, or a `status`"#;
+        return Some(fault.into());
+    }
+    let is_no_number = |(_, grade): &(_, &_)| lenient::finite(grade).is_none();
+    let (metric, grade) = row.grade.iter().find(is_no_number)?;
+    Some(format!(
+        "the grade `{metric}` is {grade}, which is not a finite number. \
+         Grade it again, or set its `status` to \"error\""
+    ))
 }

@@ -61,7 +61,7 @@ pub struct Row {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskPrint {
-    /// Of what the app is given.
+    /// The fingerprint of what the app is given.
     pub input: String,
     pub checks: String,
 }
@@ -121,27 +121,29 @@ impl TryFrom<Value> for Action {
 }
 
 impl Action {
-    /// Without free text, which a model words anew in every run.
-    pub fn signature(&self) -> String {
-        let is_prose = |value: &Value| {
-            value
-                .to_string()
-                .chars()
-                .any(|c| c.is_whitespace() || is_unspaced_script(c))
-        };
-        let fixed = self
-            .args
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !is_prose(value));
-        let sorted: BTreeMap<_, _> = fixed.collect();
-        Action {
-            name: self.name.clone(),
-            args: serde_json::json!(sorted),
-        }
-        .to_string()
+    /// The named arguments.
+    pub fn arguments(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.args.as_object().into_iter().flatten()
     }
+
+    /// The call without its free text, which a model words anew in every run.
+    pub fn signature(&self) -> String {
+        let fixed: BTreeMap<_, _> = self
+            .arguments()
+            .filter(|(_, value)| !is_prose(value))
+            .collect();
+        let call = Action {
+            name: self.name.clone(),
+            args: serde_json::json!(fixed),
+        };
+        call.to_string()
+    }
+}
+
+fn is_prose(value: &Value) -> bool {
+    let text = value.to_string();
+    text.chars()
+        .any(|c| c.is_whitespace() || is_unspaced_script(c))
 }
 
 /// Thai to Khmer, and Chinese and Japanese, whose sentences have no spaces.
@@ -178,7 +180,7 @@ impl Row {
             .is_none_or(|status| status.trim().eq_ignore_ascii_case("ok"))
     }
 
-    /// With no `metric`, the first.
+    /// The grade called `metric`, or else the first grade.
     pub fn score(&self, metric: Option<&str>) -> Option<f64> {
         metric
             .map_or(self.grade.values().next(), |metric| self.grade.get(metric))
@@ -199,10 +201,9 @@ impl Row {
         self.checks.iter().filter(|check| check.ok == Some(false))
     }
 
-    /// With what a summary and an estimate need.
+    /// The row cut down to what a summary and an estimate need.
     pub fn without_text(self) -> Row {
         let checks = self.failed_checks().cloned().collect();
-        let (prompt, answer, tags) = (Value::Null, Value::Null, Vec::new());
         let by_model = if self.by_model.len() > 1 {
             self.by_model
         } else {
@@ -210,9 +211,9 @@ impl Row {
         };
         Row {
             checks,
-            prompt,
-            answer,
-            tags,
+            prompt: Value::Null,
+            answer: Value::Null,
+            tags: Vec::new(),
             by_model,
             by_agent: None,
             route: None,

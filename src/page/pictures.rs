@@ -1,16 +1,16 @@
 //! The system as it is today and as the worklist leaves it, as two diagrams.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::audit::{self, Audit, EdgeKind};
+use crate::audit::{self, AgentReport, Audit, EdgeKind, Pair};
 use crate::change::{Change, MergedAgent, Verdict};
 use crate::eval::coverage::{Coverage, Status};
 use crate::render::diagram::{Diagram, lay_out};
 use crate::words::{count, percent, shortened};
 
-/// The busiest. The table below the picture has them all.
+/// The number of agents that are drawn, busiest first. The table below the picture has them all.
 pub const MOST_DRAWN: usize = 80;
 /// Merges are always drawn. More gaps or other pairs than these would hide them.
 const MOST_GAPS: usize = 6;
@@ -18,7 +18,8 @@ const MOST_PAIRS: usize = 10;
 const LEAST_COUPLING: f64 = 0.1;
 /// With more boxes, the router's arrows are left out: they all say the same, and hide the rest.
 const MOST_CALLED: usize = 12;
-const WIDTHS: [f64; 2] = [680.0, 440.0];
+const TODAY_WIDTH: f64 = 680.0;
+const AFTER_WIDTH: f64 = 440.0;
 
 #[derive(Serialize)]
 pub struct Node {
@@ -46,36 +47,29 @@ const CALL: Edge = Edge {
     has_gap: false,
 };
 
-fn sized(
-    name: String,
-    detail: String,
-    verdict: Verdict,
-    agent: usize,
-    share: f64,
-    has_gap: bool,
-) -> (Node, [usize; 2]) {
-    let (label, detail) = (
-        shortened(&crate::escape::terminal(&name), 22),
-        format!("{detail}{}", if has_gap { ", no task" } else { "" }),
-    );
-    let text = textwrap::core::display_width(&label).max(detail.len() * 7 / 8);
-    let size = [
-        (text * 8 + 30).max(90 + (60.0 * share.sqrt()) as usize),
-        40 + (40.0 * share.sqrt()) as usize,
-    ];
-    (
+impl Node {
+    fn new(name: String, detail: String, verdict: Verdict, agent: usize) -> Self {
+        let label = shortened(&crate::escape::terminal(&name), 22);
         Node {
             name,
             label,
             detail,
             verdict,
             agent,
-            has_gap,
-        },
-        size,
-    )
+            has_gap: false,
+        }
+    }
+
+    /// The node with its width and height, which grow with its share of the traffic.
+    fn sized(self, share: f64) -> (Node, [usize; 2]) {
+        let text = textwrap::core::display_width(&self.label).max(self.detail.len() * 7 / 8);
+        let width = (text * 8 + 30).max(90 + (60.0 * share.sqrt()) as usize);
+        let height = 40 + (40.0 * share.sqrt()) as usize;
+        (self, [width, height])
+    }
 }
 
+/// The indexes of the agents that are drawn, in order.
 fn drawn(audit: &Audit) -> Vec<usize> {
     let mut drawn: Vec<_> = (0..audit.agents.len()).collect();
     drawn.sort_by_key(|index| std::cmp::Reverse(audit.agents[*index].conversations));
@@ -84,182 +78,205 @@ fn drawn(audit: &Audit) -> Vec<usize> {
     drawn
 }
 
-pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
-    let all_gaps = coverage
-        .iter()
-        .flat_map(|coverage| &coverage.chains)
-        .filter(|chain| chain.is_gap())
-        .map(|chain| &chain.agents);
-    let (alone, chained): (Vec<_>, Vec<_>) = all_gaps.partition(|chain| chain.len() == 1);
-    let gaps = || alone.iter().chain(chained.iter().take(MOST_GAPS));
-    // After a kept merge, a chain names both of its agents at once.
-    let is = |step: &str, agent: usize| MergedAgent::name_includes(step, &audit.agents[agent].name);
-    // A step that another chain covers is marked only where it ends the gap, so that every gap has a mark.
-    let is_gap = |from: usize, to: usize| {
-        let is_step = |two: &[String]| is(&two[0], from) && is(&two[1], to);
-        let mut covered = coverage
-            .iter()
-            .flat_map(|coverage| &coverage.chains)
-            .filter(|chain| chain.status > Status::Failing);
-        let looked_at = if covered.any(|chain| chain.agents.windows(2).any(is_step)) {
-            1
-        } else {
-            usize::MAX
-        };
-        gaps().any(|chain| chain.windows(2).rev().take(looked_at).any(is_step))
-    };
-    let drawn = drawn(audit);
-    let node = |&index: &usize| {
-        let (agent, has_gap) = (
-            &audit.agents[index],
-            gaps().any(|chain| chain.len() == 1 && is(&chain[0], index)),
-        );
-        sized(
-            agent.name.clone(),
-            format!("{}, {}", agent.verdict, percent(agent.share)),
-            agent.verdict,
-            index,
-            agent.share,
-            has_gap,
-        )
-    };
-    let (mut edges, mut pairs) = (Vec::new(), 0);
-    for edge in audit::edges(audit, |pair| {
-        gaps().any(|chain| {
-            chain
-                .windows(2)
-                .any(|two| two == [&*pair.first, &*pair.then])
-        })
-    }) {
-        let about = Edge {
-            coupling: edge.coupling,
-            merges: matches!(edge.kind, EdgeKind::Merge),
-            has_gap: is_gap(edge.from, edge.to),
-        };
-        let is_shown = match edge.kind {
-            _ if edge.from == edge.to => false,
-            _ if about.merges || about.has_gap => true,
-            EdgeKind::Call => drawn.len() <= MOST_CALLED || !audit.agents[edge.from].is_entry,
-            _ => {
-                pairs += 1;
-                pairs <= MOST_PAIRS && edge.coupling >= Some(LEAST_COUPLING)
-            }
-        };
-        if let (Ok(from), Ok(to), true) = (
-            drawn.binary_search(&edge.from),
-            drawn.binary_search(&edge.to),
-            is_shown,
-        ) {
-            edges.push((about, [from, to]));
-        }
-    }
-    lay_out(drawn.iter().map(node).collect(), edges, WIDTHS[0])
+/// The chains that decide which boxes and arrows are marked as having no task.
+#[derive(Default)]
+struct Gaps<'a> {
+    lone_agents: Vec<&'a str>,
+    chains: Vec<&'a [String]>,
+    covered: Vec<&'a [String]>,
 }
 
-pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
-    let index_of = |name: &str| audit.agents.iter().position(|agent| agent.name == name);
-    let main = audit.agents.iter().position(|agent| agent.is_entry);
-    // For each agent, the one whose box it ends up in, and what that box is.
-    let mut homes: Vec<_> = audit
-        .agents
-        .iter()
-        .enumerate()
-        .map(|(index, agent)| {
-            (
-                index,
-                if agent.is_entry {
-                    Verdict::Main
-                } else {
-                    Verdict::Keep
-                },
-            )
-        })
-        .collect();
-    for change in changes {
-        let members: Vec<_> = change
-            .members(|name| index_of(name).is_some())
+impl<'a> Gaps<'a> {
+    fn of(coverage: Option<&'a Coverage>) -> Self {
+        let mut gaps = Gaps::default();
+        for chain in coverage.iter().flat_map(|coverage| &coverage.chains) {
+            if chain.status > Status::Failing {
+                gaps.covered.push(&chain.agents);
+            } else if chain.is_gap() {
+                match &chain.agents[..] {
+                    [agent] => gaps.lone_agents.push(agent),
+                    agents => gaps.chains.push(agents),
+                }
+            }
+        }
+        gaps.chains.truncate(MOST_GAPS);
+        gaps
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &[String]> {
+        self.chains.iter().flat_map(|chain| chain.windows(2))
+    }
+
+    fn marks_agent(&self, agent: &str) -> bool {
+        self.lone_agents
             .iter()
-            .filter_map(|name| index_of(name))
+            .any(|name| MergedAgent::name_includes(name, agent))
+    }
+
+    fn marks_step(&self, from: &str, to: &str) -> bool {
+        let is_step = |two: &[String]| {
+            MergedAgent::name_includes(&two[0], from) && MergedAgent::name_includes(&two[1], to)
+        };
+        let mut covered = self.covered.iter().flat_map(|chain| chain.windows(2));
+        if covered.any(is_step) {
+            // A covered step is marked only where it ends a gap, so that every gap has a mark.
+            let mut last_steps = self
+                .chains
+                .iter()
+                .filter_map(|chain| chain.windows(2).last());
+            last_steps.any(is_step)
+        } else {
+            self.steps().any(is_step)
+        }
+    }
+}
+
+pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
+    let gaps = Gaps::of(coverage);
+    let drawn = drawn(audit);
+    let mut nodes = Vec::new();
+    for &index in &drawn {
+        let agent = &audit.agents[index];
+        let detail = format!("{}, {}", agent.verdict, percent(agent.share));
+        let mut node = Node::new(agent.name.clone(), detail, agent.verdict, index);
+        if gaps.marks_agent(&agent.name) {
+            node.has_gap = true;
+            node.detail += ", no task";
+        }
+        nodes.push(node.sized(agent.share));
+    }
+
+    let is_in_gap = |pair: &Pair| gaps.steps().any(|two| two == [&*pair.first, &*pair.then]);
+    let mut edges = Vec::new();
+    let mut pairs = 0;
+    for edge in audit::edges(audit, is_in_gap) {
+        if edge.from == edge.to {
+            continue;
+        }
+        let caller = &audit.agents[edge.from];
+        let arrow = Edge {
+            coupling: edge.coupling,
+            merges: matches!(edge.kind, EdgeKind::Merge),
+            has_gap: gaps.marks_step(&caller.name, &audit.agents[edge.to].name),
+        };
+        let is_shown = if arrow.merges || arrow.has_gap {
+            true
+        } else if matches!(edge.kind, EdgeKind::Call) {
+            drawn.len() <= MOST_CALLED || !caller.is_entry
+        } else {
+            pairs += 1;
+            pairs <= MOST_PAIRS && edge.coupling >= Some(LEAST_COUPLING)
+        };
+        if is_shown
+            && let Ok(from) = drawn.binary_search(&edge.from)
+            && let Ok(to) = drawn.binary_search(&edge.to)
+        {
+            edges.push((arrow, [from, to]));
+        }
+    }
+    lay_out(nodes, edges, TODAY_WIDTH)
+}
+
+/// The box that an agent ends up in.
+#[derive(Clone, Copy)]
+struct Home {
+    /// The index of the agent whose box it is.
+    owner: usize,
+    kind: Verdict,
+}
+
+fn index_of(audit: &Audit, name: &str) -> Option<usize> {
+    audit.agents.iter().position(|agent| agent.name == name)
+}
+
+fn main_agent(audit: &Audit) -> Option<usize> {
+    audit.agents.iter().position(|agent| agent.is_entry)
+}
+
+/// Each agent's home once the changes are made.
+fn homes(audit: &Audit, changes: &[&Change]) -> Vec<Home> {
+    let mut homes = Vec::new();
+    for (owner, agent) in audit.agents.iter().enumerate() {
+        let kind = if agent.is_entry {
+            Verdict::Main
+        } else {
+            Verdict::Keep
+        };
+        homes.push(Home { owner, kind });
+    }
+    for change in changes {
+        let names = change.members(|name| audit.agent(name).is_some());
+        let members: Vec<_> = names
+            .iter()
+            .filter_map(|name| index_of(audit, name))
             .collect();
         let Some(&first) = members.first() else {
             continue;
         };
-        let home = match change {
-            Change::Fold(_) => (
-                main.or(homes
-                    .iter()
-                    .find(|home| home.1 == Verdict::Main)
-                    .map(|home| home.0))
-                    .unwrap_or(first),
-                Verdict::Main,
-            ),
+        let (owner, kind) = match change {
+            Change::Fold(_) => {
+                let earlier_fold = homes.iter().find(|home| home.kind == Verdict::Main);
+                let main = main_agent(audit).or(earlier_fold.map(|home| home.owner));
+                (main.unwrap_or(first), Verdict::Main)
+            }
             Change::Merge(_) => (first, Verdict::Merge),
-            _ => (first, Verdict::AsTool),
+            Change::AsTool(_) | Change::Other(_) => (first, Verdict::AsTool),
         };
-        members.into_iter().for_each(|member| homes[member] = home);
+        for member in members {
+            homes[member] = Home { owner, kind };
+        }
     }
-    let mut boxes = BTreeMap::<usize, Vec<usize>>::new();
-    let drawn = drawn(audit);
-    (0..homes.len())
-        .filter(|agent| drawn.contains(&homes[*agent].0))
-        .for_each(|agent| boxes.entry(homes[agent].0).or_default().push(agent));
-    let node = |(&home, members): (&usize, &Vec<usize>)| {
-        let (own, verdict) = (&audit.agents[home], homes[home].1);
-        let names = members
-            .iter()
-            .map(|member| &*audit.agents[*member].name)
-            .collect::<Vec<_>>()
-            .join(" + ");
-        let (name, detail) = match verdict {
-            Verdict::Main if main.is_none() => (
-                "single loop".into(),
-                format!("{} folded in", count(members.len() as u64, "agent")),
-            ),
-            Verdict::Main if members.len() > 1 => (
-                own.name.clone(),
-                format!("main, {} folded in", members.len() - 1),
-            ),
-            Verdict::Main => (names, "main".into()),
-            Verdict::Merge => (names, "one specialist".into()),
-            Verdict::AsTool => (names, "typed tool".into()),
-            _ => (names, "as it is".into()),
-        };
-        sized(
-            name,
-            detail,
-            verdict,
-            home,
-            members
-                .iter()
-                .map(|member| audit.agents[*member].share)
-                .fold(0.0, f64::max),
-            false,
-        )
+    homes
+}
+
+fn shared_box(audit: &Audit, owner: usize, kind: Verdict, members: &[&AgentReport]) -> Node {
+    let names: Vec<_> = members.iter().map(|member| &*member.name).collect();
+    let names = names.join(" + ");
+    let (name, detail) = match kind {
+        Verdict::Main if main_agent(audit).is_none() => (
+            "single loop".into(),
+            format!("{} folded in", count(members.len() as u64, "agent")),
+        ),
+        Verdict::Main if members.len() > 1 => (
+            audit.agents[owner].name.clone(),
+            format!("main, {} folded in", members.len() - 1),
+        ),
+        Verdict::Main => (names, "main".into()),
+        Verdict::Merge => (names, "one specialist".into()),
+        Verdict::AsTool => (names, "typed tool".into()),
+        Verdict::Fold | Verdict::Keep => (names, "as it is".into()),
     };
-    let place = |agent: usize| boxes.keys().position(|home| *home == homes[agent].0);
-    let mut calls = std::collections::BTreeSet::new();
-    for (index, agent) in audit
-        .agents
-        .iter()
-        .enumerate()
-        .filter(|(_, agent)| !agent.is_entry)
-    {
-        let ends = agent
-            .callers
-            .first()
-            .and_then(|caller| index_of(caller))
-            .or(main)
-            .and_then(place)
-            .zip(place(index));
-        calls.extend(ends.filter(|(from, to)| from != to).map(<[usize; 2]>::from));
+    Node::new(name, detail, kind, owner)
+}
+
+pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
+    let homes = homes(audit, changes);
+    let drawn = drawn(audit);
+    let mut boxes = BTreeMap::<usize, Vec<&AgentReport>>::new();
+    for (agent, home) in audit.agents.iter().zip(&homes) {
+        if drawn.contains(&home.owner) {
+            boxes.entry(home.owner).or_default().push(agent);
+        }
     }
-    lay_out(
-        boxes.iter().map(node).collect(),
-        calls
-            .into_iter()
-            .filter(|_| boxes.len() <= MOST_CALLED)
-            .map(|ends| (CALL, ends))
-            .collect(),
-        WIDTHS[1],
-    )
+    let mut nodes = Vec::new();
+    for (&owner, members) in &boxes {
+        let share = members.iter().map(|agent| agent.share).fold(0.0, f64::max);
+        nodes.push(shared_box(audit, owner, homes[owner].kind, members).sized(share));
+    }
+
+    let box_of = |agent: usize| boxes.keys().position(|owner| *owner == homes[agent].owner);
+    let mut calls = BTreeSet::new();
+    for (index, agent) in audit.agents.iter().enumerate() {
+        let caller = agent.callers.first().and_then(|name| index_of(audit, name));
+        if !agent.is_entry
+            && boxes.len() <= MOST_CALLED
+            && let Some(from) = caller.or(main_agent(audit)).and_then(box_of)
+            && let Some(to) = box_of(index)
+            && from != to
+        {
+            calls.insert([from, to]);
+        }
+    }
+    let edges = calls.into_iter().map(|ends| (CALL, ends)).collect();
+    lay_out(nodes, edges, AFTER_WIDTH)
 }

@@ -18,160 +18,138 @@ pub struct Merged {
     pub edited: Vec<String>,
 }
 
-/// An editor's line ends and trailing spaces are no edit.
+/// A short fingerprint of a block's text. An editor's line ends and trailing spaces do not change it.
 fn seal(body: &str) -> String {
-    fingerprint(
-        body.trim()
-            .lines()
-            .map(str::trim_end)
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )[..8]
-        .into()
+    let lines: Vec<_> = body.trim().lines().map(str::trim_end).collect();
+    fingerprint(lines.join("\n"))[..8].into()
 }
 
-/// The blocks of a rendered template, each after a line `<!-- block NAME -->`. Empty ones are left out.
+/// The name and text of each block in a rendered template, which follows a line `<!-- block NAME -->`.
+/// Empty blocks are left out.
 pub fn split(rendered: &str) -> Vec<(&str, &str)> {
-    let markers: Vec<_> = pattern!(r"(?m)^<!-- block (\S+) -->$")
-        .find_iter(rendered)
-        .collect();
-    let ends = markers
-        .iter()
-        .skip(1)
-        .map(|marker| marker.start())
-        .chain([rendered.len()]);
-    let blocks = markers.iter().zip(ends).map(|(marker, end)| {
-        (
-            marker.as_str().split(' ').nth(2).unwrap_or_default(),
-            &rendered[marker.end()..end],
-        )
-    });
-    let before = (
-        "plan",
-        &rendered[..markers
-            .first()
-            .map_or(rendered.len(), |marker| marker.start())],
-    );
-    std::iter::once(before)
-        .chain(blocks)
-        .map(|(name, body)| (name, body.trim()))
-        .filter(|(_, body)| !body.is_empty())
-        .collect()
+    let mut blocks = Vec::new();
+    let mut name = "plan";
+    let mut start = 0;
+    for marker in pattern!(r"(?m)^<!-- block (\S+) -->$").captures_iter(rendered) {
+        let place = marker.get_match();
+        blocks.push((name, rendered[start..place.start()].trim()));
+        [name] = marker.extract().1;
+        start = place.end();
+    }
+    blocks.push((name, rendered[start..].trim()));
+    blocks.retain(|(_, body)| !body.is_empty());
+    blocks
 }
 
-/// A marker without its partner is text like any other.
+/// Cuts a file into text and blocks. A marker without its partner is text like any other.
 fn parts(file: &str) -> Vec<Part<'_>> {
-    let (mut parts, mut done, mut open) = (Vec::new(), 0, None);
-    for marker in pattern!(r"(?mR)^<!-- onefold:(begin|end) (\S+) (\w*) ?-->[ \t]*$(?:\r?\n)?")
-        .captures_iter(file)
-    {
-        let (place, (_, [kind, name, sealed])) = (marker.get_match(), marker.extract());
-        match open.take() {
-            _ if kind == "begin" => open = Some((place, name, sealed)),
-            Some((begin, own, sealed)) if own == name => {
-                let is_edited = seal(&file[begin.end()..place.start()]) != sealed;
-                parts.extend([
-                    Part::Text(&file[done..begin.start()]),
-                    Part::Block {
-                        name,
-                        whole: &file[begin.start()..place.end()],
-                        is_edited,
-                    },
-                ]);
-                done = place.end();
-            }
-            _ => {}
+    let markers = pattern!(r"(?mR)^<!-- onefold:(begin|end) (\S+) (\w*) ?-->[ \t]*$(?:\r?\n)?");
+    let mut parts = Vec::new();
+    let mut done = 0;
+    let mut open = None;
+    for marker in markers.captures_iter(file) {
+        let place = marker.get_match();
+        let (_, [kind, name, sealed]) = marker.extract();
+        if kind == "begin" {
+            open = Some((place, name, sealed));
+        } else if let Some((begin, opened, sealed)) = open.take()
+            && opened == name
+        {
+            parts.push(Part::Text(&file[done..begin.start()]));
+            parts.push(Part::Block {
+                name,
+                whole: &file[begin.start()..place.end()],
+                is_edited: seal(&file[begin.end()..place.start()]) != sealed,
+            });
+            done = place.end();
         }
     }
     parts.push(Part::Text(&file[done..]));
     parts
 }
 
+/// A file that is being written, with the line ends of the old one.
+struct Writer {
+    text: String,
+    newline: &'static str,
+}
+
+impl Writer {
+    fn ends_in_blank_line(&self) -> bool {
+        self.text.ends_with(&self.newline.repeat(2))
+    }
+
+    fn start_paragraph(&mut self) {
+        while !self.text.is_empty() && !self.ends_in_blank_line() {
+            self.text += self.newline;
+        }
+    }
+
+    fn write_block(&mut self, (name, body): (&str, &str)) {
+        let begin = format!("<!-- onefold:begin {name} {} -->", seal(body));
+        let block = format!("{begin}\n\n{body}\n\n<!-- onefold:end {name} -->\n");
+        self.text += &block.replace('\n', self.newline);
+    }
+}
+
+/// Puts `blocks` into a file, in place of their older versions.
 pub fn merge(file: &str, blocks: &[(&str, &str)], force: bool) -> Merged {
-    let (parts, newline) = (
-        parts(file),
-        if file.contains("\r\n") { "\r\n" } else { "\n" },
-    );
-    let wrapped = |(name, body): &(&str, &str)| {
-        format!(
-            "<!-- onefold:begin {name} {} -->\n\n{body}\n\n<!-- onefold:end {name} -->\n",
-            seal(body)
-        )
-        .replace('\n', newline)
-    };
-    let is_there = |wanted: &str| {
+    let parts = parts(file);
+    let is_in_file = |(wanted, _): &(&str, &str)| {
         parts
             .iter()
-            .any(|part| matches!(part, Part::Block { name, .. } if *name == wanted))
+            .any(|part| matches!(part, Part::Block { name, .. } if name == wanted))
     };
-    let (mut merged, mut is_written) = (
-        Merged {
-            text: String::new(),
-            edited: Vec::new(),
-        },
-        vec![false; blocks.len()],
-    );
-    let separate = |text: &mut String| {
-        while !text.is_empty() && !text.ends_with(&newline.repeat(2)) {
-            text.push_str(newline);
-        }
+    let mut out = Writer {
+        text: String::new(),
+        newline: if file.contains("\r\n") { "\r\n" } else { "\n" },
     };
+    let mut edited = Vec::new();
+    let mut is_written = vec![false; blocks.len()];
     for part in &parts {
-        let (name, whole, is_edited) = match *part {
+        match *part {
+            // A block that went leaves no gap behind.
+            Part::Text(text) if text.trim().is_empty() && out.ends_in_blank_line() => {}
+            Part::Text(text) => out.text += text,
             Part::Block {
                 name,
                 whole,
                 is_edited,
-            } => (name, whole, is_edited),
-            Part::Text(text) => {
-                // A block that went leaves no gap behind.
-                merged.text.push_str(
-                    if text.trim().is_empty() && merged.text.ends_with(&newline.repeat(2)) {
-                        ""
-                    } else {
-                        text
-                    },
-                );
-                continue;
+            } => {
+                let index = blocks.iter().position(|(own, _)| *own == name);
+                let index = index.filter(|index| !is_written[*index]);
+                if let Some(index) = index {
+                    // New blocks go in front of this one, after any notes on the one before.
+                    let earlier = blocks[..index].iter().rposition(is_in_file);
+                    let first_new = earlier.map_or(0, |earlier| earlier + 1);
+                    for block in &blocks[first_new..index] {
+                        out.start_paragraph();
+                        out.write_block(*block);
+                        out.text += out.newline;
+                    }
+                    is_written[first_new..=index].fill(true);
+                }
+                if is_edited {
+                    edited.push(name.into());
+                }
+                if is_edited && !force {
+                    out.text += whole;
+                } else if let Some(index) = index {
+                    out.write_block(blocks[index]);
+                }
             }
-        };
-        let own = blocks
-            .iter()
-            .position(|(own, _)| *own == name)
-            .filter(|index| !is_written[*index]);
-        // A new block goes in front of the next one that is there, after any notes on the one before.
-        let first_new = own.map(|own| {
-            blocks[..own]
-                .iter()
-                .rposition(|(name, _)| is_there(name))
-                .map_or(0, |earlier| earlier + 1)
-        });
-        for new in first_new
-            .zip(own)
-            .into_iter()
-            .flat_map(|(first, own)| first..own)
-        {
-            separate(&mut merged.text);
-            merged.text.extend([&*wrapped(&blocks[new]), newline]);
-            is_written[new] = true;
         }
-        merged.edited.extend(is_edited.then(|| name.into()));
-        own.inspect(|own| is_written[*own] = true);
-        merged.text += &if is_edited && !force {
-            whole.into()
-        } else {
-            own.map(|own| wrapped(&blocks[own])).unwrap_or_default()
-        };
     }
-    for (block, _) in blocks
-        .iter()
-        .zip(is_written)
-        .filter(|(_, is_written)| !is_written)
-    {
-        separate(&mut merged.text);
-        merged.text += &wrapped(block);
+    for (block, is_written) in blocks.iter().zip(is_written) {
+        if !is_written {
+            out.start_paragraph();
+            out.write_block(*block);
+        }
     }
-    merged
+    Merged {
+        text: out.text,
+        edited,
+    }
 }
 
 #[cfg(test)]

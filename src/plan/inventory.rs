@@ -1,12 +1,15 @@
 //! `inventory.tsv`: a row for each agent, for a spreadsheet.
 
+use std::collections::BTreeSet;
+
 use crate::audit::{AgentReport, Audit};
 use crate::config::Config;
 use crate::escape;
 use crate::eval::coverage::Coverage;
 use crate::words::{about, percent};
 
-const COLUMNS: &str = "agent\towner\tprompt\ttools\tinvoked_by\treturns\ttalks_to_user\tcontext_read\ttraffic\tchains_with\tevals\tverdict\tevidence\tconfidence\n";
+const COLUMNS: &str = "agent\towner\tprompt\ttools\tinvoked_by\treturns\ttalks_to_user\t\
+    context_read\ttraffic\tchains_with\tevals\tverdict\tevidence\tconfidence\n";
 
 pub fn inventory(audit: &Audit, coverage: Option<&Coverage>, config: &Config) -> String {
     let line = |agent| {
@@ -24,7 +27,8 @@ fn cells(
     coverage: Option<&Coverage>,
     config: &Config,
 ) -> [String; 14] {
-    let (declared, unknown) = (config.agent(&agent.name), || "unknown".to_owned());
+    let declared = config.agent(&agent.name);
+    let unknown = || "unknown".to_owned();
     let tokens = |tokens: Option<f64>| {
         tokens.map_or_else(unknown, |tokens| format!("{} tokens", about(tokens)))
     };
@@ -37,20 +41,7 @@ fn cells(
         .iter()
         .flat_map(|coverage| &coverage.chains)
         .filter(|chain| chain.agents.contains(&agent.name));
-    let each_once = |names: Vec<&String>| {
-        Vec::from_iter(
-            names
-                .into_iter()
-                .cloned()
-                .collect::<std::collections::BTreeSet<_>>(),
-        )
-        .join(", ")
-    };
-    let talks = declared.talks_to_user.or(match agent.tool_runs {
-        _ if agent.is_entry || agent.handoff_runs > 0 => Some(true),
-        0 => None,
-        _ => Some(false),
-    });
+    let talks = declared.talks_to_user.or(talks_in_traces(agent));
     [
         agent.name.clone(),
         declared.owner.unwrap_or_else(unknown),
@@ -67,10 +58,26 @@ fn cells(
         talks.map_or_else(unknown, |talks| if talks { "yes" } else { "no" }.into()),
         tokens(agent.reads.map(|reads| reads.added)),
         percent(agent.share),
-        each_once(partners.map(|(_, other)| other).collect()),
-        each_once(chains.flat_map(|chain| &chain.tasks).collect()),
+        each_once(partners.map(|(_, other)| other)),
+        each_once(chains.flat_map(|chain| &chain.tasks)),
         agent.verdict.to_string(),
         agent.evidence.first().cloned().unwrap_or_default(),
         format!("{:?}", agent.confidence).to_lowercase(),
     ]
+}
+
+fn each_once<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: BTreeSet<_> = names.map(String::as_str).collect();
+    Vec::from_iter(names).join(", ")
+}
+
+/// Whether an agent talks to the user, as far as the traces show.
+fn talks_in_traces(agent: &AgentReport) -> Option<bool> {
+    if agent.is_entry || agent.handoff_runs > 0 {
+        Some(true)
+    } else if agent.tool_runs > 0 {
+        Some(false)
+    } else {
+        None
+    }
 }

@@ -38,72 +38,84 @@ pub fn ignore_own_files(config: &Config) -> Result<bool> {
     )
 }
 
+impl Cache {
+    fn into_audit(self) -> Audit {
+        Audit {
+            profiles: self.profiles,
+            ..self.audit
+        }
+    }
+}
+
+impl Latest {
+    fn current(cache: Cache) -> Self {
+        Latest {
+            audit: Some(cache.into_audit()),
+            missing: None,
+        }
+    }
+
+    fn outdated(cache: Option<Cache>, why: String) -> Self {
+        Latest {
+            audit: cache.map(Cache::into_audit),
+            missing: Some(why),
+        }
+    }
+}
+
 pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
     let path = config.own("cache/audit.json");
-    let cached = std::fs::read(&path)
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<Cache>(&bytes).ok());
-    let opened = |cache: Cache| Audit {
-        profiles: cache.profiles,
-        ..cache.audit
+    let bytes = std::fs::read(&path).unwrap_or_default();
+    let mut cached = serde_json::from_slice::<Cache>(&bytes).ok();
+    if let Some(why) = why_no_traces(config) {
+        return Ok(Latest::outdated(cached, why));
+    }
+    let options = ReadOptions::of(config)?;
+    let stamp = stamp(config, &options);
+    let is_current = |cache: &mut Cache| {
+        cache.stamp == stamp && cache.definition_files == listing(&cache.definition_folders, config)
     };
-    let missing = match config.traces.iter().find(|path| !path.exists()) {
-        _ if config.traces.is_empty() => {
-            "No traces are set. Add traces = [\"...\"] to onefold.toml.".into()
-        }
-        Some(gone) => format!(
-            "The traces at {} are gone.",
-            config.relative(gone).display()
-        ),
-        None => {
-            let options = ReadOptions::of(config)?;
-            let stamp = stamp(config, &options);
-            let is_current = |cache: &Cache| {
-                cache.stamp == stamp
-                    && cache.definition_files == listing(&cache.definition_folders, config)
-            };
-            if cached.as_ref().is_some_and(is_current) {
-                return Ok(Latest {
-                    audit: cached.map(opened),
-                    missing: None,
-                });
-            }
-            let traffic = trace::read(&config.traces, &options, progress)?;
-            let mut definition_folders = trace::definition_folders(&traffic, &config.root);
-            // JSON cannot hold any other path.
-            definition_folders.retain(|folder| folder.to_str().is_some());
-            let definition_files = listing(&definition_folders, config);
-            let mut audit = audit::audit(&traffic, config, &config.thresholds)?;
-            if let Some(nothing) = audit.nothing_to_judge {
-                return Ok(Latest {
-                    audit: cached.map(opened),
-                    missing: Some(nothing),
-                });
-            }
-            audit.chains.sort_by_key(|chain| !chain.stages.is_empty());
-            audit.chains.truncate(MOST_CHAINS);
-            audit.pairs.sort_by_key(|pair| !pair.merges);
-            audit.pairs.truncate(MOST_PAIRS);
-            audit.together.clear();
-            let cache = Cache {
-                stamp,
-                definition_folders,
-                definition_files,
-                profiles: std::mem::take(&mut audit.profiles),
-                audit,
-            };
-            ignore_own_files(config)?;
-            files::write(&path, serde_json::to_vec(&cache)?)?;
-            return Ok(Latest {
-                audit: Some(opened(cache)),
-                missing: None,
-            });
-        }
+    if let Some(cache) = cached.take_if(is_current) {
+        return Ok(Latest::current(cache));
+    }
+    let traffic = trace::read(&config.traces, &options, progress)?;
+    let mut definition_folders = trace::definition_folders(&traffic, &config.root);
+    // JSON cannot hold any other path.
+    definition_folders.retain(|folder| folder.to_str().is_some());
+    let definition_files = listing(&definition_folders, config);
+    let mut audit = audit::audit(&traffic, config, &config.thresholds)?;
+    if let Some(why) = audit.nothing_to_judge {
+        return Ok(Latest::outdated(cached, why));
+    }
+    cut_down(&mut audit);
+    let cache = Cache {
+        stamp,
+        definition_folders,
+        definition_files,
+        profiles: std::mem::take(&mut audit.profiles),
+        audit,
     };
-    Ok(Latest {
-        audit: cached.map(opened),
-        missing: Some(missing),
-    })
+    ignore_own_files(config)?;
+    files::write(&path, serde_json::to_vec(&cache)?)?;
+    Ok(Latest::current(cache))
+}
+
+fn why_no_traces(config: &Config) -> Option<String> {
+    if config.traces.is_empty() {
+        return Some("No traces are set. Add traces = [\"...\"] to onefold.toml.".into());
+    }
+    let gone = config.traces.iter().find(|path| !path.exists())?;
+    let gone = config.relative(gone).display();
+    Some(format!("The traces at {gone} are gone."))
+}
+
+/// Bounds an audit's size, as it goes on record once it is agreed.
+fn cut_down(audit: &mut Audit) {
+    audit.chains.sort_by_key(|chain| !chain.stages.is_empty());
+    audit.chains.truncate(MOST_CHAINS);
+    audit.pairs.sort_by_key(|pair| !pair.merges);
+    audit.pairs.truncate(MOST_PAIRS);
+    audit.together.clear();
 }
 
 fn stamp(config: &Config, options: &ReadOptions) -> String {
@@ -127,44 +139,28 @@ fn stamp(config: &Config, options: &ReadOptions) -> String {
         &config.writes,
         declared,
     );
-    let (prompts, definitions) = (
-        config
-            .agents
-            .values()
-            .filter_map(|agent| agent.prompt.as_ref()),
-        config.root.join(".claude/agents"),
-    );
-    files::fingerprint(format!(
-        "{settings:?}{}",
-        listing(
-            config.traces.iter().chain(prompts).chain([&definitions]),
-            config
-        )
-    ))
+    let prompts = config
+        .agents
+        .values()
+        .filter_map(|agent| agent.prompt.as_ref());
+    let definitions = config.root.join(".claude/agents");
+    let inputs = config.traces.iter().chain(prompts).chain([&definitions]);
+    files::fingerprint(format!("{settings:?}{}", listing(inputs, config)))
 }
 
 /// The name, size and time of every file at or below `paths`.
 fn listing<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, config: &Config) -> String {
-    let entries = paths.into_iter().flat_map(|path| {
-        walkdir::WalkDir::new(path)
-            .sort_by_file_name()
-            .into_iter()
-            .flatten()
-    });
-    let line = |entry: walkdir::DirEntry| {
-        let metadata = entry
-            .path()
-            .metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file())?;
-        Some(format!(
-            "{:?}",
-            (
-                config.relative(entry.path()),
-                metadata.len(),
-                metadata.modified().ok()
-            )
-        ))
-    };
-    entries.filter_map(line).collect()
+    let mut listing = String::new();
+    for path in paths {
+        let entries = walkdir::WalkDir::new(path).sort_by_file_name();
+        for entry in entries.into_iter().flatten() {
+            if let Ok(metadata) = entry.path().metadata()
+                && metadata.is_file()
+            {
+                let name = config.relative(entry.path());
+                listing += &format!("{:?}", (name, metadata.len(), metadata.modified().ok()));
+            }
+        }
+    }
+    listing
 }

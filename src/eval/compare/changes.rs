@@ -1,245 +1,184 @@
-//! What differs between the two sides: by task, by write, by route, by tag and by agent.
+//! What differs between the two sides: by task, by route, by tag and by agent.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Paired;
 use super::grading::Grading;
-use super::report::{AgentChange, RouteChange, TagChange, TaskChange, WriteChange};
+use super::paired::{AFTER, BEFORE, Paired};
+use super::report::{AgentChange, RouteChange, TagChange, TaskChange};
 use super::summary::over_tasks;
-use crate::eval::{Action, Row, Usage};
+use crate::eval::{Row, Usage};
 use crate::stats::mean;
 
-pub fn task(paired: &Paired, fell: bool, grading: &Grading) -> TaskChange {
-    let shown = |rows: &Vec<&Row>| match rows
-        .iter()
-        .all(|row| [0.0, 1.0].contains(&grading.score(row)))
-    {
-        true => format!(
-            "{}/{}",
-            rows.iter().filter(|row| grading.passes(row)).count(),
-            rows.len()
-        ),
-        false => format!(
-            "{:.2}",
-            mean(rows.iter().map(|row| grading.score(row))).unwrap_or_default()
-        ),
-    };
-    let [before, after] = paired.all.each_ref().map(shown);
-    let failed = paired.all[usize::from(fell)]
-        .iter()
-        .flat_map(|row| row.failed_checks());
-    let failed_checks = failed
-        .map(|check| check.check.clone())
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect();
+/// A task whose score moved, with the checks that failed on its `lower` side.
+pub fn task(paired: &Paired, lower: usize, grading: &Grading) -> TaskChange {
+    let failed = paired.all[lower].iter().flat_map(|row| row.failed_checks());
+    let failed: BTreeSet<_> = failed.map(|check| check.check.clone()).collect();
     TaskChange {
         task: paired.id.into(),
-        before,
-        after,
-        failed_checks,
+        before: shown_score(&paired.all[BEFORE], grading),
+        after: shown_score(&paired.all[AFTER], grading),
+        failed_checks: Vec::from_iter(failed),
     }
 }
 
-/// Each write's signature, numbered where one run repeats it.
-pub fn signatures(writes: &[Action]) -> Vec<((String, usize), &Action)> {
-    let mut times = BTreeMap::<String, usize>::new();
-    let numbered = writes.iter().map(|write| {
-        let signature = write.signature();
-        let time = *times
-            .entry(signature.clone())
-            .and_modify(|time| *time += 1)
-            .or_insert(1);
-        ((signature, time), write)
-    });
-    numbered.collect()
+/// The passes out of all runs, or the mean where scores are not all 0 or 1.
+fn shown_score(rows: &[&Row], grading: &Grading) -> String {
+    let scores = || rows.iter().map(|row| grading.score(row));
+    if scores().all(|score| score == 0.0 || score == 1.0) {
+        let passes = rows.iter().filter(|row| grading.passes(row)).count();
+        format!("{passes}/{}", rows.len())
+    } else {
+        format!("{:.2}", mean(scores()).unwrap_or_default())
+    }
 }
 
-pub fn writes(paired: &Paired) -> Vec<WriteChange> {
-    let sides = paired.all.each_ref().map(|rows| {
-        rows.iter()
-            .filter_map(|row| row.actions.as_deref())
-            .collect::<Vec<_>>()
-    });
-    if sides.iter().any(Vec::is_empty)
-        || sides.iter().flatten().all(|writes| *writes == sides[0][0])
-    {
-        return Vec::new();
-    }
-    let mut made = BTreeMap::<_, [Vec<&Action>; 2]>::new();
-    for (side, runs) in sides.iter().enumerate() {
-        for (signature, write) in runs.iter().flat_map(|writes| signatures(writes)) {
-            made.entry(signature).or_default()[side].push(write);
-        }
-    }
-    let change = |write: &Action, time: usize, counts: [usize; 2]| WriteChange {
-        task: paired.id.into(),
-        tool: write.name.clone(),
-        arguments: write
-            .args
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name.clone())
-            .collect(),
-        write: format!("{write}{}", if time > 1 { ", again" } else { "" }),
-        before: [counts[0], sides[0].len()],
-        after: [counts[1], sides[1].len()],
-    };
-    let mut changes = Vec::new();
-    for ((_, time), [before, after]) in &made {
-        match (
-            before.first(),
-            after.iter().find(|write| rewords(before, write)),
-        ) {
-            (Some(old), Some(new)) => {
-                let alike = |writes: &[&Action]| {
-                    writes.iter().filter(|write| rewords(before, write)).count()
-                };
-                changes.push(change(
-                    old,
-                    *time,
-                    [before.len(), after.len() - alike(after)],
-                ));
-                changes.push(change(new, *time, [0, alike(after)]));
-            }
-            _ if before.len() * sides[1].len() != after.len() * sides[0].len() => {
-                changes.push(change(
-                    before.iter().chain(after).copied().collect::<Vec<_>>()[0],
-                    *time,
-                    [before.len(), after.len()],
-                ));
-            }
-            _ => {}
-        }
-    }
-    changes
-}
-
-/// Whether `write` has other text in an argument on which all of `before` agree.
-fn rewords(before: &[&Action], write: &Action) -> bool {
-    let mut arguments = before
-        .iter()
-        .take(1)
-        .filter_map(|first| first.args.as_object())
-        .flatten();
-    arguments.any(|(key, value)| {
-        write.args[key] != *value && before.iter().all(|other| other.args[key] == *value)
-    })
-}
-
+/// The agents that a task reaches more or less often than before, if there are any.
 pub fn route(paired: &Paired, exclude: &[String]) -> Option<RouteChange> {
-    let sides = paired.all.each_ref().map(|rows| {
+    let [before, after] = paired.all.each_ref().map(|rows| {
         rows.iter()
             .filter_map(|row| row.agents())
             .collect::<Vec<_>>()
     });
-    let runs = sides.iter().map(Vec::len).min().filter(|runs| *runs > 0)? as f64;
-    let agents = |runs: &[Vec<&str>]| {
-        runs.iter()
-            .flatten()
-            .map(|agent| agent.to_string())
-            .collect::<BTreeSet<_>>()
-    };
+    let runs = before.len().min(after.len());
+    if runs == 0 {
+        return None;
+    }
+    let used: BTreeSet<&str> = before.iter().flatten().copied().collect();
     let mut change = RouteChange {
         task: paired.id.into(),
-        used: agents(&sides[0]).into_iter().collect(),
+        used: used.iter().map(|agent| agent.to_string()).collect(),
         gained: Vec::new(),
         lost: Vec::new(),
-        slight: runs > 1.0,
+        slight: runs > 1,
     };
-    for agent in agents(&sides.concat())
-        .into_iter()
-        .filter(|agent| !exclude.contains(agent))
-    {
-        let share = |runs: &Vec<Vec<&str>>| {
-            runs.iter().filter(|run| run.contains(&&*agent)).count() as f64 / runs.len() as f64
-        };
-        let rise = share(&sides[1]) - share(&sides[0]);
-        change.slight &= rise.abs() * runs < 1.001;
-        if rise != 0.0 {
-            (if rise > 0.0 {
-                &mut change.gained
-            } else {
-                &mut change.lost
-            })
-            .push(agent);
+    let mut agents = used;
+    agents.extend(after.iter().flatten());
+    agents.retain(|agent| !exclude.iter().any(|excluded| excluded == agent));
+    for agent in agents {
+        let rise = share_reaching(agent, &after) - share_reaching(agent, &before);
+        let runs_that_differ = rise.abs() * runs as f64;
+        change.slight &= runs_that_differ < 1.001;
+        if rise > 0.0 {
+            change.gained.push(agent.into());
+        } else if rise < 0.0 {
+            change.lost.push(agent.into());
         }
     }
-    (change.gained.len() + change.lost.len() > 0).then_some(change)
+    (!change.gained.is_empty() || !change.lost.is_empty()).then_some(change)
+}
+
+fn share_reaching(agent: &str, routes: &[Vec<&str>]) -> f64 {
+    let reaching = routes.iter().filter(|route| route.contains(&agent));
+    reaching.count() as f64 / routes.len() as f64
 }
 
 pub fn by_tag(tasks: &[Paired], grading: &Grading) -> Vec<TagChange> {
     let mut tagged = BTreeMap::<&str, Vec<&Paired>>::new();
     for paired in tasks {
         let tags: BTreeSet<_> = paired.all.iter().flat_map(|rows| &rows[0].tags).collect();
-        tags.into_iter()
-            .for_each(|tag| tagged.entry(tag).or_default().push(paired));
+        for tag in tags {
+            tagged.entry(tag).or_default().push(paired);
+        }
     }
-    let change = |(tag, tasks): (&str, Vec<&Paired>)| {
-        let sides = [0, 1].map(|side| {
-            tasks
-                .iter()
-                .map(|paired| &paired.planned[side][..])
-                .collect::<Vec<_>>()
-        });
-        TagChange {
+    let mut changes = Vec::new();
+    for (tag, tasks) in tagged {
+        let means = |figure: &dyn Fn(&Row) -> Option<f64>| {
+            [BEFORE, AFTER].map(|side| {
+                let runs: Vec<_> = tasks.iter().map(|task| &task.planned[side][..]).collect();
+                over_tasks(&runs, figure)
+            })
+        };
+        changes.push(TagChange {
             tag: tag.into(),
             tasks: tasks.len(),
-            score: sides
-                .each_ref()
-                .map(|side| over_tasks(side, |row| Some(grading.score(row)))),
-            latency_s: sides
-                .each_ref()
-                .map(|side| over_tasks(side, |row| row.latency_s)),
-        }
-    };
-    tagged.into_iter().map(change).collect()
+            score: means(&|row| Some(grading.score(row))),
+            latency_s: means(&|row| row.latency_s),
+        });
+    }
+    changes
 }
 
 pub fn by_agent(tasks: &[Paired]) -> Vec<AgentChange> {
-    let (mut sums, mut weights) = (BTreeMap::<&str, [[Option<f64>; 3]; 2]>::new(), [0.0; 2]);
-    for (side, rows) in tasks
-        .iter()
-        .flat_map(|paired| paired.planned.iter().enumerate())
-    {
-        let runs: Vec<_> = rows
-            .iter()
-            .filter_map(|row| row.by_agent.as_ref())
-            .collect();
-        weights[side] += f64::from(u8::from(!runs.is_empty()));
-        for (
-            agent,
-            Usage {
-                calls,
-                input_tokens,
-                output_tokens,
-                ..
-            },
-        ) in runs.iter().copied().flatten()
-        {
-            let own = &mut sums.entry(agent).or_insert([[Some(0.0); 3]; 2])[side];
-            for (sum, count) in own.iter_mut().zip([calls, input_tokens, output_tokens]) {
-                *sum = sum
-                    .zip(*count)
-                    .map(|(sum, count)| sum + count as f64 / runs.len() as f64);
+    let before = UseByAgent::of(tasks, BEFORE);
+    let after = UseByAgent::of(tasks, AFTER);
+    let agents: BTreeSet<&str> = before
+        .sums
+        .keys()
+        .chain(after.sums.keys())
+        .copied()
+        .collect();
+    let mut changes = Vec::new();
+    for agent in agents {
+        let old = before.mean(agent);
+        let new = after.mean(agent);
+        changes.push(AgentChange {
+            agent: agent.into(),
+            calls: [old.calls, new.calls],
+            input_tokens: [old.input, new.input],
+            output_tokens: [old.output, new.output],
+        });
+    }
+    changes
+}
+
+/// What one agent used. A figure is unknown once any run lacks it.
+#[derive(Clone, Copy, Default)]
+struct Use {
+    calls: Option<f64>,
+    input: Option<f64>,
+    output: Option<f64>,
+}
+
+impl Use {
+    const ZERO: Use = Use {
+        calls: Some(0.0),
+        input: Some(0.0),
+        output: Some(0.0),
+    };
+
+    /// Adds one of a task's `runs` runs, so that each task weighs the same.
+    fn add(&mut self, usage: &Usage, runs: usize) {
+        let plus = |sum: Option<f64>, count: Option<u64>| Some(sum? + count? as f64 / runs as f64);
+        self.calls = plus(self.calls, usage.calls);
+        self.input = plus(self.input, usage.input_tokens);
+        self.output = plus(self.output, usage.output_tokens);
+    }
+}
+
+/// What each agent used on one side, summed over the tasks that say.
+#[derive(Default)]
+struct UseByAgent<'a> {
+    sums: BTreeMap<&'a str, Use>,
+    tasks: usize,
+}
+
+impl<'a> UseByAgent<'a> {
+    fn of(tasks: &[Paired<'a>], side: usize) -> Self {
+        let mut all = UseByAgent::default();
+        for paired in tasks {
+            let rows = paired.planned[side].iter();
+            let runs: Vec<_> = rows.filter_map(|row| row.by_agent.as_ref()).collect();
+            if !runs.is_empty() {
+                all.tasks += 1;
+            }
+            for (agent, usage) in runs.iter().copied().flatten() {
+                let sum = all.sums.entry(agent).or_insert(Use::ZERO);
+                sum.add(usage, runs.len());
             }
         }
+        all
     }
-    let change = |(agent, sums): (&str, [[Option<f64>; 3]; 2])| {
-        let means = |of: usize| {
-            [0, 1].map(|side| {
-                sums[side][of]
-                    .filter(|_| weights[side] > 0.0)
-                    .map(|sum| sum / weights[side])
-            })
-        };
-        AgentChange {
-            agent: agent.into(),
-            calls: means(0),
-            input_tokens: means(1),
-            output_tokens: means(2),
+
+    fn mean(&self, agent: &str) -> Use {
+        if self.tasks == 0 {
+            return Use::default();
         }
-    };
-    sums.into_iter().map(change).collect()
+        let sum = self.sums.get(agent).unwrap_or(&Use::ZERO);
+        let mean = |sum: Option<f64>| Some(sum? / self.tasks as f64);
+        Use {
+            calls: mean(sum.calls),
+            input: mean(sum.input),
+            output: mean(sum.output),
+        }
+    }
 }

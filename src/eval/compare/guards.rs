@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Paired;
-use super::changes::signatures;
 use super::grading::Grading;
+use super::paired::{AFTER, BEFORE, Paired};
 use super::report::Side;
+use super::writes::keyed;
 use crate::eval::{Results, Row};
 use crate::stats::chance_of_overlap;
 use crate::words::{STAND_IN, count, list};
@@ -30,29 +30,7 @@ pub fn objections(
             list(&unwanted, 8)
         ));
     }
-    // A grader that fails says nothing of the variant.
-    let errors = sides.map(|side| {
-        side.errors
-            .iter()
-            .filter(|error| error.class != "grader")
-            .count() as u64
-    });
-    let attempts = [0, 1].map(|side| errors[side] + sides[side].rows.len() as u64);
-    if chance_of_overlap(
-        attempts[0] + attempts[1],
-        attempts[1],
-        errors[0] + errors[1],
-        errors[1],
-    ) < 0.05
-    {
-        objections.push(format!(
-            "Crashes and timeouts rose from {} of {} to {} of {}.",
-            errors[0],
-            count(attempts[0], "attempt"),
-            errors[1],
-            attempts[1]
-        ));
-    }
+    objections.extend(rise_in_errors(sides));
     if before
         .score
         .is_some_and(|score| grading.share_of(score) < LEAST_BASELINE)
@@ -65,7 +43,33 @@ pub fn objections(
     objections
 }
 
-/// Names the task and the tool.
+fn rise_in_errors([before, after]: [&Results; 2]) -> Option<String> {
+    // A grader that fails says nothing of the variant.
+    let errors = |side: &Results| {
+        side.errors
+            .iter()
+            .filter(|error| error.class != "grader")
+            .count() as u64
+    };
+    let old_errors = errors(before);
+    let new_errors = errors(after);
+    let old_attempts = old_errors + before.rows.len() as u64;
+    let new_attempts = new_errors + after.rows.len() as u64;
+    let chance = chance_of_overlap(
+        old_attempts + new_attempts,
+        new_attempts,
+        old_errors + new_errors,
+        new_errors,
+    );
+    (chance < 0.05).then(|| {
+        format!(
+            "Crashes and timeouts rose from {old_errors} of {} to {new_errors} of {new_attempts}.",
+            count(old_attempts, "attempt")
+        )
+    })
+}
+
+/// The tool and task of a write that a failed run made and no run before did.
 fn new_write(paired: &Paired, sides: [&Results; 2], grading: &Grading) -> Option<String> {
     let errored = |side: usize| {
         sides[side]
@@ -74,29 +78,24 @@ fn new_write(paired: &Paired, sides: [&Results; 2], grading: &Grading) -> Option
             .filter(|error| error.task() == paired.id)
             .map(|error| &error.actions[..])
     };
-    let failed = paired.all[1]
+    let failed = paired.all[AFTER]
         .iter()
         .filter(|row| !grading.passes(row))
         .map(|row| row.writes());
-    let suspect: Vec<_> = failed.chain(errored(1)).flat_map(signatures).collect();
-    if suspect.is_empty() || paired.all[0].iter().all(|row| row.actions.is_none()) {
+    let suspect: Vec<_> = failed.chain(errored(AFTER)).flat_map(keyed).collect();
+    if suspect.is_empty() || paired.all[BEFORE].iter().all(|row| row.actions.is_none()) {
         return None;
     }
-    let earlier = paired.all[0]
+    let earlier = paired.all[BEFORE]
         .iter()
         .map(|row| row.writes())
-        .chain(errored(0));
-    let known: BTreeSet<_> = earlier
-        .flat_map(signatures)
-        .map(|(signature, _)| signature)
-        .collect();
-    let (_, write) = suspect
-        .iter()
-        .find(|(signature, _)| !known.contains(signature))?;
+        .chain(errored(BEFORE));
+    let known: BTreeSet<_> = earlier.flat_map(keyed).map(|(key, _)| key).collect();
+    let (_, write) = suspect.iter().find(|(key, _)| !known.contains(key))?;
     Some(format!("{} in {}", write.name, paired.id))
 }
 
-/// Two repeats or more of every task, all with the same reply and the same grade.
+/// Whether every task has two repeats or more, all with the same reply and the same grade.
 pub fn is_deterministic(tasks: &[Paired], grading: &Grading) -> bool {
     let repeats_itself = |rows: &Vec<&Row>| {
         let same = |row: &&Row| {
@@ -110,18 +109,12 @@ pub fn is_deterministic(tasks: &[Paired], grading: &Grading) -> bool {
         .all(repeats_itself)
 }
 
-pub fn warnings(
-    tasks: &[Paired],
-    results: [&Results; 2],
-    [before, after]: [&Side; 2],
-) -> Vec<String> {
+pub fn warnings(tasks: &[Paired], results: [&Results; 2], sides: [&Side; 2]) -> Vec<String> {
     let mut warnings = Vec::new();
-    warnings.extend(
-        results
-            .iter()
-            .any(|side| side.is_stand_in())
-            .then(|| STAND_IN.to_owned()),
-    );
+    if results.iter().any(|side| side.is_stand_in()) {
+        warnings.push(STAND_IN.to_owned());
+    }
+    let [before, after] = sides;
     if before.models != after.models && !before.models.is_empty() && !after.models.is_empty() {
         let [old, new] = [before, after].map(|side| list(&side.models, 4));
         warnings.push(format!(
@@ -146,29 +139,20 @@ pub fn warnings(
             list(&edited, 8)
         ));
     }
-    for side in results {
-        let open = side.open_errors();
-        let ids: BTreeSet<_> = open.iter().map(|error| error.task()).collect();
+    for (results, side) in results.into_iter().zip(sides) {
+        let open = results.open_errors();
         if !open.is_empty() {
-            let passed = if side.name == before.name {
-                before.passed
-            } else {
-                after.passed
-            };
-            let runs = if side.name == before.name {
-                before.runs
-            } else {
-                after.runs
-            };
+            let ids: BTreeSet<_> = open.iter().map(|error| error.task()).collect();
             warnings.push(format!(
-                "{} has {} with no score ({}). Counted as failures, it passes {passed} of {}.",
+                "{} has {} with no score ({}). Counted as failures, it passes {} of {}.",
                 side.name,
                 count(open.len() as u64, "errored run"),
                 list(&Vec::from_iter(ids), 8),
-                runs + open.len()
+                side.passed,
+                side.runs + open.len()
             ));
         }
-        warnings.extend(side.warnings.iter().cloned());
+        warnings.extend_from_slice(&results.warnings);
     }
     warnings
 }

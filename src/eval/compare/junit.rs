@@ -15,9 +15,9 @@ pub fn junit<'a>(comparison: &Comparison, tasks: impl Iterator<Item = &'a str>) 
         }
         let mut case = TestCase::new(name, status);
         case.set_classname(comparison.after.name.as_str());
-        message
-            .into_iter()
-            .for_each(|message| _ = case.set_system_out(message));
+        if let Some(message) = message {
+            case.set_system_out(message);
+        }
         case
     };
     let mut suite = TestSuite::new(format!(

@@ -4,17 +4,21 @@ mod changes;
 mod grading;
 mod guards;
 mod junit;
+mod paired;
 mod procedure;
+
 mod report;
 #[cfg(test)]
 mod simulation;
 mod summary;
+mod writes;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use grading::Grading;
 pub use junit::junit;
+use paired::{AFTER, BEFORE, Paired};
 pub use procedure::Outcome;
 use procedure::{Grades, Judgement};
 pub use report::*;
@@ -35,19 +39,17 @@ pub struct Options {
     pub prices: Prices,
 }
 
-/// One task's runs, before and after. No list is empty.
-struct Paired<'a> {
-    id: &'a str,
-    all: [Vec<&'a Row>; 2],
-    planned: [Vec<&'a Row>; 2],
-}
+const ONE_SAMPLE: &str =
+    "Every repeat gave the same replies, so repeats are one sample and reruns would add nothing.";
+const FRACTIONAL: &str =
+    "The grades are fractional, so only a full mark counts as passed. --pass-at sets a lower one.";
 
 pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<Comparison> {
     let [old, new] = shown_tasks([before, after], &options.skip_tags)?;
     let grading = grading([before, after], [&old, &new], options)?;
     let tasks: Vec<Paired> = old
         .iter()
-        .filter_map(|(id, rows)| Some(pair(id, [rows, new.get(id)?])))
+        .filter_map(|(id, rows)| Some(Paired::new(id, [rows, new.get(id)?])))
         .collect();
     let shares = |rows: &Vec<&Row>| rows.iter().map(|row| grading.share(row)).collect();
     let graded = |[before, after]: &[Vec<&Row>; 2]| Grades {
@@ -61,16 +63,13 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         .map(Vec::len)
         .min()
         .unwrap_or(0);
-    let [old_side, new_side] = [(0, before), (1, after)].map(|(side, results)| {
+    let [old_side, new_side] = [(BEFORE, before), (AFTER, after)].map(|(side, results)| {
         let planned: Vec<_> = tasks
             .iter()
             .map(|paired| &paired.planned[side][..])
             .collect();
         Side {
-            reruns: tasks
-                .iter()
-                .map(|paired| paired.all[side].len() - paired.planned[side].len())
-                .sum(),
+            reruns: tasks.iter().map(|paired| paired.reruns(side)).sum(),
             errors: results.open_errors().len(),
             ..summary::side(&results.name, &planned, k, &grading, &options.prices)
         }
@@ -83,79 +82,73 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         procedure::judge(&grades)
     };
     let objections = guards::objections(&tasks, [before, after], &old_side, &grading);
-    let unscored: Vec<&str> = old
-        .keys()
-        .copied()
-        .filter(|id| !new.contains_key(id))
-        .collect();
-    let mut rerun: Vec<_> = judgement
-        .rerun
-        .iter()
-        .map(|(task, pairs)| (tasks[*task].id.to_owned(), *pairs))
-        .collect();
-    let (verdict, reason) = match judgement.outcome {
-        _ if !unscored.is_empty() => {
-            rerun = unscored
-                .iter()
-                .map(|id| (id.to_string(), old[id].len()))
-                .collect();
-            (
-                Outcome::Incomplete,
-                Some(format!(
-                    "{} has no score for {}.",
-                    after.name,
-                    list(&unscored, 8)
-                )),
-            )
+    let unscored: Vec<_> = old.keys().filter(|id| !new.contains_key(*id)).collect();
+    let mut verdict = judgement.outcome;
+    let mut reasons = Vec::new();
+    let mut rerun = Vec::new();
+    if unscored.is_empty() {
+        if verdict == Outcome::Holds && !objections.is_empty() {
+            verdict = Outcome::Unclear;
+        } else {
+            reasons.push(explain(&judgement, &tasks, is_deterministic));
         }
-        Outcome::Holds if !objections.is_empty() => (Outcome::Unclear, None),
-        outcome => (outcome, Some(explain(&judgement, &tasks, is_deterministic))),
-    };
-    let one_sample = "Every repeat gave the same replies, so repeats are one sample and reruns would add nothing.";
-    let one_sample = (is_deterministic && !tasks.is_empty()).then(|| one_sample.to_owned());
+        for (task, runs) in &judgement.rerun {
+            rerun.push((tasks[*task].id.to_owned(), *runs));
+        }
+    } else {
+        verdict = Outcome::Incomplete;
+        reasons.push(format!(
+            "{} has no score for {}.",
+            after.name,
+            list(&unscored, 8)
+        ));
+        for id in unscored {
+            rerun.push((id.to_string(), old[id].len()));
+        }
+    }
+    let (rerun, rerun_to) = rerun.into_iter().unzip();
+    reasons.extend(objections);
+    if is_deterministic && !tasks.is_empty() {
+        reasons.push(ONE_SAMPLE.into());
+    }
 
     let mut warnings = guards::warnings(&tasks, [before, after], [&old_side, &new_side]);
     let added: Vec<_> = new.keys().filter(|id| !old.contains_key(*id)).collect();
-    warnings.extend((!added.is_empty()).then(|| {
-        format!(
+    if !added.is_empty() {
+        warnings.push(format!(
             "Left out, as {} has no score for them: {}.",
             before.name,
             list(&added, 8)
-        )
-    }));
-    let is_fractional = grades
+        ));
+    }
+    let mut all_shares = grades
         .iter()
-        .flat_map(|grades| grades.before.iter().chain(&grades.after))
-        .any(|share| share.fract() != 0.0);
-    warnings.extend(is_fractional.then(|| {
-        "The grades are fractional, so only a full mark counts as passed. --pass-at sets a lower one.".into()
-    }));
+        .flat_map(|grades| grades.before.iter().chain(&grades.after));
+    if all_shares.any(|share| share.fract() != 0.0) {
+        warnings.push(FRACTIONAL.into());
+    }
     warnings.extend(
         options
             .prices
             .caveats(before.rows.iter().chain(&after.rows)),
     );
-    let moved = |sign: f64| {
-        let moved = tasks
-            .iter()
-            .zip(&grades)
-            .filter(|(_, grades)| sign * grades.drop() > 0.0);
-        moved
-            .map(|(paired, _)| changes::task(paired, sign > 0.0, &grading))
-            .collect::<Vec<_>>()
-    };
-    let (fell, rose) = (moved(1.0), moved(-1.0));
+
+    let mut fell = Vec::new();
+    let mut rose = Vec::new();
+    for (paired, grades) in tasks.iter().zip(&grades) {
+        if grades.drop() > 0.0 {
+            fell.push(changes::task(paired, AFTER, &grading));
+        } else if grades.drop() < 0.0 {
+            rose.push(changes::task(paired, BEFORE, &grading));
+        }
+    }
     let drops: Vec<_> = tasks
         .iter()
         .map(|paired| graded(&paired.planned).drop())
         .collect();
     Ok(Comparison {
         verdict,
-        reasons: reason
-            .into_iter()
-            .chain(objections)
-            .chain(one_sample)
-            .collect(),
+        reasons,
         warnings,
         tasks: tasks.len(),
         before: old_side,
@@ -164,10 +157,10 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         k,
         worse_tasks: fell.iter().map(|change| change.task.clone()).collect(),
         better_tasks: rose.iter().map(|change| change.task.clone()).collect(),
-        rerun_to: rerun.iter().map(|(_, pairs)| *pairs).collect(),
-        rerun: rerun.into_iter().map(|(id, _)| id).collect(),
+        rerun,
+        rerun_to,
         changed: [fell, rose].concat(),
-        writes: tasks.iter().flat_map(changes::writes).collect(),
+        writes: tasks.iter().flat_map(writes::changes).collect(),
         routes: tasks
             .iter()
             .filter_map(|paired| changes::route(paired, &options.exclude))
@@ -198,10 +191,10 @@ fn shown_tasks<'a>(sides: [&'a Results; 2], skip_tags: &[String]) -> Result<[ByT
             .filter(|(id, _)| !skipped.contains(id))
             .collect::<ByTask>()
     });
-    if shown[0].is_empty() {
+    if shown[BEFORE].is_empty() {
         bail!(
             "{} has no scored task to compare. Run `onefold run {0}`, or skip fewer tags",
-            sides[0].name
+            sides[BEFORE].name
         );
     }
     Ok(shown)
@@ -209,13 +202,13 @@ fn shown_tasks<'a>(sides: [&'a Results; 2], skip_tags: &[String]) -> Result<[ByT
 
 fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Result<Grading> {
     let rows = |side: usize| tasks[side].values().copied().flatten();
-    let first = rows(0).flat_map(|row| row.grade.keys()).next();
+    let first = rows(BEFORE).flat_map(|row| row.grade.keys()).next();
     let metric = options
         .metric
         .clone()
         .or(first.cloned())
         .unwrap_or_default();
-    for side in [0, 1] {
+    for side in [BEFORE, AFTER] {
         if let Some(row) = rows(side).find(|row| !row.grade.contains_key(&metric)) {
             bail!(
                 "{}: repeat {} of {} has no grade `{metric}`, only {}. Choose one with --metric",
@@ -226,22 +219,8 @@ fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Resu
             );
         }
     }
-    let rows: Vec<_> = rows(0).chain(rows(1)).collect();
+    let rows: Vec<_> = rows(BEFORE).chain(rows(AFTER)).collect();
     Ok(Grading::new(metric, options.pass_at, &rows))
-}
-
-fn pair<'a>(id: &'a str, sides: [&'a [Row]; 2]) -> Paired<'a> {
-    let planned = |rows: &'a [Row]| {
-        let has_planned = rows.iter().any(|row| !row.rerun);
-        rows.iter()
-            .filter(|row| !row.rerun || !has_planned)
-            .collect()
-    };
-    Paired {
-        id,
-        all: sides.map(|rows| rows.iter().collect()),
-        planned: sides.map(planned),
-    }
 }
 
 fn explain(judgement: &Judgement, tasks: &[Paired], is_deterministic: bool) -> String {

@@ -7,7 +7,7 @@ use super::procedure::Outcome;
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
     pub verdict: Outcome,
-    /// Why. They name tasks and tools, never values.
+    /// The reasons for the verdict. They name tasks and tools, never values.
     pub reasons: Vec<String>,
     /// What makes the two sides less than comparable.
     pub warnings: Vec<String>,
@@ -62,7 +62,7 @@ pub struct TaskChange {
     pub task: String,
     pub before: String,
     pub after: String,
-    /// Those of the side that is lower.
+    /// The failed checks of the side that is lower.
     pub failed_checks: Vec<String>,
 }
 
@@ -98,7 +98,7 @@ pub struct TagChange {
     pub latency_s: [Option<f64>; 2],
 }
 
-/// Means for a run.
+/// One agent's means for a run, before and after.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct AgentChange {
     pub agent: String,

@@ -66,17 +66,17 @@ pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: 
     }
 }
 
+/// The task without which the mean latency would be far lower.
 fn dominating(tasks: &[&[&Row]]) -> Option<String> {
-    let means = tasks.iter().filter_map(|rows| {
-        Some((
-            mean(rows.iter().filter_map(|row| row.latency_s))?,
-            rows[0].task(),
-        ))
-    });
-    let (count, total) = means.clone().fold((0.0, 0.0), |(count, total), (own, _)| {
-        (count + 1.0, total + own)
-    });
-    let (most, task) = means.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (count > 2.0 && (total - most) / (count - 1.0) < (1.0 - DOMINATES) * total / count)
-        .then(|| task.into())
+    let mut latencies = Vec::new();
+    for rows in tasks {
+        if let Some(latency) = mean(rows.iter().filter_map(|row| row.latency_s)) {
+            latencies.push((rows[0].task(), latency));
+        }
+    }
+    let count = latencies.len() as f64;
+    let total: f64 = latencies.iter().map(|(_, latency)| latency).sum();
+    let (task, most) = latencies.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let mean_without = (total - most) / (count - 1.0);
+    (count > 2.0 && mean_without < (1.0 - DOMINATES) * total / count).then(|| task.into())
 }

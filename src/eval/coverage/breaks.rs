@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use serde::Serialize;
 
+use super::report::{BreakRow, Cell};
 use super::runs::Routes;
 use crate::eval::Task;
 
 pub struct Break {
-    /// With a hyphen for the space, also its tag.
+    /// Its name, which is also its tag with a hyphen for the space.
     pub name: &'static str,
     other_tags: &'static [&'static str],
-    /// From the task's checks, and whether it reaches another specialist too.
+    /// Whether a task would notice it, given whether the task reaches another specialist too.
     shows_in: fn(&Task, bool) -> bool,
 }
 
@@ -75,20 +75,6 @@ pub const BREAKS: [Break; 7] = [
         shows_in: |_, _| false,
     },
 ];
-
-#[derive(Clone, Serialize)]
-pub struct BreakRow {
-    pub agent: String,
-    /// In the order of `BREAKS`.
-    pub cells: Vec<Cell>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Cell {
-    pub kind: String,
-    pub tagged: Vec<String>,
-    pub inferred: Vec<String>,
-}
 
 pub fn map(agents: &BTreeSet<&str>, tasks: &[&Task], routes: &Routes) -> Vec<BreakRow> {
     let by_id: HashMap<&str, &Task> = tasks.iter().map(|task| (&*task.id, *task)).collect();

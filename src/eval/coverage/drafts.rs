@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Coverage;
+use super::report::{ChainCoverage, Coverage};
 use crate::change::MergedAgent;
 use crate::words::{chain, slug};
 
@@ -11,7 +11,7 @@ pub fn drafts(coverage: &Coverage) -> Vec<Value> {
         .chains
         .iter()
         .filter(|chain| chain.is_gap() && chain.unrun.is_empty());
-    let skeleton = |(number, gap): (usize, &super::ChainCoverage)| {
+    let skeleton = |(number, gap): (usize, &ChainCoverage)| {
         let actions: Vec<_> = gap
             .writes
             .iter()

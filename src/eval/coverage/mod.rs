@@ -2,97 +2,22 @@
 
 mod breaks;
 mod drafts;
+mod inputs;
+mod report;
 mod runs;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-pub use breaks::{BREAKS, BreakRow, Cell};
+pub use breaks::BREAKS;
 pub use drafts::drafts;
+pub use inputs::{Inputs, MIN_TRACES};
+pub use report::{BreakRow, Cell, ChainCoverage, Coverage, Status};
 use runs::Routes;
-use serde::{Deserialize, Serialize};
 
-use super::{Results, Task};
+use super::Task;
 use crate::audit::ChainReport;
 use crate::words::{STAND_IN, chain, list, percent};
-
-/// A chain seen once may be an accident.
-pub const MIN_TRACES: u64 = 2;
-
-/// What coverage is judged on. It needs results, tasks or both.
-pub struct Inputs<'a> {
-    pub chains: &'a [ChainReport],
-    /// Conversations on rarer chains than those, which count as not covered.
-    pub unlisted: u64,
-    pub results: Option<&'a Results>,
-    pub tasks: &'a [Task],
-    /// Tools that change something, beyond those that tasks and results name.
-    pub writes: &'a [String],
-    /// `(alias, name)` for agents in the results.
-    pub aliases: Vec<(String, String)>,
-    /// Keeps the chains that hold one of these.
-    pub agents: Vec<String>,
-    pub min_traces: u64,
-    pub pass_at: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Missing,
-    Failing,
-    Declared,
-    Covered,
-}
-
-/// Shares are of the conversations that reach a specialist.
-#[derive(Clone, Serialize)]
-pub struct Coverage {
-    pub traffic_covered: f64,
-    pub traffic_declared: f64,
-    /// The estimated share of traffic on chains that the traces do not hold.
-    pub traffic_unseen: f64,
-    pub conversations: u64,
-    pub variant: Option<String>,
-    pub min_traces: u64,
-    /// Gaps first, and the busiest first among them.
-    pub chains: Vec<ChainCoverage>,
-    pub break_map: Vec<BreakRow>,
-    pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct ChainCoverage {
-    pub agents: Vec<String>,
-    pub stages: Vec<Vec<String>>,
-    pub traces: u64,
-    pub share: f64,
-    pub status: Status,
-    /// Those that give it this status.
-    pub tasks: Vec<String>,
-    /// Tasks that declare a missing chain and have no result.
-    pub unrun: Vec<String>,
-    /// Under `min_traces`: it counts in the shares, and fails no gate by itself.
-    pub rare: bool,
-    pub example_traces: Vec<String>,
-    /// The writes seen on it, in order.
-    pub writes: Vec<String>,
-}
-
-impl ChainCoverage {
-    pub fn is_gap(&self) -> bool {
-        self.status <= Status::Failing && !self.rare
-    }
-}
-
-impl Coverage {
-    pub fn passes(&self, min_coverage: Option<f64>) -> bool {
-        match min_coverage {
-            Some(least) => self.traffic_covered + self.traffic_declared >= least - 1e-9,
-            None => !self.chains.iter().any(ChainCoverage::is_gap),
-        }
-    }
-}
 
 pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
     let chains = chosen_chains(inputs)?;
@@ -166,24 +91,24 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
             .sum::<u64>() as f64
             / conversations as f64
     };
-    let mut warnings = inputs
-        .results
-        .map(|results| results.warnings.clone())
-        .unwrap_or_default();
-    warnings.extend(
-        inputs
-            .results
-            .filter(|results| results.is_stand_in())
-            .map(|_| STAND_IN.to_owned()),
-    );
-    warnings.extend(
-        chains
-            .iter()
-            .filter(|chain| !chain.rare)
-            .filter_map(|chain| unchecked_write(chain, &tasks)),
-    );
+    let mut warnings = Vec::new();
+    if let Some(results) = inputs.results {
+        warnings.extend_from_slice(&results.warnings);
+        if results.is_stand_in() {
+            warnings.push(STAND_IN.to_owned());
+        }
+    }
+    for chain in chains.iter().filter(|chain| !chain.rare) {
+        warnings.extend(unchecked_write(chain, &tasks));
+    }
     let unlisted = inputs.unlisted as f64 / conversations as f64;
-    warnings.extend((unlisted > 0.0).then(|| format!("{} of traffic is on chains too rare to be kept here, and counts as not covered and as not seen. `onefold coverage` judges them all.", percent(unlisted))));
+    if unlisted > 0.0 {
+        warnings.push(format!(
+            "{} of traffic is on chains too rare to be kept here, and counts as not covered \
+             and as not seen. `onefold coverage` judges them all.",
+            percent(unlisted)
+        ));
+    }
     let shown: BTreeSet<&str> = chains
         .iter()
         .flat_map(|chain| &chain.agents)
@@ -248,23 +173,17 @@ fn chosen_chains<'a>(inputs: &Inputs<'a>) -> Result<Vec<&'a ChainReport>> {
     Ok(chosen)
 }
 
+/// The warning for a chain whose last write none of its tasks checks.
 fn unchecked_write(covered: &ChainCoverage, tasks: &[&Task]) -> Option<String> {
-    let last = covered
-        .writes
-        .last()
-        .filter(|_| !covered.tasks.is_empty() && !tasks.is_empty())?;
-    let mut own = tasks.iter().filter(|task| covered.tasks.contains(&task.id));
-    (!own.any(|task| {
-        task.checks
-            .actions
-            .iter()
-            .any(|action| action.name == *last)
-    }))
-    .then(|| {
-        format!(
-            "No task on {} checks its last write, {last}. Add it to the `actions` of {}.",
-            chain(&covered.stages),
-            covered.tasks[0]
-        )
-    })
+    let last = covered.writes.last()?;
+    let first_task = covered.tasks.first()?;
+    let own = tasks.iter().filter(|task| covered.tasks.contains(&task.id));
+    let mut checked = own.flat_map(|task| &task.checks.actions);
+    if tasks.is_empty() || checked.any(|action| action.name == *last) {
+        return None;
+    }
+    Some(format!(
+        "No task on {} checks its last write, {last}. Add it to the `actions` of {first_task}.",
+        chain(&covered.stages)
+    ))
 }

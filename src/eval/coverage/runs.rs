@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::{Inputs, Status};
+use super::inputs::Inputs;
+use super::report::Status;
 use crate::change::MergedAgent;
 use crate::eval::row::PassMark;
 use crate::eval::{RESULTS_FILE, Results, Task};
@@ -20,7 +21,7 @@ struct Route<'a> {
 #[derive(Default)]
 struct Taken<'a> {
     tasks: BTreeSet<&'a str>,
-    /// Those of the run that made the most.
+    /// The writes of the run that made the most.
     writes: Vec<&'a str>,
 }
 
@@ -34,16 +35,20 @@ pub struct Routes<'a> {
 impl Route<'_> {
     /// Each stage must come after the one before; agents of one stage may come in any order.
     fn holds(&self, stages: &[Vec<String>]) -> bool {
-        let next_start = |from: usize, stage: &Vec<String>| {
-            let place = |agent: &String| {
-                Some(from + self.agents[from..].iter().position(|own| own == agent)? + 1)
-            };
-            let end = stage
-                .iter()
-                .try_fold(from, |end, agent| Some(end.max(place(agent)?)))?;
-            Some(if self.is_ordered { end } else { 0 })
-        };
-        stages.iter().try_fold(0, next_start).is_some()
+        let mut start = 0;
+        for stage in stages {
+            let mut end = start;
+            for agent in stage {
+                let Some(offset) = self.agents[start..].iter().position(|own| own == agent) else {
+                    return false;
+                };
+                end = end.max(start + offset + 1);
+            }
+            if self.is_ordered {
+                start = end;
+            }
+        }
+        true
     }
 }
 
@@ -127,9 +132,9 @@ impl<'a> Routes<'a> {
             ..Routes::default()
         };
         for (index, (route, _)) in indexed.all.iter().enumerate() {
-            BTreeSet::from_iter(&route.agents)
-                .into_iter()
-                .for_each(|agent| indexed.through.entry(agent).or_default().push(index));
+            for agent in BTreeSet::from_iter(&route.agents) {
+                indexed.through.entry(agent).or_default().push(index);
+            }
         }
         Ok(indexed)
     }
@@ -186,10 +191,9 @@ impl<'a> Routes<'a> {
             .filter(|(route, _)| route.gives != Status::Failing)
         {
             let has_company = route.agents.iter().any(|other| *other != agent);
-            taken
-                .tasks
-                .iter()
-                .for_each(|task| *tasks.entry(*task).or_default() |= has_company);
+            for task in &taken.tasks {
+                *tasks.entry(*task).or_default() |= has_company;
+            }
         }
         tasks
     }
