@@ -6,6 +6,7 @@ use crate::trace::assembly::collect::{Records, WrittenTime};
 use crate::trace::container::Format;
 use crate::words::{count, list};
 
+/// How much was read in one format.
 #[derive(Default)]
 pub struct Read {
     pub files: u64,
@@ -45,18 +46,27 @@ impl std::ops::AddAssign for Gaps {
     }
 }
 
+/// A file in a folder of traces that holds none.
+pub struct OtherFile {
+    pub name: String,
+    /// The place and the reason, worded to follow the name.
+    pub reason: String,
+}
+
+/// What was read, and what was left out.
 #[derive(Default)]
 pub struct Intake {
     pub formats: BTreeMap<Format, Read>,
     pub empty_files: Vec<String>,
-    /// Each with why it is no trace file.
-    pub other_files: Vec<(String, String)>,
+    pub other_files: Vec<OtherFile>,
     pub torn_lines: Vec<String>,
     pub bad_lines: u64,
     pub first_bad_line: Option<String>,
     pub unmatched_excludes: Vec<String>,
     pub gaps: Gaps,
+    /// The `--exclude` names that a call had.
     pub(super) excluded: BTreeSet<String>,
+    /// The folders that the traced program worked in.
     pub(super) projects: BTreeSet<String>,
     written_times: Vec<WrittenTime>,
 }
@@ -72,12 +82,11 @@ impl Intake {
 
     /// A first or last time as the calls file wrote it, or else in RFC 3339.
     pub fn written(&self, time: i64) -> serde_json::Value {
-        match self
+        let spellings = self
             .written_times
             .iter()
-            .filter(|written| written.time == time)
-            .min()
-        {
+            .filter(|written| written.time == time);
+        match spellings.min() {
             Some(written) if written.is_number => {
                 serde_json::from_str(&written.text).unwrap_or_default()
             }
@@ -86,21 +95,27 @@ impl Intake {
         }
     }
 
+    /// Whether any file holds spans, and not only calls.
     pub fn has_spans(&self) -> bool {
         self.formats.keys().any(|format| *format != Format::Calls)
     }
 
     /// Whether the traced program gives the same tools to all its agents, so that sharing them is no fault.
     pub fn agents_share_built_in_tools(&self) -> bool {
-        self.formats.contains_key(&Format::ClaudeCode)
+        self.formats
+            .keys()
+            .any(|format| format.built_in_agents().is_some())
     }
 
     /// Whether the traced program ships an agent of this name. The user's own definition may replace it.
     pub fn is_built_in_agent(&self, name: &str) -> bool {
-        self.formats.contains_key(&Format::ClaudeCode) && crate::trace::is_built_in(name)
+        self.formats
+            .keys()
+            .filter_map(|format| format.built_in_agents())
+            .any(|agents| agents.contains(&name))
     }
 
-    /// Such as "OTLP (2 files)".
+    /// A phrase for each format, such as "OTLP (2 files)".
     pub fn summary(&self) -> Vec<String> {
         self.formats
             .iter()
@@ -108,14 +123,18 @@ impl Intake {
             .collect()
     }
 
-    /// What was left out of every count.
+    /// A sentence for each thing that was left out of every count.
     pub fn omissions(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if !self.empty_files.is_empty() {
             notes.push(format!("Empty: {}.", list(&self.empty_files, 5)));
         }
-        if let Some((first, reason)) = self.other_files.first() {
-            let names: Vec<_> = self.other_files.iter().map(|(name, _)| name).collect();
+        if let Some(OtherFile {
+            name: first,
+            reason,
+        }) = self.other_files.first()
+        {
+            let names: Vec<_> = self.other_files.iter().map(|file| &file.name).collect();
             let cause = reason.split(". ").next().unwrap_or_default();
             notes.push(format!(
                 "Skipped {} with no traces: {}. The first is {first}{cause}.",
@@ -147,151 +166,74 @@ impl Intake {
                 count(self.gaps.filtered_out, "trace")
             ));
         }
-        for (format, read) in self
-            .formats
-            .iter()
-            .filter(|(format, read)| stops_at_a_limit(**format, read.records))
-        {
-            let title = format.title();
+        for (format, read) in &self.formats {
+            if format.stops_at(read.records) {
+                notes.push(format!(
+                    "The {} export has exactly {} rows, \
+                     so it probably stopped at a limit and cut some traces. {}",
+                    format.title(),
+                    read.records,
+                    format.to_get_everything()
+                ));
+            }
+        }
+        notes
+    }
+
+    /// A sentence for each thing that the spans could not show.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let gaps = &self.gaps;
+        let mut notes = Vec::new();
+        if gaps.traces_without_conversation > 0 {
             notes.push(format!(
-                "The {title} export has exactly {} rows, so it probably stopped at a limit and cut some traces. {}",
-                read.records,
-                format.to_get_everything()
+                "No conversation id on {} of {}. Each counts as a conversation of its own, \
+                 so chains across turns or traces are undercounted, \
+                 and an agent that holds the user cannot be seen. {}",
+                gaps.traces_without_conversation,
+                count(gaps.traces, "trace"),
+                self.advice(Format::to_get_conversations)
+            ));
+        }
+        if gaps.orphans > 0 {
+            notes.push(format!(
+                "The parent is missing for {}. They are counted in their traces, \
+                 but may be given to the wrong agent. {}",
+                count(gaps.orphans, "span"),
+                self.advice(Format::to_get_everything)
+            ));
+        }
+        if gaps.lost_attributes > 0 {
+            notes.push(format!(
+                "Attributes were dropped from {}; what they held is unknown. \
+                 Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and trace again.",
+                count(gaps.lost_attributes, "span")
+            ));
+        }
+        if gaps.calls_without_usage > 0 {
+            notes.push(format!(
+                "Token counts are missing on {}, so token totals are lower bounds.",
+                count(gaps.calls_without_usage, "model call")
+            ));
+        }
+        if gaps.unfinished_usage > 0 {
+            notes.push(format!(
+                "No stop reason was logged for {}, so output tokens are a lower bound.",
+                count(gaps.unfinished_usage, "model call")
+            ));
+        }
+        if gaps.unowned_calls > 0 {
+            notes.push(format!(
+                "No agent owns {} (guardrails, or calls outside any agent). \
+                 They are in the totals only.",
+                count(gaps.unowned_calls, "model call")
             ));
         }
         notes
     }
 
-    /// What the spans could not show.
-    pub fn blind_spots(&self) -> Vec<String> {
-        let gaps = &self.gaps;
-        let notes = [
-            (
-                gaps.traces_without_conversation,
-                format!(
-                    "No conversation id on {} of {}. Each counts as a conversation of its own, so chains across turns or traces are undercounted, and an agent that holds the user cannot be seen. {}",
-                    gaps.traces_without_conversation,
-                    count(gaps.traces, "trace"),
-                    self.advice(Format::to_get_conversations),
-                ),
-            ),
-            (
-                gaps.orphans,
-                format!(
-                    "The parent is missing for {}. They are counted in their traces, but may be given to the wrong agent. {}",
-                    count(gaps.orphans, "span"),
-                    self.advice(Format::to_get_everything),
-                ),
-            ),
-            (
-                gaps.lost_attributes,
-                format!(
-                    "Attributes were dropped from {}; what they held is unknown. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and trace again.",
-                    count(gaps.lost_attributes, "span"),
-                ),
-            ),
-            (
-                gaps.calls_without_usage,
-                format!(
-                    "Token counts are missing on {}, so token totals are lower bounds.",
-                    count(gaps.calls_without_usage, "model call")
-                ),
-            ),
-            (
-                gaps.unfinished_usage,
-                format!(
-                    "No stop reason was logged for {}, so output tokens are a lower bound.",
-                    count(gaps.unfinished_usage, "model call")
-                ),
-            ),
-            (
-                gaps.unowned_calls,
-                format!(
-                    "No agent owns {} (guardrails, or calls outside any agent). They are in the totals only.",
-                    count(gaps.unowned_calls, "model call")
-                ),
-            ),
-        ];
-        notes
-            .into_iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(_, note)| note)
-            .collect()
-    }
-
-    /// One kind of advice, for each format that was read.
+    /// One kind of advice for all the formats that were read, with each sentence once.
     pub fn advice(&self, of: fn(Format) -> &'static str) -> String {
-        self.formats
-            .keys()
-            .map(|format| of(*format))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
-}
-
-fn stops_at_a_limit(format: Format, records: u64) -> bool {
-    let is_page = matches!(
-        format,
-        Format::Langfuse | Format::Langsmith | Format::Phoenix
-    ) && matches!(records, 50 | 100 | 500);
-    is_page
-        || (format != Format::ClaudeCode
-            && matches!(
-                records,
-                1_000 | 5_000 | 10_000 | 50_000 | 100_000 | 1_000_000
-            ))
-}
-
-impl Format {
-    pub fn to_get_content(self) -> &'static str {
-        match self {
-            Self::Calls => {
-                "A calls file holds none: audit an export from your tracing tool to get it."
-            }
-            Self::Langfuse => {
-                "Export from Langfuse with the input and output fields (fields=core,basic,io,metadata,model,usage)."
-            }
-            Self::Langsmith => "Export from LangSmith with --full.",
-            Self::OpenaiAgents => "Trace with trace_include_sensitive_data on.",
-            Self::ClaudeCode => "Keep each session's subagents folder beside its file.",
-            _ => {
-                "Turn on content capture in the instrumentation (OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, or its own switch)."
-            }
-        }
-    }
-
-    pub fn to_get_conversations(self) -> &'static str {
-        match self {
-            Self::Calls => {
-                "Add a conversation_id to each line, or name its key with --conversation-key."
-            }
-            Self::Langfuse => {
-                "Export Langfuse's traces table beside the observations: it holds the session ids."
-            }
-            Self::Langsmith => {
-                "Set thread_id in the runs' metadata, or name your key with --conversation-key."
-            }
-            Self::OpenaiAgents => "Set group_id on each trace, and export the trace items too.",
-            Self::Mlflow => "Set mlflow.trace.session on each trace.",
-            _ => {
-                "Set session.id on the root spans, or name your attribute with --conversation-key."
-            }
-        }
-    }
-
-    pub fn to_get_everything(self) -> &'static str {
-        match self {
-            Self::Phoenix => {
-                "Export from Phoenix with a higher limit, and with root_spans_only off."
-            }
-            Self::Langfuse => "Export Langfuse's observations too, and fetch every page.",
-            Self::Langsmith => {
-                "Export whole traces from LangSmith, with no limit and without is_root."
-            }
-            Self::ClaudeCode => "Audit the whole project folder.",
-            _ => "Export whole traces, with no row limit.",
-        }
+        let sentences: BTreeSet<_> = self.formats.keys().copied().map(of).collect();
+        Vec::from_iter(sentences).join(" ")
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::config::Config;
+use crate::trace::source::time;
 use crate::trace::source::value::node::{Field, Node};
 
+/// How to read traces, and which of them to keep.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     /// Column names in a calls file, where they differ from `trace_id`, `agent` and `ts`.
@@ -14,7 +16,7 @@ pub struct ReadOptions {
     /// The attribute or column that joins traces into conversations.
     pub conversation_key: Option<String>,
     pub entry: Vec<String>,
-    /// `(pattern, name)`. A pattern may end in `*`.
+    /// Pairs of a pattern, which may end in `*`, and the name to count its agents under.
     pub aliases: Vec<(String, String)>,
     pub exclude: Vec<String>,
     /// Nanoseconds since 1970. A trace is kept when it starts in `since..until`.
@@ -38,33 +40,32 @@ pub fn alias_of<'a>(aliases: &'a [(String, String)], name: &'a str) -> &'a str {
         .map_or(name, |(_, alias)| alias)
 }
 
-/// A moment as a person gives it, for whom 20260901 is a date.
+/// Reads a moment as a person gives it, for whom 20260901 is a date.
 pub fn parse_moment(text: &str) -> Result<i64, String> {
-    let date = jiff::civil::Date::strptime("%Y%m%d", text)
-        .ok()
-        .filter(|_| text.len() == 8)
-        .map(|date| date.to_string());
-    crate::trace::source::time::parse(date.as_deref().unwrap_or(text))
-        .ok_or_else(|| "write it as 2026-09-01, 2026-09-01T09:00:00Z or a Unix time".into())
+    let time = match jiff::civil::Date::strptime("%Y%m%d", text) {
+        Ok(date) if text.len() == 8 => time::parse(&date.to_string()),
+        _ => time::parse(text),
+    };
+    time.ok_or_else(|| "write it as 2026-09-01, 2026-09-01T09:00:00Z or a Unix time".into())
+}
+
+/// Reads the moment under `key` in onefold.toml, which may be text, a date or a number.
+fn configured_moment(key: &str, value: &Option<toml::Value>) -> anyhow::Result<Option<i64>> {
+    let text = match value {
+        None => return Ok(None),
+        Some(toml::Value::String(text)) => text.clone(),
+        Some(toml::Value::Datetime(moment)) => moment.to_string(),
+        Some(other) => other.to_string(),
+    };
+    match parse_moment(&text) {
+        Ok(moment) => Ok(Some(moment)),
+        Err(advice) => anyhow::bail!("`{key}` in onefold.toml is no time: {advice}"),
+    }
 }
 
 impl ReadOptions {
+    /// The options that onefold.toml sets.
     pub fn of(config: &Config) -> anyhow::Result<Self> {
-        let moment = |key: &str, value: &Option<toml::Value>| {
-            let text = value.as_ref().map(|value| {
-                value
-                    .as_str()
-                    .map(String::from)
-                    .or(value.as_datetime().map(ToString::to_string))
-                    .unwrap_or(value.to_string())
-            });
-            text.map(|text| {
-                parse_moment(&text).map_err(|advice| {
-                    anyhow::anyhow!("`{key}` in onefold.toml is no time: {advice}")
-                })
-            })
-            .transpose()
-        };
         Ok(ReadOptions {
             trace_key: config.trace_key.clone(),
             agent_key: config.agent_key.clone(),
@@ -73,8 +74,8 @@ impl ReadOptions {
             entry: config.entry.iter().cloned().collect(),
             aliases: config.aliases().collect(),
             exclude: config.exclude.clone(),
-            since: moment("since", &config.since)?,
-            until: moment("until", &config.until)?,
+            since: configured_moment("since", &config.since)?,
+            until: configured_moment("until", &config.until)?,
             filters: config
                 .filters
                 .iter()
@@ -88,6 +89,7 @@ impl ReadOptions {
         alias_of(&self.aliases, name)
     }
 
+    /// Whether a trace with this start is kept.
     pub(super) fn in_window(&self, start: i64) -> bool {
         self.since.is_none_or(|since| start >= since)
             && self.until.is_none_or(|until| (0..until).contains(&start))
@@ -99,7 +101,9 @@ impl ReadOptions {
         let key = self.conversation_key.as_deref()?;
         for fields in places {
             values_of(fields, key, 0, &mut |value| {
-                found = found.or(Some(value.name()).filter(|id| !id.is_empty()))
+                if found.is_none() && !value.name().is_empty() {
+                    found = Some(value.name());
+                }
             });
         }
         found
@@ -121,16 +125,24 @@ impl ReadOptions {
             let is_wanted = |value: &Node| wanted.iter().any(|wanted| wanted == value.name());
             for fields in places {
                 values_of(fields, key, 0, &mut |value| {
-                    met |=
-                        u16::from(is_wanted(&value) || value.items().iter().any(is_wanted)) << bit;
+                    if is_wanted(&value) || value.items().iter().any(is_wanted) {
+                        met |= 1 << bit;
+                    }
                 });
             }
         }
         met
     }
 
+    /// The bits of a trace that meets every filter.
     pub(super) fn all_filters(&self) -> u16 {
         ((1u32 << self.filters.len()) - 1) as u16
+    }
+
+    /// Whether a flag may read any field of a row, so that none can be skipped.
+    #[inline]
+    pub(super) fn searches_whole_rows(&self) -> bool {
+        self.conversation_key.is_some() || !self.filters.is_empty()
     }
 
     /// Whether a flag reads this column.
@@ -148,14 +160,16 @@ impl ReadOptions {
     }
 }
 
+/// Calls `each` with every value of `key`: here, under a dotted key's parent, or in metadata.
 fn values_of<'a>(fields: &'a [Field<'a>], key: &str, depth: usize, each: &mut dyn FnMut(Node<'a>)) {
     for (name, value) in fields {
         if names_key(name, key) {
             each(*value);
         } else if depth < 3 {
-            let holds_settings = name.ends_with("metadata") || *name == "resourceAttributes";
-            if let Some(inner) = strip_parent(key, name).or(holds_settings.then_some(key)) {
+            if let Some(inner) = strip_parent(key, name) {
                 values_of(value.fields(), inner, depth + 1, each);
+            } else if name.ends_with("metadata") || *name == "resourceAttributes" {
+                values_of(value.fields(), key, depth + 1, each);
             }
         }
     }
@@ -165,7 +179,8 @@ fn strip_parent<'a>(key: &'a str, parent: &str) -> Option<&'a str> {
     key.strip_prefix(parent)?.strip_prefix('.')
 }
 
-/// `environment` names `deployment.environment` and `deployment.environment.name` too.
+/// Whether `key` names this field. `environment` names `deployment.environment` and
+/// `deployment.environment.name` too.
 fn names_key(name: &str, key: &str) -> bool {
     let ends_in_key = |name: &str| {
         name.eq_ignore_ascii_case(key)

@@ -1,29 +1,29 @@
-//! Reads a plain line of a calls file straight into its columns. Building no node halves the time on large files.
+//! Reads a plain line of a calls file straight into its columns. Building no node halves the time
+//! on large files.
 
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 
-use super::calls::{COLUMNS, Keys};
+use super::call_keys::{COLUMNS, Keys};
 use crate::trace::source::value::node::Value;
 
-/// `None` for a line that needs the general reader: escapes or structures in a column, or bad JSON.
+/// The line's values in the order of `COLUMNS`, or `None` where it needs the general reader: it
+/// has escapes or structures in a column, or is bad JSON.
 #[inline]
 pub fn columns<'a>(line: &'a str, keys: &Keys) -> Option<[Value<'a>; COLUMNS.len()]> {
-    let (mut reader, mut values) = (
-        serde_json::Deserializer::from_str(line),
-        [Value::Null; COLUMNS.len()],
-    );
-    reader
-        .deserialize_map(Row {
-            keys,
-            values: &mut values,
-        })
-        .and_then(|()| reader.end())
-        .ok()
-        .map(|()| values)
+    let mut reader = serde_json::Deserializer::from_str(line);
+    let mut values = [Value::Null; COLUMNS.len()];
+    let row = Row {
+        keys,
+        values: &mut values,
+    };
+    reader.deserialize_map(row).ok()?;
+    reader.end().ok()?;
+    Some(values)
 }
 
+/// A visitor that puts each value of a line in its column.
 struct Row<'a, 'b> {
     keys: &'b Keys<'b>,
     values: &'b mut [Value<'a>; COLUMNS.len()],
@@ -48,6 +48,7 @@ impl<'a> Visitor<'a> for Row<'a, '_> {
     }
 }
 
+/// A value that can be read without copying, and its own visitor.
 struct Scalar<'a>(Value<'a>);
 
 impl<'a> Deserialize<'a> for Scalar<'a> {
@@ -75,7 +76,7 @@ impl<'a> Visitor<'a> for Scalar<'a> {
             .map_err(E::custom)
     }
 
-    /// A larger one may be an id, whose digits a float would lose.
+    /// Refuses a large number, which may be an id whose digits a float would lose.
     fn visit_f64<E: serde::de::Error>(self, number: f64) -> Result<Self, E> {
         if number.abs() < 1e15 {
             Ok(Scalar(Value::Float(number)))

@@ -1,114 +1,55 @@
 //! The calls table: one row per call of a specialist.
 
-use super::{Outcome, Sink, time_of};
-use crate::trace::ReadOptions;
+use super::call_keys::{COLUMNS, Keys};
+use super::descriptor::{Advice, Column, Descriptor};
+use super::fields::time_of;
+use super::sink::{Call, Outcome, Sink};
 use crate::trace::source::time::MILLISECOND;
-use crate::trace::source::value::node::{Field, Node, Value};
+use crate::trace::source::value::node::{Node, Value};
 
-pub const COLUMNS: [&str; 10] = [
-    "trace_id",
-    "agent",
-    "ts",
-    "caller",
-    "duration_ms",
-    "input_tokens",
-    "output_tokens",
-    "conversation_id",
-    "session_id",
-    "thread_id",
-];
+pub static FORMAT: Descriptor = Descriptor {
+    column,
+    advice: Advice {
+        content: "A calls file holds none: audit an export from your tracing tool to get it.",
+        conversations: "Add a conversation_id to each line, \
+                        or name its key with --conversation-key.",
+        ..Advice::OPENTELEMETRY
+    },
+    ..Descriptor::new("calls", recognises, |row, origin, sink| {
+        read(row, origin.keys, sink)
+    })
+};
 
-pub struct Call<'a> {
-    pub trace: &'a str,
-    pub agent: &'a str,
-    pub caller: &'a str,
-    pub conversation: &'a str,
-    pub start: i64,
-    /// As it was written.
-    pub ts: Node<'a>,
-    pub end: Option<i64>,
-    pub input: Option<u32>,
-    pub output: Option<u32>,
-    pub row: &'a [Field<'a>],
-}
-
-/// The names of the trace, agent and time columns.
-pub struct Keys<'a> {
-    required: [&'a str; 3],
-    are_default: bool,
-}
-
-impl<'a> Keys<'a> {
-    pub fn of(options: &'a ReadOptions) -> Self {
-        let given = [&options.trace_key, &options.agent_key, &options.ts_key];
-        let required =
-            std::array::from_fn(|column| given[column].as_deref().unwrap_or(COLUMNS[column]));
-        Keys {
-            required,
-            are_default: given.iter().all(|key| key.is_none()),
-        }
-    }
-
-    /// An index into `COLUMNS`.
-    #[inline(always)]
-    pub fn column_of(&self, name: &str) -> Option<usize> {
-        let exact = COLUMNS
-            .iter()
-            .position(|column| *column == name)
-            .filter(|_| self.are_default);
-        exact.or_else(|| self.in_any_case(name))
-    }
-
-    fn in_any_case(&self, name: &str) -> Option<usize> {
-        self.required
-            .iter()
-            .chain(&COLUMNS[3..])
-            .position(|column| column.eq_ignore_ascii_case(name))
-    }
-}
-
-pub fn recognises(row: Node, keys: &Keys) -> bool {
+fn recognises(row: Node, keys: &Keys) -> bool {
     keys.required.iter().all(|key| row.has(key))
 }
 
-/// For a record that no container recognises.
-pub fn explain_keys(row: Node, keys: &Keys) -> String {
-    let shown = row
-        .fields()
-        .iter()
-        .take(20)
-        .map(|(key, _)| key.chars().take(40).collect::<String>());
-    let flags = keys
-        .required
-        .into_iter()
-        .zip(["--trace-key", "--agent-key", "--ts-key"]);
-    let missing: Vec<_> = flags
-        .filter(|(key, _)| !row.has(key))
-        .map(|(key, flag)| format!("`{key}` ({flag})"))
-        .collect();
-    format!(
-        "it is in no trace format that onefold reads. Its keys are: {}. If it is one call of an agent, name the key that stands for {}",
-        shown.collect::<Vec<_>>().join(", "),
-        missing.join(" and ")
-    )
+fn column(name: &str) -> Column {
+    if COLUMNS.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+        Column::Structure
+    } else {
+        Column::Unused
+    }
 }
 
-pub fn read(row: Node, keys: &Keys, sink: &mut impl Sink) -> Outcome {
+/// Reads a parsed row. It is generic over the sink, so that the hot path has no indirect call.
+pub fn read(row: Node, keys: &Keys, sink: &mut (impl Sink + ?Sized)) -> Outcome {
     let mut values = [Value::Null; COLUMNS.len()];
     for (name, cell) in row.fields() {
-        keys.column_of(name)
-            .into_iter()
-            .for_each(|column| values[column] = cell.value);
+        if let Some(column) = keys.column_of(name) {
+            values[column] = cell.value;
+        }
     }
     read_columns(row, &values, keys, sink)
 }
 
+/// Reads a row whose values are in the order of `COLUMNS`.
 #[inline(always)]
 pub fn read_columns<'a>(
     row: Node<'a>,
     values: &[Value<'a>; COLUMNS.len()],
     keys: &Keys,
-    sink: &mut impl Sink,
+    sink: &mut (impl Sink + ?Sized),
 ) -> Outcome {
     let [trace_key, agent_key, ts_key] = keys.required;
     let [
@@ -123,33 +64,19 @@ pub fn read_columns<'a>(
         session,
         thread,
     ] = values;
-    let [trace, agent, ts, caller] = [
-        row.with(*trace),
-        row.with(*agent),
-        row.with(*ts),
-        row.with(*caller),
-    ];
-    let [duration, input, output] = [row.with(*duration), row.with(*input), row.with(*output)];
-    let start = time_of(ts, ts_key)?.ok_or_else(|| empty(ts_key))?;
-    let duration = amount(duration, "duration_ms", |value| {
-        value.number().filter(|ms| (0.0..1e12).contains(ms))
-    })?;
+    let cell = |value: &Value<'a>| row.with(*value);
+    let start = time_of(cell(ts), ts_key)?.ok_or_else(|| empty(ts_key))?;
+    let duration = amount(cell(duration), "duration_ms", nanoseconds)?;
     sink.call(&Call {
-        trace: required(trace, trace_key)?,
-        agent: required(agent, agent_key)?,
-        caller: Some(caller.text().trim_ascii())
-            .filter(|caller| !is_person(caller))
-            .unwrap_or_default(),
-        conversation: row
-            .with(*conversation)
-            .or(row.with(*session))
-            .or(row.with(*thread))
-            .text(),
+        trace: required(cell(trace), trace_key)?,
+        agent: required(cell(agent), agent_key)?,
+        caller: calling_agent(cell(caller)),
+        conversation: cell(conversation).or(cell(session)).or(cell(thread)).text(),
         start,
-        ts,
-        end: duration.map(|ms| start.saturating_add((ms * MILLISECOND as f64 + 0.5) as i64)),
-        input: amount(input, "input_tokens", tokens)?,
-        output: amount(output, "output_tokens", tokens)?,
+        ts: cell(ts),
+        end: duration.map(|duration| start.saturating_add(duration)),
+        input: amount(cell(input), "input_tokens", tokens)?,
+        output: amount(cell(output), "output_tokens", tokens)?,
         row: row.fields(),
     })
 }
@@ -161,46 +88,62 @@ fn empty(key: &str) -> String {
 
 #[inline]
 fn required<'a>(value: Node<'a>, key: &str) -> Result<&'a str, String> {
-    Some(value.text().trim_ascii())
-        .filter(|text| !text.is_empty())
-        .ok_or_else(|| empty(key))
+    match value.text().trim_ascii() {
+        "" => Err(empty(key)),
+        text => Ok(text),
+    }
 }
 
-/// "1.061" is a thousand and more where a point groups digits, and no count anywhere else.
+/// The caller's name, or nothing where the caller is a person.
+#[inline]
+fn calling_agent(caller: Node<'_>) -> &str {
+    const PEOPLE: [&str; 4] = ["user", "human", "customer", "none"];
+    let name = caller.text().trim_ascii();
+    let is_person = PEOPLE
+        .iter()
+        .any(|person| name.eq_ignore_ascii_case(person));
+    if is_person { "" } else { name }
+}
+
+#[inline]
+fn nanoseconds(milliseconds: Node) -> Option<i64> {
+    let milliseconds = milliseconds
+        .number()
+        .filter(|number| (0.0..1e12).contains(number))?;
+    Some((milliseconds * MILLISECOND as f64 + 0.5) as i64)
+}
+
 #[inline]
 fn tokens(value: Node) -> Option<u32> {
-    let is_grouped = || {
-        value
-            .text()
-            .trim_ascii()
-            .split_once('.')
-            .is_some_and(|(whole, rest)| whole.len() <= 3 && rest.len() == 3)
-    };
-    value
-        .count()
-        .filter(|_| matches!(value.value, Value::Int(_)) || !is_grouped())
+    let count = value.count()?;
+    if !matches!(value.value, Value::Int(_)) && may_group_digits(value.text()) {
+        return None;
+    }
+    Some(count)
 }
 
-fn is_person(caller: &str) -> bool {
-    ["user", "human", "customer", "none"]
-        .iter()
-        .any(|person| caller.eq_ignore_ascii_case(person))
+/// Whether a number is like "1.061", which is over a thousand where a point groups digits.
+#[inline]
+fn may_group_digits(number: &str) -> bool {
+    let parts = number.trim_ascii().split_once('.');
+    parts.is_some_and(|(whole, rest)| whole.len() <= 3 && rest.len() == 3)
 }
 
+/// Reads a number that may be absent. One that is present must be readable.
 #[inline]
 fn amount<'a, T>(
     value: Node<'a>,
     key: &str,
     read: impl Fn(Node<'a>) -> Option<T>,
 ) -> Result<Option<T>, String> {
-    match read(value) {
-        None if !value.is_null()
-            && !matches!(value.text(), "NaN" | "nan" | "NA" | "null" | "NULL") =>
-        {
-            Err(format!(
-                "`{key}` is not a number from zero up. Write it with no thousands separator (a decimal point is fine), or leave it empty"
-            ))
-        }
-        amount => Ok(amount),
+    if let Some(amount) = read(value) {
+        return Ok(Some(amount));
     }
+    if value.is_null() || matches!(value.text(), "NaN" | "nan" | "NA" | "null" | "NULL") {
+        return Ok(None);
+    }
+    Err(format!(
+        "`{key}` is not a number from zero up. Write it with no thousands separator \
+         (a decimal point is fine), or leave it empty"
+    ))
 }

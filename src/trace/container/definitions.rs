@@ -1,107 +1,59 @@
-//! Claude Code's subagent definitions, which hold what its transcripts do not: prompts, tools and models.
+//! Finds the files that define the traced agents. They hold what traces do not: prompts, tools and
+//! models.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::frontmatter::Frontmatter;
+pub use super::descriptor::Definition;
+use super::descriptor::{Harness, KnownFolders};
+use super::format::Format;
 use crate::trace::assembly::traffic::Traffic;
-use crate::trace::container::Format;
 
-pub struct Definition {
-    pub path: PathBuf,
-    pub tools: Vec<String>,
-    pub model: Option<String>,
-}
-
-/// Claude Code ships these, so the user cannot edit them.
+/// Whether Claude Code ships an agent of this name.
 pub fn is_built_in(name: &str) -> bool {
-    [
-        "general-purpose",
-        "Explore",
-        "Plan",
-        "Bash",
-        "claude",
-        "fork",
-        "subagent",
-        "statusline-setup",
-        "output-style-setup",
-        "claude-code-guide",
-    ]
-    .contains(&name)
+    Format::ClaudeCode
+        .built_in_agents()
+        .is_some_and(|agents| agents.contains(&name))
 }
 
-/// In the folders that the sessions worked in, above the transcripts, and in `project`. An earlier one outranks a later.
+/// Every folder in which `definitions` looks.
 pub fn definition_folders(traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
-    if !traffic.intake.formats.contains_key(&Format::ClaudeCode) {
-        return Vec::new();
-    }
-    let folders: BTreeSet<PathBuf> = traffic
-        .store
-        .sources
-        .iter()
-        .filter_map(|source| {
-            std::path::absolute(&source.path)
-                .ok()?
-                .parent()
-                .map(Path::to_owned)
-        })
-        .collect();
-    let above: BTreeSet<&Path> = folders
-        .iter()
-        .flat_map(|folder| folder.ancestors())
-        .collect();
-    let projects = traffic
-        .intake
-        .projects
-        .iter()
-        .map(Path::new)
-        .chain([project])
-        .chain(above.iter().rev().copied());
-    // The user's own definitions lie beside `projects`, and a project's outrank them.
-    let personal = above
-        .iter()
-        .filter(|folder| folder.ends_with("projects"))
-        .map(|folder| folder.with_file_name("agents"));
-    projects
-        .map(|project| project.join(".claude/agents"))
-        .chain(personal)
+    harnesses(traffic)
+        .flat_map(|harness| folders_of(harness, traffic, project))
         .collect()
 }
 
-/// By name.
+/// The definition of each agent, by the name that it is counted under.
 pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Definition> {
     let mut found = BTreeMap::new();
-    for folder in definition_folders(traffic, project) {
-        let files = walkdir::WalkDir::new(folder)
-            .max_depth(4)
-            .into_iter()
-            .flatten()
-            .map(|entry| entry.path().to_owned());
-        for path in files
-            .filter(|path| {
-                path.extension().is_some_and(|extension| extension == "md") && path.is_file()
-            })
-            .collect::<BTreeSet<_>>()
-        {
-            if let Some((name, definition)) = read(path) {
-                found
-                    .entry(traffic.store.shared.options.alias(&name).to_owned())
-                    .or_insert(definition);
+    for harness in harnesses(traffic) {
+        for folder in folders_of(harness, traffic, project) {
+            for definition in (harness.definitions_in)(&folder) {
+                let name = traffic.store.shared.options.alias(&definition.name);
+                found.entry(name.to_owned()).or_insert(definition);
             }
         }
     }
     found
 }
 
-fn read(path: PathBuf) -> Option<(String, Definition)> {
-    let file = Frontmatter::parse(&crate::files::read_text(&path).ok()?)?;
-    let model = file.text("model").filter(|model| model != "inherit");
-    Some((
-        file.text("name")?,
-        Definition {
-            tools: file.list("tools"),
-            model,
-            path,
-        },
-    ))
+fn harnesses(traffic: &Traffic) -> impl Iterator<Item = &'static Harness> {
+    let formats = traffic.intake.formats.keys();
+    formats.filter_map(|format| format.descriptor().harness.as_ref())
+}
+
+fn folders_of(harness: &Harness, traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
+    let mut of_traces = BTreeSet::new();
+    for source in &traffic.store.sources {
+        if let Ok(path) = std::path::absolute(&source.path)
+            && let Some(folder) = path.parent()
+        {
+            of_traces.insert(folder.to_owned());
+        }
+    }
+    (harness.definition_folders)(&KnownFolders {
+        worked_in: &traffic.intake.projects,
+        project,
+        of_traces,
+    })
 }

@@ -1,9 +1,16 @@
-//! One span per row: Phoenix's dataframes and REST API, the OpenTelemetry console exporter, ClickHouse.
+//! One span per row: the OpenTelemetry console exporter, ClickHouse, and Phoenix's tables.
 
-use super::otlp::{attributes, events, linked_trace, required_id};
-use super::{Outcome, Sink, error_of, span_time};
-use crate::trace::container::span::{Attributes, Event, Span};
-use crate::trace::source::value::node::Node;
+use super::call_keys::Keys;
+use super::descriptor::{Descriptor, Origin};
+use super::fields::{
+    attributes, error_of, events, is_positive, linked_trace, required_id, span_time,
+    spread_attributes,
+};
+use super::sink::{Outcome, Sink};
+use super::span::{Attributes, Event, Span};
+use crate::trace::source::value::node::{Field, Node};
+
+pub static FORMAT: Descriptor = Descriptor::new("flat spans", recognises, read);
 
 const ID: [&str; 3] = ["context.span_id", "span_id", "spanId"];
 const START: [&str; 5] = [
@@ -19,30 +26,46 @@ const END: [&str; 4] = [
     "endTimeUnixNano",
     "end_time_unix_nano",
 ];
+const NAME: [&str; 2] = ["name", "SpanName"];
 
-pub fn recognises(row: Node) -> bool {
-    let has_any = |keys: &[&str]| keys.iter().any(|key| row.has(key));
-    (has_any(&ID) || row.get("context").has("span_id"))
-        && has_any(&START)
-        && has_any(&["name", "SpanName"])
+fn recognises(row: Node, _: &Keys) -> bool {
+    let has_id = row.has_any(&ID) || row.get("context").has("span_id");
+    has_id && row.has_any(&START) && row.has_any(&NAME)
 }
 
-pub fn recognises_phoenix(row: Node) -> bool {
-    row.has("span_kind") && (row.has("context.trace_id") || row.get("context").has("span_id"))
-}
-
-pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
-    let (context, status) = (row.get("context").open(), row.get("status").open());
-    let columns = row
-        .fields()
-        .iter()
-        .filter_map(|(name, value)| Some((name.strip_prefix("attributes.")?, *value)));
+pub fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+    let context = row.get("context").open();
+    let trace = row.any(&["context.trace_id", "trace_id", "traceId"]);
     let start = span_time(row, &START)?;
-    let from_duration = || {
-        start
-            .zip(row.get("Duration").number())
-            .map(|(start, nanoseconds)| start.saturating_add(nanoseconds as i64))
-    };
+    let resource = row
+        .get("ResourceAttributes")
+        .or(row.get("resource").get("attributes"));
+    sink.span(&Span {
+        trace: trace.or(context.get("trace_id")).text(),
+        id: required_id(row.any(&ID).or(context.get("span_id")))?,
+        parent: row
+            .any(&["parent_id", "parent_span_id", "parentSpanId"])
+            .text(),
+        name: row.any(&NAME).text(),
+        start,
+        end: span_time(row, &END)?.or_else(|| end_by_duration(row, start?)),
+        error: error(row),
+        attributes: all_attributes(row),
+        events: all_events(row),
+        linked_trace: linked_trace(row.get("links")),
+        surroundings: [row.fields(), attributes(resource)],
+        lost_attributes: is_positive(row.any(&["dropped_attributes", "dropped_attributes_count"])),
+        ..Span::default()
+    })
+}
+
+fn end_by_duration(row: Node, start: i64) -> Option<i64> {
+    let nanoseconds = row.get("Duration").number()?;
+    Some(start.saturating_add(nanoseconds as i64))
+}
+
+fn error(row: Node<'_>) -> Option<&str> {
+    let status = row.get("status").open();
     let code = row
         .any(&["status_code", "StatusCode"])
         .or(status.any(&["status_code", "code"]))
@@ -50,51 +73,30 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
     let message = row
         .any(&["status_message", "StatusMessage"])
         .or(status.any(&["description", "message"]));
-    let resource = row
-        .get("ResourceAttributes")
-        .or(row.get("resource").get("attributes"));
-    sink.span(&Span {
-        trace: row
-            .any(&["context.trace_id", "trace_id", "traceId"])
-            .or(context.get("trace_id"))
-            .text(),
-        id: required_id(row.any(&ID).or(context.get("span_id")))?,
-        parent: row
-            .any(&["parent_id", "parent_span_id", "parentSpanId"])
-            .text(),
-        name: row.any(&["name", "SpanName"]).text(),
-        start,
-        end: span_time(row, &END)?.or_else(from_duration),
-        error: error_of(code, message),
-        attributes: Attributes::of(row)
-            .set("span_kind", row.get("span_kind"))
-            .extend(
-                attributes(row.any(&["attributes", "SpanAttributes"]))
-                    .iter()
-                    .copied(),
-            )
-            .extend(columns.filter(|(_, value)| !value.is_null()))
-            .done(),
-        events: match row.find("Events.Name") {
-            Some(names) => {
-                let columns = names
-                    .items()
-                    .iter()
-                    .zip(row.get("Events.Attributes").items());
-                row.arena
-                    .alloc_slice_fill_iter(columns.map(|(name, values)| Event {
-                        name: name.text(),
-                        attributes: values.fields(),
-                    }))
-            }
-            None => events(row.any(&["events", "span_events"])),
-        },
-        linked_trace: linked_trace(row.get("links")),
-        surroundings: [row.fields(), attributes(resource)],
-        lost_attributes: row
-            .any(&["dropped_attributes", "dropped_attributes_count"])
-            .count()
-            .is_some_and(|lost| lost > 0),
-        ..Span::default()
-    })
+    error_of(code, message)
+}
+
+fn all_attributes(row: Node<'_>) -> &[Field<'_>] {
+    let nested = attributes(row.any(&["attributes", "SpanAttributes"]));
+    Attributes::of(row)
+        .set("span_kind", row.get("span_kind"))
+        .extend(nested.iter().copied())
+        .extend(spread_attributes(row).filter(|(_, value)| !value.is_null()))
+        .done()
+}
+
+fn all_events(row: Node<'_>) -> &[Event<'_>] {
+    // ClickHouse has one column of lists for each field of an event.
+    let Some(names) = row.find("Events.Name") else {
+        return events(row.any(&["events", "span_events"]));
+    };
+    let columns = names
+        .items()
+        .iter()
+        .zip(row.get("Events.Attributes").items());
+    row.arena
+        .alloc_slice_fill_iter(columns.map(|(name, values)| Event {
+            name: name.text(),
+            attributes: values.fields(),
+        }))
 }

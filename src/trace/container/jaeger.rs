@@ -1,55 +1,48 @@
 //! Jaeger's own JSON, from its UI or its query API.
 
-use super::otlp::{attributes, required_id};
-use super::{Outcome, Sink, error_of};
-use crate::trace::container::span::{Event, Span};
+use super::call_keys::Keys;
+use super::descriptor::{Descriptor, Origin};
+use super::fields::{attributes, error_of, is_positive, required_id};
+use super::sink::{Outcome, Sink};
+use super::span::{Event, Span};
 use crate::trace::source::value::node::{Node, Value};
+
+pub static FORMAT: Descriptor = Descriptor::new("Jaeger", recognises, read);
 
 fn is_span(row: Node) -> bool {
     row.has("operationName") && row.has("spanID")
 }
 
-pub fn recognises(row: Node) -> bool {
+fn recognises(row: Node, _: &Keys) -> bool {
     is_span(row) || is_span(row.get("spans").first())
 }
 
-pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     let processes = row.get("processes").open();
-    let spans = if is_span(row) {
-        std::slice::from_ref(&row)
-    } else {
-        row.get("spans").items()
-    };
-    spans
-        .iter()
-        .try_for_each(|span| read_span(*span, processes, sink))
+    if is_span(row) {
+        return read_span(row, processes, sink);
+    }
+    for span in row.get("spans").items() {
+        read_span(*span, processes, sink)?;
+    }
+    Ok(())
 }
 
-fn read_span<'a>(span: Node<'a>, processes: Node<'a>, sink: &mut impl Sink) -> Outcome {
+fn read_span<'a>(span: Node<'a>, processes: Node<'a>, sink: &mut dyn Sink) -> Outcome {
     let trace = span.get("traceID").text();
     let tags = span.with(Value::Map(attributes(span.get("tags"))));
     let references = span.get("references").items();
     let is_here =
         |reference: &&Node| reference.get("traceID").text() == trace || !reference.has("traceID");
+    // A span that only follows from another hangs under it, unless it is also a child.
     let parent = references
         .iter()
         .filter(is_here)
         .min_by_key(|reference| reference.get("refType").text() != "CHILD_OF");
-    let microseconds = |key| {
-        span.get(key)
-            .number()
-            .filter(|count| (0.0..9e15).contains(count))
-            .map(|count| count as i64 * 1_000)
-    };
-    let start = microseconds("startTime");
-    let events = span.get("logs").items().iter().map(|log| {
-        let fields = attributes(log.get("fields"));
-        Event {
-            name: span.with(Value::Map(fields)).get("event").text(),
-            attributes: fields,
-        }
-    });
-    let message = tags.get("otel.status_description");
+    let link = references.iter().find(|reference| !is_here(reference));
+    let start = nanoseconds(span.get("startTime"));
+    let duration = nanoseconds(span.get("duration"));
+    let logs = span.get("logs").items();
     let process = span
         .get("process")
         .or(processes.get(span.get("processID").text()))
@@ -63,24 +56,40 @@ fn read_span<'a>(span: Node<'a>, processes: Node<'a>, sink: &mut impl Sink) -> O
         name: span.get("operationName").text(),
         start,
         end: start
-            .zip(microseconds("duration"))
+            .zip(duration)
             .map(|(start, duration)| start.saturating_add(duration)),
-        error: error_of(tags.get("otel.status_code"), message)
-            .or(tags.get("error").is_true().then(|| message.text())),
+        error: error(tags),
         attributes: tags.fields(),
-        events: span.arena.alloc_slice_fill_iter(events),
-        linked_trace: references
-            .iter()
-            .find(|reference| !is_here(reference))
-            .map_or("", |other| other.get("traceID").text()),
+        events: span.arena.alloc_slice_fill_iter(logs.iter().map(event)),
+        linked_trace: link.map_or("", |link| link.get("traceID").text()),
         surroundings: [
             attributes(process.get("tags")),
             &[("service.name", process.get("serviceName"))],
         ],
-        lost_attributes: tags
-            .get("otel.dropped_attributes_count")
-            .count()
-            .is_some_and(|lost| lost > 0),
+        lost_attributes: is_positive(tags.get("otel.dropped_attributes_count")),
         ..Span::default()
     })
+}
+
+fn nanoseconds(microseconds: Node) -> Option<i64> {
+    let microseconds = microseconds
+        .number()
+        .filter(|number| (0.0..9e15).contains(number))?;
+    Some(microseconds as i64 * 1_000)
+}
+
+fn error(tags: Node<'_>) -> Option<&str> {
+    let message = tags.get("otel.status_description");
+    if tags.get("error").is_true() {
+        return Some(message.text());
+    }
+    error_of(tags.get("otel.status_code"), message)
+}
+
+fn event<'a>(log: &Node<'a>) -> Event<'a> {
+    let fields = attributes(log.get("fields"));
+    Event {
+        name: log.with(Value::Map(fields)).get("event").text(),
+        attributes: fields,
+    }
 }

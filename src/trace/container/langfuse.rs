@@ -1,38 +1,51 @@
 //! Langfuse: downloads, API pages, table exports and blob exports.
 
-use super::otlp::required_id;
-use super::{Outcome, Sink, error_of, span_time};
-use crate::trace::container::span::{Attributes, Span};
-use crate::trace::source::value::node::Node;
+use super::call_keys::Keys;
+use super::descriptor::{Advice, Column, Descriptor, Origin, PAGE_LIMITS};
+use super::fields::{
+    error_of, first_given, is_positive, required_id, span_time, spread_attributes,
+};
+use super::sink::{Outcome, Sink};
+use super::span::{Attributes, Span, flag};
+use crate::trace::source::value::node::{Field, Node};
+
+pub static FORMAT: Descriptor = Descriptor {
+    column: Column::by_attribute,
+    advice: Advice {
+        content: "Export from Langfuse with the input and output fields \
+                  (fields=core,basic,io,metadata,model,usage).",
+        conversations: "Export Langfuse's traces table beside the observations: \
+                        it holds the session ids.",
+        everything: "Export Langfuse's observations too, and fetch every page.",
+    },
+    row_limits: PAGE_LIMITS,
+    ..Descriptor::new("Langfuse", recognises, read)
+};
 
 const TRACE: [&str; 2] = ["traceId", "trace_id"];
 const SESSION: [&str; 2] = ["sessionId", "session_id"];
 const PARENT: [&str; 2] = ["parentObservationId", "parent_observation_id"];
 const START: [&str; 2] = ["startTime", "start_time"];
 
-fn has_any(row: Node, keys: &[&str]) -> bool {
-    keys.iter().any(|key| row.has(key))
-}
-
 fn is_observation(row: Node) -> bool {
-    has_any(row, &PARENT)
-        || (row.has("type") && row.has("id") && has_any(row, &TRACE) && has_any(row, &START))
+    row.has_any(&PARENT)
+        || (row.has("type") && row.has("id") && row.has_any(&TRACE) && row.has_any(&START))
 }
 
-/// A row of the `traces` table, which has no spans but gives their session.
+/// Whether this is a row of the `traces` table, which has no spans but gives their session.
 fn is_trace(row: Node) -> bool {
     row.has("id")
         && row.has("timestamp")
-        && has_any(row, &SESSION)
+        && row.has_any(&SESSION)
         && !row.has("type")
-        && !has_any(row, &TRACE)
+        && !row.has_any(&TRACE)
 }
 
-pub fn recognises(row: Node) -> bool {
+fn recognises(row: Node, _: &Keys) -> bool {
     is_observation(row) || row.has("observations") || is_trace(row)
 }
 
-pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     if is_observation(row) {
         return read_observation(row, "", sink);
     }
@@ -49,41 +62,18 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
             ..Span::default()
         })?;
     }
-    // A list of traces names its observations by id only.
-    let observations = row
-        .get("observations")
-        .items()
-        .iter()
-        .filter(|observation| observation.has("id"));
-    observations
-        .into_iter()
-        .try_for_each(|observation| read_observation(*observation, trace, sink))
+    for observation in row.get("observations").items() {
+        // A list of traces names its observations by id only.
+        if observation.has("id") {
+            read_observation(*observation, trace, sink)?;
+        }
+    }
+    Ok(())
 }
 
-fn read_observation<'a>(row: Node<'a>, trace: &'a str, sink: &mut impl Sink) -> Outcome {
-    let metadata = row.get("metadata").open();
-    let usage = [
-        row.any(&["usageDetails", "usage_details"]).open(),
-        row.get("usage").open(),
-    ];
-    // Every observation has usage columns, which are zero where nothing was measured.
-    let usage = usage.into_iter().find(|usage| {
-        usage
-            .fields()
-            .iter()
-            .any(|(_, count)| count.count().is_some_and(|count| count > 0))
-    });
-    let column = |keys: &[&str]| {
-        Some(row.any(keys))
-            .filter(|count| usage.is_none() && count.count().is_some_and(|count| count > 0))
-    };
-    let is_root = row
-        .any(&["isRootObservation", "is_root_observation"])
-        .is_true();
+fn read_observation<'a>(row: Node<'a>, trace: &'a str, sink: &mut dyn Sink) -> Outcome {
     let mut span = Span {
-        trace: Some(row.any(&TRACE).text())
-            .filter(|own| !own.is_empty())
-            .unwrap_or(trace),
+        trace: first_given(&[row.any(&TRACE).text(), trace]),
         id: required_id(row.any(&["id", "span_id"]))?,
         parent: row.any(&PARENT).text(),
         name: row.get("name").text(),
@@ -93,42 +83,55 @@ fn read_observation<'a>(row: Node<'a>, trace: &'a str, sink: &mut impl Sink) -> 
             row.get("level"),
             row.any(&["statusMessage", "status_message"]),
         ),
-        attributes: Attributes::of(row)
-            .set("span_kind", row.get("type"))
-            .set("langfuse.session.id", row.any(&SESSION))
-            .set(
-                "llm.model_name",
-                row.any(&["model", "providedModelName", "provided_model_name"]),
-            )
-            .set("input.value", row.get("input"))
-            .set("output.value", row.get("output"))
-            .set(
-                "llm.tools",
-                row.any(&["toolDefinitions", "tool_definitions"]),
-            )
-            .set("metadata", metadata)
-            .extend(usage.map(|usage| ("usage", usage)))
-            .extend(
-                column(&["inputUsage", "promptTokens"])
-                    .map(|count| ("llm.token_count.prompt", count)),
-            )
-            .extend(
-                column(&["outputUsage", "completionTokens"])
-                    .map(|count| ("llm.token_count.completion", count)),
-            )
-            .extend(metadata.get("attributes").fields().iter().copied())
-            .extend(
-                metadata
-                    .fields()
-                    .iter()
-                    .filter_map(|(key, value)| Some((key.strip_prefix("attributes.")?, *value))),
-            )
-            .done(),
+        attributes: attributes(row),
         surroundings: [row.fields(), &[]],
         ..Span::default()
     };
-    if is_root {
-        span.log.flags = crate::trace::container::span::flag::WEAK_PARENT;
+    if row
+        .any(&["isRootObservation", "is_root_observation"])
+        .is_true()
+    {
+        span.log.flags = flag::WEAK_PARENT;
     }
     sink.span(&span)
+}
+
+fn attributes(row: Node<'_>) -> &[Field<'_>] {
+    let metadata = row.get("metadata").open();
+    let model = row.any(&["model", "providedModelName", "provided_model_name"]);
+    let tools = row.any(&["toolDefinitions", "tool_definitions"]);
+    let attributes = Attributes::of(row)
+        .set("span_kind", row.get("type"))
+        .set("langfuse.session.id", row.any(&SESSION))
+        .set("llm.model_name", model)
+        .set("input.value", row.get("input"))
+        .set("output.value", row.get("output"))
+        .set("llm.tools", tools)
+        .set("metadata", metadata);
+    with_usage(attributes, row)
+        .extend(metadata.get("attributes").fields().iter().copied())
+        .extend(spread_attributes(metadata))
+        .done()
+}
+
+/// Adds the token counts. Every observation has them, as zeros where nothing was measured.
+fn with_usage<'a>(mut attributes: Attributes<'a>, row: Node<'a>) -> Attributes<'a> {
+    for usage in [
+        row.any(&["usageDetails", "usage_details"]),
+        row.get("usage"),
+    ] {
+        let usage = usage.open();
+        if usage.fields().iter().any(|(_, count)| is_positive(*count)) {
+            return attributes.set("usage", usage);
+        }
+    }
+    let input = row.any(&["inputUsage", "promptTokens"]);
+    if is_positive(input) {
+        attributes = attributes.set("llm.token_count.prompt", input);
+    }
+    let output = row.any(&["outputUsage", "completionTokens"]);
+    if is_positive(output) {
+        attributes = attributes.set("llm.token_count.completion", output);
+    }
+    attributes
 }

@@ -1,59 +1,89 @@
 //! LangSmith runs: from the API, the CLI, a bulk export, or a log of posts and patches.
 
-use super::otlp::required_id;
-use super::{Outcome, Sink, span_time};
-use crate::trace::container::span::{Attributes, Span};
-use crate::trace::source::value::node::Node;
+use super::call_keys::Keys;
+use super::descriptor::{Advice, Descriptor, Origin, PAGE_LIMITS};
+use super::fields::{first_given, is_positive, required_id, span_time};
+use super::sink::{Outcome, Sink};
+use super::span::{Attributes, Span};
+use crate::trace::source::value::node::{Field, Node};
+
+pub static FORMAT: Descriptor = Descriptor {
+    advice: Advice {
+        content: "Export from LangSmith with --full.",
+        conversations: "Set thread_id in the runs' metadata, \
+                        or name your key with --conversation-key.",
+        everything: "Export whole traces from LangSmith, with no limit and without is_root.",
+    },
+    row_limits: PAGE_LIMITS,
+    ..Descriptor::new("LangSmith", recognises, read)
+};
 
 /// The length of a run's id at the end of each step of `dotted_order`.
 const UUID: usize = 36;
 
-pub fn recognises(row: Node) -> bool {
-    let is_patch = || row.get("operation").text() == "patch";
-    (row.has("id") || row.has("run_id"))
-        && (row.has("run_type") || row.has("dotted_order") || is_patch())
+fn recognises(row: Node, _: &Keys) -> bool {
+    row.has_any(&["id", "run_id"])
+        && (row.has_any(&["run_type", "dotted_order"]) || row.get("operation").text() == "patch")
 }
 
-pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
-    let mut pending = vec![(row, "", "")];
-    while let Some((run, trace, parent)) = pending.pop() {
-        let (trace, id) = read_run(run, trace, parent, sink)?;
-        pending.extend(
-            run.get("child_runs")
-                .items()
-                .iter()
-                .map(|child| (*child, trace, id)),
-        );
+/// A run, with the ids of the run that it is nested in. They are empty at the top.
+struct Nested<'a> {
+    run: Node<'a>,
+    trace: &'a str,
+    parent: &'a str,
+}
+
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+    let mut pending = vec![Nested {
+        run: row,
+        trace: "",
+        parent: "",
+    }];
+    while let Some(nested) = pending.pop() {
+        let span = span_of(&nested)?;
+        sink.span(&span)?;
+        for child in nested.run.get("child_runs").items() {
+            pending.push(Nested {
+                run: *child,
+                trace: span.trace,
+                parent: span.id,
+            });
+        }
     }
     Ok(())
 }
 
-/// `trace` and `parent` are those of the run that this one is nested in. Returns its own.
-fn read_run<'a>(
-    run: Node<'a>,
-    trace: &'a str,
-    parent: &'a str,
-    sink: &mut impl Sink,
-) -> Result<(&'a str, &'a str), String> {
+fn span_of<'a>(nested: &Nested<'a>) -> Result<Span<'a>, String> {
+    let run = nested.run;
     let id = required_id(run.any(&["id", "run_id"]))?;
-    let path = run
-        .get("dotted_order")
-        .text()
-        .split('.')
-        .map(|step| step.get(step.len().saturating_sub(UUID)..).unwrap_or(""));
-    let first_given = |options: &[&'a str]| {
-        options
-            .iter()
-            .copied()
-            .find(|id| !id.is_empty())
-            .unwrap_or("")
-    };
-    let trace = first_given(&[
-        run.get("trace_id").text(),
-        path.clone().next().unwrap_or(""),
-        trace,
+    let path = run.get("dotted_order").text();
+    let root_in_path = path.split('.').next().map_or("", id_in_step);
+    let parent_in_path = path.rsplit('.').nth(1).map_or("", id_in_step);
+    let error = run.get("error").text();
+    let failed = !error.is_empty() || run.get("status").text() == "error";
+    Ok(Span {
+        trace: first_given(&[run.get("trace_id").text(), root_in_path, nested.trace, id]),
         id,
-    ]);
+        parent: first_given(&[
+            run.get("parent_run_id").text(),
+            parent_in_path,
+            nested.parent,
+        ]),
+        name: run.get("name").text(),
+        start: span_time(run, &["start_time"])?,
+        end: span_time(run, &["end_time"])?,
+        error: failed.then_some(error),
+        attributes: attributes(run),
+        surroundings: [run.fields(), &[]],
+        ..Span::default()
+    })
+}
+
+fn id_in_step(step: &str) -> &str {
+    step.get(step.len().saturating_sub(UUID)..).unwrap_or("")
+}
+
+fn attributes(run: Node<'_>) -> &[Field<'_>] {
     let extra = run.get("extra").open();
     let metadata = extra
         .get("metadata")
@@ -71,52 +101,28 @@ fn read_run<'a>(
             .set("usage", usage(run, metadata))
             .set("llm.tools", extra.get("invocation_params").get("tools"));
     }
-    sink.span(&Span {
-        trace,
-        id,
-        parent: first_given(&[
-            run.get("parent_run_id").text(),
-            path.rev().nth(1).unwrap_or(""),
-            parent,
-        ]),
-        name: run.get("name").text(),
-        start: span_time(run, &["start_time"])?,
-        end: span_time(run, &["end_time"])?,
-        error: Some(run.get("error").text())
-            .filter(|error| !error.is_empty() || run.get("status").text() == "error"),
-        attributes: attributes.done(),
-        surroundings: [run.fields(), &[]],
-        ..Span::default()
-    })?;
-    Ok((trace, id))
+    attributes.done()
 }
 
+/// The map that holds a model call's token counts, wherever this version of LangChain put it.
 fn usage<'a>(run: Node<'a>, metadata: Node<'a>) -> Node<'a> {
-    if let Some(usage) = metadata
-        .find("usage_metadata")
-        .filter(|usage| !usage.is_null())
-    {
-        return usage;
+    let in_metadata = metadata.get("usage_metadata");
+    if !in_metadata.is_null() {
+        return in_metadata;
     }
     let outputs = run.get("outputs").open();
-    let message = outputs
-        .get("generations")
-        .first()
-        .first()
-        .get("message")
-        .open();
-    let has_columns = run
-        .get("prompt_tokens")
-        .count()
-        .is_some_and(|count| count > 0);
+    let generation = outputs.get("generations").first().first();
+    let message = generation.get("message").open();
+    let has_own_columns = is_positive(run.get("prompt_tokens"));
+    let last_resort = if has_own_columns {
+        run
+    } else {
+        outputs.get("usage")
+    };
     outputs
         .get("usage_metadata")
         .or(message.get("kwargs").or(message).get("usage_metadata"))
         .or(outputs.get("llm_output").get("token_usage"))
         .or(run.get("token_usage"))
-        .or(if has_columns {
-            run
-        } else {
-            outputs.get("usage")
-        })
+        .or(last_resort)
 }

@@ -1,17 +1,28 @@
 //! MLflow traces, schema 2 and 3.
 
-use super::otlp::{events, required_id};
-use super::{Outcome, Sink, error_of, span_time};
-use crate::trace::container::span::{Attributes, Span};
+use super::call_keys::Keys;
+use super::descriptor::{Advice, Descriptor, Origin};
+use super::fields::{error_of, events, required_id, span_time};
+use super::sink::{Outcome, Sink};
+use super::span::{Attributes, Span};
 use crate::trace::source::value::node::Node;
 
-pub fn recognises(row: Node) -> bool {
-    let has_spans =
-        || row.get("data").has("spans") || (row.has("trace_metadata") && row.has("spans"));
-    (row.has("info") || row.has("trace_metadata")) && has_spans()
+pub static FORMAT: Descriptor = Descriptor {
+    advice: Advice {
+        conversations: "Set mlflow.trace.session on each trace.",
+        ..Advice::OPENTELEMETRY
+    },
+    ..Descriptor::new("MLflow", recognises, read)
+};
+
+fn recognises(row: Node, _: &Keys) -> bool {
+    if row.has("trace_metadata") && row.has("spans") {
+        return true;
+    }
+    row.has_any(&["info", "trace_metadata"]) && row.get("data").has("spans")
 }
 
-pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     // `search_traces` as a dataframe has the same fields in one row.
     let info = row.get("info").or(row).open();
     let trace = info.any(&["trace_id", "request_id"]).text();
@@ -25,22 +36,26 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
         ..Span::default()
     })?;
     for span in row.get("data").get("spans").or(row.get("spans")).items() {
-        let status = span.get("status");
-        sink.span(&Span {
-            trace,
-            id: required_id(span.get("span_id").or(span.get("context").get("span_id")))?,
-            parent: span.any(&["parent_span_id", "parent_id"]).text(),
-            name: span.get("name").text(),
-            start: span_time(*span, &["start_time_unix_nano", "start_time"])?,
-            end: span_time(*span, &["end_time_unix_nano", "end_time"])?,
-            error: error_of(
-                status.get("code").or(span.get("status_code")),
-                status.get("message").or(span.get("status_message")),
-            ),
-            attributes: span.get("attributes").fields(),
-            events: events(span.get("events")),
-            ..Span::default()
-        })?;
+        read_span(*span, trace, sink)?;
     }
     Ok(())
+}
+
+fn read_span<'a>(span: Node<'a>, trace: &'a str, sink: &mut dyn Sink) -> Outcome {
+    let status = span.get("status");
+    sink.span(&Span {
+        trace,
+        id: required_id(span.get("span_id").or(span.get("context").get("span_id")))?,
+        parent: span.any(&["parent_span_id", "parent_id"]).text(),
+        name: span.get("name").text(),
+        start: span_time(span, &["start_time_unix_nano", "start_time"])?,
+        end: span_time(span, &["end_time_unix_nano", "end_time"])?,
+        error: error_of(
+            status.get("code").or(span.get("status_code")),
+            status.get("message").or(span.get("status_message")),
+        ),
+        attributes: span.get("attributes").fields(),
+        events: events(span.get("events")),
+        ..Span::default()
+    })
 }

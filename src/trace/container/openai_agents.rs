@@ -1,19 +1,31 @@
 //! What `export()` gives for the OpenAI Agents SDK's traces and spans.
 
-use super::otlp::required_id;
-use super::{Outcome, Sink, span_time};
-use crate::trace::container::span::{Attributes, Span};
+use super::call_keys::Keys;
+use super::descriptor::{Advice, Descriptor, Origin};
+use super::fields::{required_id, span_time};
+use super::sink::{Outcome, Sink};
+use super::span::{Attributes, Span};
 use crate::trace::source::value::node::Node;
 
-pub fn recognises(row: Node) -> bool {
+pub static FORMAT: Descriptor = Descriptor {
+    advice: Advice {
+        content: "Trace with trace_include_sensitive_data on.",
+        conversations: "Set group_id on each trace, and export the trace items too.",
+        ..Advice::OPENTELEMETRY
+    },
+    ..Descriptor::new("OpenAI Agents SDK", recognises, read)
+};
+
+fn recognises(row: Node, _: &Keys) -> bool {
     matches!(row.get("object").text(), "trace" | "trace.span")
 }
 
-pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
-    let attributes = Attributes::of(row);
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     let surroundings = [row.fields(), &[]];
     if row.get("object").text() == "trace" {
-        let attributes = attributes.set("session.id", row.get("group_id")).done();
+        let attributes = Attributes::of(row)
+            .set("session.id", row.get("group_id"))
+            .done();
         return sink.span(&Span {
             trace: row.get("id").text(),
             attributes,
@@ -22,7 +34,28 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
         });
     }
     let data = row.get("span_data").open();
-    let attributes = match data.get("type").text() {
+    let error = row.get("error");
+    sink.span(&Span {
+        trace: row.get("trace_id").text(),
+        id: required_id(row.get("id"))?,
+        parent: row.get("parent_id").text(),
+        name: data.get("name").text(),
+        start: span_time(row, &["started_at"])?,
+        end: span_time(row, &["ended_at"])?,
+        error: (!error.is_null()).then(|| error.get("message").text()),
+        attributes: attributes_by_type(data)
+            .set("input.value", data.get("input"))
+            .set("output.value", data.get("output"))
+            .done(),
+        surroundings,
+        ..Span::default()
+    })
+}
+
+/// The attributes that say what kind of span this is.
+fn attributes_by_type(data: Node<'_>) -> Attributes<'_> {
+    let attributes = Attributes::of(data);
+    match data.get("type").text() {
         "agent" => attributes
             .text("span_kind", "agent")
             .set("agent.name", data.get("name")),
@@ -39,21 +72,5 @@ pub fn read(row: Node, sink: &mut impl Sink) -> Outcome {
         _ => attributes
             .text("span_kind", "custom")
             .set("usage", data.get("data").get("usage")),
-    };
-    let error = row.get("error");
-    sink.span(&Span {
-        trace: row.get("trace_id").text(),
-        id: required_id(row.get("id"))?,
-        parent: row.get("parent_id").text(),
-        name: data.get("name").text(),
-        start: span_time(row, &["started_at"])?,
-        end: span_time(row, &["ended_at"])?,
-        error: (!error.is_null()).then(|| error.get("message").text()),
-        attributes: attributes
-            .set("input.value", data.get("input"))
-            .set("output.value", data.get("output"))
-            .done(),
-        surroundings,
-        ..Span::default()
-    })
+    }
 }

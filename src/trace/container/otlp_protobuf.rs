@@ -4,21 +4,29 @@ use bumpalo::Bump;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, status::StatusCode};
 
-use super::{Outcome, Sink};
-use crate::trace::container::span::{Event, Span};
+use super::sink::{Outcome, Sink};
+use super::span::{Event, Span};
 use crate::trace::source::value::node::{Field, Node, Value};
 
 pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Outcome {
-    let about = resource
-        .resource
-        .as_ref()
-        .map_or(&[][..], |resource| fields(arena, &resource.attributes));
+    let about = match &resource.resource {
+        Some(about) => fields(arena, &about.attributes),
+        None => &[],
+    };
     let time = |nanoseconds: u64| i64::try_from(nanoseconds).ok().filter(|time| *time > 0);
     for span in resource.scope_spans.iter().flat_map(|scope| &scope.spans) {
         let events = span.events.iter().map(|event| Event {
             name: &event.name,
             attributes: fields(arena, &event.attributes),
         });
+        let failure = span
+            .status
+            .as_ref()
+            .filter(|status| status.code() == StatusCode::Error);
+        let linked_trace = match &span.links[..] {
+            [only] => hex::encode(&only.trace_id),
+            _ => String::new(),
+        };
         sink.span(&Span {
             trace: &hex::encode(&span.trace_id),
             id: &hex::encode(&span.span_id),
@@ -26,18 +34,10 @@ pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Out
             name: &span.name,
             start: time(span.start_time_unix_nano),
             end: time(span.end_time_unix_nano),
-            error: span
-                .status
-                .as_ref()
-                .filter(|status| status.code() == StatusCode::Error)
-                .map(|status| &*status.message),
+            error: failure.map(|status| &*status.message),
             attributes: fields(arena, &span.attributes),
             events: arena.alloc_slice_fill_iter(events),
-            linked_trace: &if let [only] = &span.links[..] {
-                hex::encode(&only.trace_id)
-            } else {
-                String::new()
-            },
+            linked_trace: &linked_trace,
             surroundings: [about, &[]],
             lost_attributes: span.dropped_attributes_count > 0,
             ..Span::default()

@@ -1,7 +1,10 @@
 //! Cuts one huge JSON document into smaller, well-formed ones. It tracks brackets and strings only;
 //! jiter does the parsing.
 
-use crate::trace::source::limits;
+use std::ops::Range;
+
+use super::limits;
+use super::piece::Cut;
 
 /// An element this large is cut inside. Smaller ones stay whole, with the fields that follow their spans.
 const LARGE_ELEMENT: usize = 4 << 20;
@@ -25,27 +28,23 @@ fn lists_records(key: &[u8]) -> bool {
     KEYS.iter().any(|known| known.as_bytes() == key)
 }
 
+/// An array or object that has not been closed yet.
 struct Open {
     at: usize,
-    /// Where the key of this value starts, or `at` inside an array.
-    key_at: usize,
+    /// Where the key of this value starts, or `at` inside an array. It is `None` once an earlier cut
+    /// has reopened the value.
+    key_at: Option<usize>,
     is_array: bool,
     can_be_cut: bool,
 }
 
+/// Follows the brackets of a document, to find where it can be cut.
 #[derive(Default)]
 pub struct Scanner {
     open: Vec<Open>,
     position: usize,
-    last_string: (usize, usize),
-}
-
-pub struct Cut {
-    pub end: usize,
-    /// Where the next piece's own bytes start.
-    pub resume: usize,
-    pub closing: Vec<u8>,
-    pub reopening: Vec<u8>,
+    /// The last string, from its opening quote up to its closing one.
+    last_string: Range<usize>,
 }
 
 impl Scanner {
@@ -58,7 +57,8 @@ impl Scanner {
                     let Some(end) = string_end(bytes, at + 1) else {
                         return Ok(None);
                     };
-                    (self.last_string, self.position) = ((at, end), end);
+                    self.last_string = at..end;
+                    self.position = end;
                 }
                 b'{' | b'[' => self.enter(bytes, at)?,
                 b'}' | b']' => {
@@ -81,21 +81,25 @@ impl Scanner {
         if self.open.len() >= 8 * limits::NESTING {
             return Err(limits::too_deep());
         }
-        let (key_at, can_be_cut) = match self.open.last() {
-            None => (at, true),
-            Some(parent) if parent.is_array => (at, parent.can_be_cut && bytes[at] == b'{'),
-            Some(parent) => {
-                let (start, end) = self.last_string;
-                let key = bytes.get(start + 1..end).filter(|_| start > parent.at);
-                (start, parent.can_be_cut && key.is_some_and(lists_records))
-            }
-        };
-        self.open.push(Open {
+        let mut open = Open {
             at,
-            key_at,
+            key_at: Some(at),
             is_array: bytes[at] == b'[',
-            can_be_cut,
-        });
+            can_be_cut: true,
+        };
+        match self.open.last() {
+            None => {}
+            Some(parent) if parent.is_array => {
+                open.can_be_cut = parent.can_be_cut && !open.is_array
+            }
+            Some(parent) => {
+                let Range { start, end } = self.last_string;
+                let key = bytes.get(start + 1..end).filter(|_| start > parent.at);
+                open.key_at = Some(start);
+                open.can_be_cut = parent.can_be_cut && key.is_some_and(lists_records);
+            }
+        }
+        self.open.push(open);
         Ok(())
     }
 
@@ -103,15 +107,17 @@ impl Scanner {
         let Some((list, around)) = self.open.split_last() else {
             return false;
         };
-        let was_cut_before = |open: &Open| open.key_at == usize::MAX;
-        list.is_array
-            && list.can_be_cut
-            && around
-                .last()
-                .is_none_or(|owner| was_cut_before(owner) || at - owner.at >= LARGE_ELEMENT)
+        if !list.is_array || !list.can_be_cut {
+            return false;
+        }
+        let Some(owner) = around.last() else {
+            return true;
+        };
+        let was_cut_before = owner.key_at.is_none();
+        was_cut_before || at - owner.at >= LARGE_ELEMENT
     }
 
-    /// Also readies the scanner for a buffer that starts with the reopening.
+    /// Makes a cut, and readies the scanner for a buffer that starts with its reopening.
     fn cut(&mut self, bytes: &[u8], end: usize, resume: usize) -> Cut {
         let closing = self
             .open
@@ -121,21 +127,19 @@ impl Scanner {
             .collect();
         let mut reopening = Vec::new();
         for level in 0..self.open.len() {
-            let (at, moved_to) = (self.open[level].at, reopening.len());
-            reopening.push(bytes[at]);
-            if let Some(inner) = self
-                .open
-                .get(level + 1)
-                .filter(|_| !self.open[level].is_array)
+            let open = &self.open[level];
+            let moved_to = reopening.len();
+            reopening.push(bytes[open.at]);
+            if !open.is_array
+                && let Some(inner) = self.open.get(level + 1)
             {
-                let is_short = inner.at - at <= REPEATED_FIELDS || inner.key_at == usize::MAX;
-                reopening.extend_from_slice(
-                    &bytes[if is_short { at + 1 } else { inner.key_at }..inner.at],
-                );
+                reopening.extend_from_slice(&bytes[repeated_fields(open, inner)]);
             }
-            (self.open[level].at, self.open[level].key_at) = (moved_to, usize::MAX);
+            self.open[level].at = moved_to;
+            self.open[level].key_at = None;
         }
-        (self.position, self.last_string) = (reopening.len(), (0, 0));
+        self.position = reopening.len();
+        self.last_string = 0..0;
         Cut {
             end,
             resume,
@@ -145,6 +149,15 @@ impl Scanner {
     }
 }
 
+/// The part of `object` that is repeated to reopen `inner`: the fields before it, or only its key.
+fn repeated_fields(object: &Open, inner: &Open) -> Range<usize> {
+    match inner.key_at {
+        Some(key_at) if inner.at - object.at > REPEATED_FIELDS => key_at..inner.at,
+        _ => object.at + 1..inner.at,
+    }
+}
+
+/// The index of the first quote at or after `from` that is not escaped.
 fn string_end(bytes: &[u8], mut from: usize) -> Option<usize> {
     loop {
         let quote = from + memchr::memchr(b'"', bytes.get(from..)?)?;

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
+/// A file or a pipe that may hold traces.
 pub struct Source {
-    /// As the user would name it.
+    /// The path as the user would write it.
     pub path: PathBuf,
     pub bytes: u64,
-    /// Given by name, so it must be readable. A folder may hold other files.
+    /// Whether the user named it, so that it must hold traces. A folder may hold other files.
     pub named: bool,
     /// A pipe's content, kept because traces are read twice.
     spool: Option<File>,
@@ -24,7 +25,8 @@ impl Source {
         match &self.spool {
             Some(spool) => {
                 let mut file = spool.try_clone()?;
-                io::Seek::rewind(&mut file).map(|()| file)
+                file.rewind()?;
+                Ok(file)
             }
             None => File::open(&self.path),
         }
@@ -58,8 +60,12 @@ impl Source {
     }
 }
 
-/// Each file once, however many paths lead to it.
-pub fn find(paths: &[PathBuf]) -> Result<Vec<Source>> {
+/// Finds each file once, however many paths lead to it. `companion_folders` gives the folders that
+/// are read along with a file, if they exist.
+pub fn find(
+    paths: &[PathBuf],
+    companion_folders: fn(&Path) -> Vec<PathBuf>,
+) -> Result<Vec<Source>> {
     let mut found = Found::default();
     for path in paths {
         if path == Path::new("-") {
@@ -78,27 +84,22 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<Source>> {
         if metadata.is_dir() {
             found.add_folder(path)?;
         } else if metadata.is_file() {
-            found.add(
-                path,
-                path.canonicalize().with_context(unreadable)?,
-                metadata.len(),
-                true,
-            );
-            // Claude Code keeps a session's subagents in a folder named after its file.
-            let subagents = path.with_extension("").join("subagents");
-            if subagents.is_dir() {
-                found.add_folder(&subagents)?;
+            let real = path.canonicalize().with_context(unreadable)?;
+            found.add(path, real, metadata.len()).named = true;
+            for folder in companion_folders(path) {
+                if folder.is_dir() {
+                    found.add_folder(&folder)?;
+                }
             }
         } else {
-            found.sources.push(Source::spooled(
-                path,
-                File::open(path).with_context(unreadable)?,
-            )?);
+            let pipe = File::open(path).with_context(unreadable)?;
+            found.sources.push(Source::spooled(path, pipe)?);
         }
     }
     Ok(found.sources)
 }
 
+/// The files found so far.
 #[derive(Default)]
 struct Found {
     sources: Vec<Source>,
@@ -106,17 +107,18 @@ struct Found {
 }
 
 impl Found {
-    fn add(&mut self, path: &Path, real: PathBuf, bytes: u64, named: bool) {
+    /// Adds a file unless it is there already, and returns it.
+    fn add(&mut self, path: &Path, real: PathBuf, bytes: u64) -> &mut Source {
         let index = *self.by_real_path.entry(real).or_insert(self.sources.len());
-        match self.sources.get_mut(index) {
-            Some(source) => source.named |= named,
-            None => self.sources.push(Source {
+        if index == self.sources.len() {
+            self.sources.push(Source {
                 path: path.into(),
                 bytes,
-                named,
+                named: false,
                 spool: None,
-            }),
+            });
         }
+        &mut self.sources[index]
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
@@ -127,20 +129,19 @@ impl Found {
             )
         };
         let real_folder = folder.canonicalize().with_context(unreadable)?;
-        let walk = WalkDir::new(folder)
-            .sort_by(|a, b| a.file_name().cmp(b.file_name()))
-            .into_iter();
+        let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git") {
             let entry = entry.with_context(unreadable)?;
             let path = entry.path();
             let Some(metadata) = path.metadata().ok().filter(|metadata| metadata.is_file()) else {
                 continue;
             };
-            let real = match entry.path_is_symlink() {
-                true => path.canonicalize().with_context(unreadable)?,
-                false => real_folder.join(path.strip_prefix(folder)?),
+            let real = if entry.path_is_symlink() {
+                path.canonicalize().with_context(unreadable)?
+            } else {
+                real_folder.join(path.strip_prefix(folder)?)
             };
-            self.add(path, real, metadata.len(), false);
+            self.add(path, real, metadata.len());
         }
         Ok(())
     }

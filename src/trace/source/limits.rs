@@ -1,41 +1,46 @@
 //! Where reading stops. Each limit is far above real use, and is listed in `docs/limits.md`.
 
-/// One line, row or span.
+/// The size of one line, row or span.
 pub const RECORD_BYTES: usize = 128 << 20;
-/// Arrays and objects open at once. jiter stops at the same depth.
+/// How many arrays and objects may be open at once. jiter stops at the same depth.
 pub const NESTING: usize = 200;
+/// How many different agents the traces may name.
 pub const AGENTS: usize = 5_000;
-/// Longer names are cut.
+/// The length at which a name is cut.
 pub const NAME_BYTES: usize = 256;
-/// Spans and calls in one command.
+/// How many spans and calls one command may read.
 pub const RECORDS: u64 = 100_000_000;
 /// How many times its own size a compressed file may expand to, once it is past `RECORD_BYTES`.
 pub const EXPANSION: u64 = 1_000;
-/// Distinct `--where` keys: one bit each.
+/// How many different keys `--where` may have. Each takes one bit.
 pub const FILTER_KEYS: usize = 16;
 
 pub fn record_too_large() -> String {
     format!(
-        "one record is larger than the limit of {} MB. Export again without content, or with one span per line",
+        "one record is larger than the limit of {} MB. \
+         Export again without content, or with one span per line",
         RECORD_BYTES >> 20
     )
 }
 
 pub fn too_deep() -> String {
     format!(
-        "JSON is nested more than {NESTING} levels deep, which is the limit. Export the spans as a flat list"
+        "JSON is nested more than {NESTING} levels deep, which is the limit. \
+         Export the spans as a flat list"
     )
 }
 
 pub fn too_many_agents() -> String {
     format!(
-        "the traces name more than {AGENTS} different agents, which is the limit. The name probably holds an id: \
-         name another column with --agent-key, or join the names with --alias 'worker-*=worker'"
+        "the traces name more than {AGENTS} different agents, which is the limit. \
+         The name probably holds an id: name another column with --agent-key, \
+         or join the names with --alias 'worker-*=worker'"
     )
 }
 
 pub fn too_many_records() -> String {
     format!(
-        "the traces hold more than {RECORDS} spans or calls, which is the limit. Read a shorter period"
+        "the traces hold more than {RECORDS} spans or calls, which is the limit. \
+         Read a shorter period"
     )
 }

@@ -1,17 +1,27 @@
-//! From paths to records: finding files, decoding them, and cutting them into pieces that parse apart.
+//! From paths to records: finding files, decoding them, and cutting them into pieces that parse
+//! apart.
 
 mod csv;
 mod document;
+mod fault;
 mod files;
-mod frame;
+mod json_rows;
+mod layout;
 pub mod limits;
 mod parquet;
+mod parse;
+mod piece;
 mod pieces;
+mod protobuf;
 mod rows;
 mod stream;
+mod table;
 pub mod time;
 pub mod value;
 
+pub use fault::{Fault, Location};
 pub use files::{Source, find};
-pub use pieces::{Layout, Piece, Pieces, Place};
-pub use rows::{Fault, Record, Rows, Where};
+pub use layout::Layout;
+pub use piece::{Piece, Place};
+pub use pieces::Pieces;
+pub use rows::{RawRecord, Rows};

@@ -6,24 +6,20 @@ use anyhow::{Result, anyhow, bail};
 use polars::io::parquet::metadata::FileMetadataRef;
 use polars::prelude::*;
 
-use super::Place;
-use crate::trace::source::limits;
+use super::fault::Location;
+use super::limits;
+use super::piece::Place;
+use super::rows::Rows;
+use super::table::{guarded, offer_table};
 
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_ROWS: usize = 250_000;
 
+/// An open Parquet file, with its index.
 pub struct ParquetFile {
     file: File,
     metadata: FileMetadataRef,
-    pub columns: Vec<String>,
-}
-
-/// polars panics on some damaged files.
-pub fn guarded<T>(read: impl FnOnce() -> PolarsResult<T>) -> Result<T, String> {
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(read)) {
-        Ok(result) => result.map_err(|error| error.to_string()),
-        Err(_) => Err("its pages do not match its index".into()),
-    }
+    columns: Vec<String>,
 }
 
 fn damaged(cause: String) -> anyhow::Error {
@@ -36,8 +32,8 @@ fn damaged(cause: String) -> anyhow::Error {
 impl ParquetFile {
     pub fn open(file: File) -> Result<Self> {
         let mut reader = ParquetReader::new(file.try_clone()?);
-        let (metadata, schema) =
-            guarded(|| Ok((reader.get_metadata()?.clone(), reader.schema()?))).map_err(damaged)?;
+        let metadata = guarded(|| reader.get_metadata().cloned()).map_err(damaged)?;
+        let schema = guarded(|| reader.schema()).map_err(damaged)?;
         if metadata.num_rows as u64 > limits::RECORDS {
             bail!(
                 "it has more than {} rows, which is the limit. Export a shorter period",
@@ -80,7 +76,16 @@ impl ParquetFile {
         })
     }
 
-    pub fn read(&self, place: &Place, columns: Vec<usize>) -> Result<DataFrame> {
+    /// Hands the rows of one batch to `rows`.
+    pub fn parse(&self, place: &Place, rows: &mut impl Rows) -> Result<()> {
+        let header: Vec<_> = self.columns.iter().map(String::as_str).collect();
+        let table = self.read(place, rows.columns(&header))?;
+        let location = |row: usize| Location::Row(place.offset + row as u64 + 1);
+        offer_table(&table, rows, place.offset, location);
+        Ok(())
+    }
+
+    fn read(&self, place: &Place, columns: Vec<usize>) -> Result<DataFrame> {
         let mut reader = ParquetReader::new(self.file.try_clone()?);
         reader.set_metadata(self.metadata.clone());
         let reader = reader

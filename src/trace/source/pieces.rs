@@ -5,60 +5,33 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::document::{Cut, Scanner};
+use super::document::Scanner;
+use super::files::Source;
+use super::layout::Layout;
 use super::parquet::ParquetFile;
+use super::piece::{Cut, Piece, Place};
 use super::stream::Stream;
-use super::{Source, csv, frame};
-use crate::trace::source::limits;
+use super::{csv, limits, protobuf};
 
-/// Small enough to stay in a core's cache between reading and parsing.
+/// The size of a piece, which stays in a core's cache between reading and parsing.
 const PIECE_BYTES: usize = 256 << 10;
-/// polars has a cost per call, so it gets more at once.
+/// The size of a piece of CSV. polars has a cost per call, so it gets more at once.
 const TABLE_PIECE_BYTES: usize = 2 << 20;
 /// A longer first line is read as a document, which can be cut inside.
 const FIRST_LINE_BYTES: usize = 16 << 20;
 
-#[derive(Clone)]
-pub enum Layout {
-    Lines,
-    Document,
-    Csv {
-        separator: u8,
-    },
-    /// `framed` has a four-byte length before each request, as the Collector writes it.
-    Protobuf {
-        framed: bool,
-    },
-    Parquet(Arc<ParquetFile>),
-    Empty,
-    /// With the reason.
-    Unreadable(&'static str),
-}
-
-/// Enough to read a piece again. For Parquet it counts rows, otherwise decoded bytes.
-#[derive(Clone, Default)]
-pub struct Place {
-    pub offset: u64,
-    pub length: usize,
-    /// What makes the bytes well formed by themselves: open brackets, or a header row.
-    pub before: Arc<[u8]>,
-    pub after: Vec<u8>,
-    pub is_last: bool,
-}
-
-pub struct Piece {
-    pub place: Place,
-    pub bytes: Vec<u8>,
-}
-
+/// The pieces of one file, in order.
 pub struct Pieces {
     pub layout: Layout,
     stream: Stream,
-    /// Starts with `before`.
+    /// The bytes that are read but in no piece yet. They start with `before`.
     pending: Vec<u8>,
+    /// What makes the next piece well formed at its start.
     before: Arc<[u8]>,
     offset: u64,
+    /// Whether the stream may have more bytes.
     more: bool,
+    /// Whether the last piece has been given.
     done: bool,
     scanner: Scanner,
 }
@@ -68,18 +41,14 @@ impl Pieces {
         let mut stream = Stream::open(source)?;
         let mut pending = Vec::with_capacity(PIECE_BYTES.min(source.bytes as usize) + 1);
         let mut more = stream.append_to(&mut pending, PIECE_BYTES)?;
-        while more
-            && pending.len() < FIRST_LINE_BYTES
-            && memchr::memchr_iter(b'\n', pending.trim_ascii())
-                .nth(2)
-                .is_none()
-        {
+        while more && pending.len() < FIRST_LINE_BYTES && !has_three_lines(&pending) {
             let count = pending.len();
             more = stream.append_to(&mut pending, count)?;
         }
-        let layout = match pending.starts_with(b"PAR1") {
-            true => Layout::Parquet(Arc::new(ParquetFile::open(seekable(source, &stream)?)?)),
-            false => layout_of(&pending, more),
+        let layout = if pending.starts_with(b"PAR1") {
+            Layout::Parquet(Arc::new(ParquetFile::open(seekable(source, &stream)?)?))
+        } else {
+            Layout::of(&pending, more)
         };
         let done = matches!(layout, Layout::Empty | Layout::Unreadable(_));
         Ok(Pieces {
@@ -94,7 +63,7 @@ impl Pieces {
         })
     }
 
-    /// The share of `source` read so far, in bytes of the file, where that can be known.
+    /// Whether the length of a piece is in bytes of the file, and so measures progress.
     pub fn counts_file_bytes(&self) -> bool {
         self.stream.is_plain() && !matches!(self.layout, Layout::Parquet(_))
     }
@@ -122,16 +91,6 @@ impl Pieces {
         }))
     }
 
-    /// The line that holds this decoded byte.
-    pub fn line_of(source: &Source, offset: u64) -> io::Result<u64> {
-        let mut line = 1;
-        Stream::open(source)?.for_each_block(offset, |block| {
-            line += memchr::memchr_iter(b'\n', block).count() as u64;
-            Ok(())
-        })?;
-        Ok(line)
-    }
-
     /// Where reading has got to, in decoded bytes.
     pub fn offset(&self) -> u64 {
         self.offset
@@ -140,7 +99,8 @@ impl Pieces {
     fn next_piece(&mut self) -> Result<Piece> {
         if let Layout::Parquet(file) = &self.layout {
             let place = file.batch_at(self.offset)?;
-            (self.offset, self.done) = (place.offset + place.length as u64, place.is_last);
+            self.offset = place.offset + place.length as u64;
+            self.done = place.is_last;
             return Ok(Piece {
                 place,
                 bytes: Vec::new(),
@@ -161,13 +121,7 @@ impl Pieces {
                 return Ok(self.take(cut, false));
             }
             if !self.more {
-                let whole = Cut {
-                    end: length,
-                    resume: length,
-                    closing: Vec::new(),
-                    reopening: Vec::new(),
-                };
-                return Ok(self.take(whole, true));
+                return Ok(self.take(Cut::at(length), true));
             }
             if length > limits::RECORD_BYTES {
                 bail!(limits::record_too_large());
@@ -179,40 +133,24 @@ impl Pieces {
     }
 
     fn find_cut(&mut self, least: usize) -> Result<Option<Cut>> {
-        let at = |end, reopening: &[u8]| Cut {
-            end,
-            resume: end,
-            closing: Vec::new(),
-            reopening: reopening.into(),
-        };
-        Ok(match self.layout {
-            Layout::Document => self
-                .scanner
-                .find_cut(&self.pending, self.before.len() + least)
-                .map_err(|cause| anyhow!(cause))?,
-            Layout::Csv { .. } => {
-                csv::last_row_end(&self.pending).map(|(header, end)| at(end, header))
+        match self.layout {
+            Layout::Document => {
+                let cut = self
+                    .scanner
+                    .find_cut(&self.pending, self.before.len() + least);
+                cut.map_err(|cause| anyhow!(cause))
             }
-            Layout::Protobuf { framed } => {
-                frame::last_end(&self.pending, framed).map(|end| at(end, &[]))
-            }
-            // The last line stays with the last piece, where a torn one is forgiven.
-            _ => memchr::memrchr(b'\n', self.pending.trim_ascii_end())
-                .or_else(|| {
-                    self.pending
-                        .trim_ascii()
-                        .is_empty()
-                        .then(|| self.pending.len() - 1)
-                })
-                .map(|newline| at(newline + 1, &[])),
-        })
+            Layout::Csv { .. } => Ok(csv::find_cut(&self.pending)),
+            Layout::Protobuf { framed } => Ok(protobuf::find_cut(&self.pending, framed)),
+            _ => Ok(cut_before_last_line(&self.pending)),
+        }
     }
 
+    /// Takes the pending bytes up to the cut as a piece, and keeps the rest.
     fn take(&mut self, cut: Cut, is_last: bool) -> Piece {
         let rest = &self.pending[cut.resume..];
-        let mut next = Vec::with_capacity(
-            cut.reopening.len() + rest.len() + if self.more { PIECE_BYTES + 1 } else { 0 },
-        );
+        let room_to_read = if self.more { PIECE_BYTES + 1 } else { 0 };
+        let mut next = Vec::with_capacity(cut.reopening.len() + rest.len() + room_to_read);
         next.extend_from_slice(&cut.reopening);
         next.extend_from_slice(rest);
         let mut bytes = std::mem::replace(&mut self.pending, next);
@@ -236,13 +174,16 @@ impl Iterator for Pieces {
     type Item = Result<Piece>;
 
     fn next(&mut self) -> Option<Result<Piece>> {
-        let piece = (!self.done).then(|| self.next_piece())?;
+        if self.done {
+            return None;
+        }
+        let piece = self.next_piece();
         self.done |= piece.is_err();
         Some(piece)
     }
 }
 
-/// Parquet is read from its end, so a compressed one is unpacked first.
+/// The file, unpacked first if it is compressed, because Parquet is read from its end.
 fn seekable(source: &Source, stream: &Stream) -> io::Result<std::fs::File> {
     if stream.is_plain() {
         return source.open();
@@ -252,58 +193,18 @@ fn seekable(source: &Source, stream: &Stream) -> io::Result<std::fs::File> {
     Ok(file)
 }
 
-fn layout_of(start: &[u8], more: bool) -> Layout {
-    if let Some(framed) = frame::recognise(start) {
-        return Layout::Protobuf { framed };
+fn has_three_lines(bytes: &[u8]) -> bool {
+    memchr::memchr_iter(b'\n', bytes.trim_ascii())
+        .nth(2)
+        .is_some()
+}
+
+/// Cuts so that the last line stays with the last piece, where a torn one is forgiven.
+fn cut_before_last_line(bytes: &[u8]) -> Option<Cut> {
+    let text = bytes.trim_ascii_end();
+    if text.is_empty() {
+        return Some(Cut::at(bytes.len()));
     }
-    let head = &start[..start.len().min(512)];
-    if head.contains(&0) {
-        let has_gaps = |offset: usize| {
-            head.iter()
-                .skip(offset)
-                .step_by(2)
-                .take(16)
-                .all(|byte| *byte == 0)
-        };
-        let is_wide = has_gaps(0) != has_gaps(1);
-        return Layout::Unreadable(match is_wide {
-            true => "it is binary, or UTF-16 without a byte-order mark (save it as UTF-8)",
-            false => {
-                "it is binary, and is not Parquet, OTLP protobuf, gzip or zstd (unpack an archive first)"
-            }
-        });
-    }
-    let text = start.trim_ascii();
-    let mut from = 0;
-    let line_ends = memchr::memchr_iter(b'\n', text).chain((!more).then_some(text.len()));
-    let lines = line_ends.map(|end| text[std::mem::replace(&mut from, end)..end].trim_ascii());
-    let lines: Vec<&[u8]> = lines.filter(|line| !line.is_empty()).take(3).collect();
-    let is_whole = |line: &&[u8]| matches!(line, [b'{', .., b'}'] | [b'[', .., b']']);
-    let continues = |line: &&[u8]| matches!(line, [b',' | b']' | b'}', ..]);
-    match (text.first(), &lines[..]) {
-        (None, _) if !more => Layout::Empty,
-        (None, _) => Layout::Lines,
-        (_, [only]) if only.len() > 2 * PIECE_BYTES && is_whole(only) && !more => Layout::Document,
-        (_, [first, rest @ ..]) if is_whole(first) && !rest.first().is_some_and(continues) => {
-            Layout::Lines
-        }
-        // A log that was cut at its start, or has a bad first line.
-        (_, [first, rest @ ..])
-            if !first.ends_with(b"[") && !rest.is_empty() && rest.iter().all(is_whole) =>
-        {
-            Layout::Lines
-        }
-        (Some(b'{' | b'['), _) => Layout::Document,
-        (_, [header, ..]) if header.contains(&b'\r') => {
-            Layout::Unreadable("its lines end in a bare carriage return (save it with LF or CRLF)")
-        }
-        (_, [[b's', b'e', b'p', b'=', _], ..]) => {
-            Layout::Unreadable("its first line is a spreadsheet's `sep=` (delete that line)")
-        }
-        (_, [header, ..]) => csv::separator_of(header)
-            .map_or(Layout::Unreadable("it is not JSON or CSV"), |separator| {
-                Layout::Csv { separator }
-            }),
-        (_, []) => Layout::Unreadable("it is not JSON or CSV"),
-    }
+    let newline = memchr::memrchr(b'\n', text)?;
+    Some(Cut::at(newline + 1))
 }

@@ -5,18 +5,20 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Source;
-use crate::trace::source::limits;
+use super::files::Source;
+use super::limits;
 
+/// Reads a file from its start, and decodes it on the way.
 pub struct Stream {
     bytes: Bytes,
     /// How much has been read, in decoded bytes.
-    pub position: u64,
+    position: u64,
+    /// How many decoded bytes the file may expand to.
     most: u64,
 }
 
 enum Bytes {
-    /// Needs no decoding, so it can seek.
+    /// A file that needs no decoding, so that it can seek.
     Plain(File),
     Decoded(Box<dyn Read + Send>),
 }
@@ -67,7 +69,8 @@ impl Stream {
         self.position += read as u64;
         if self.position > self.most {
             return Err(io::Error::other(format!(
-                "it expands to more than {} times its size, which is the limit. If it is real, decompress it first",
+                "it expands to more than {} times its size, which is the limit. \
+                 If it is real, decompress it first",
                 limits::EXPANSION
             )));
         }
@@ -91,7 +94,8 @@ impl Stream {
         count: u64,
         mut each: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let (mut block, end) = (Vec::new(), self.position.saturating_add(count));
+        let end = self.position.saturating_add(count);
+        let mut block = Vec::new();
         let mut more = true;
         while more && self.position < end {
             block.clear();

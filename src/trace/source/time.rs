@@ -21,33 +21,56 @@ pub fn parse(text: &str) -> Option<i64> {
     in_last_minute(text).or_else(|| parse_iso(text))
 }
 
-/// A log's times come in order, so most share their minute with the one before and only their seconds are new.
+/// A minute as it was written, such as `2026-09-01T09:03:`, and the time at which it starts.
+#[derive(Clone, Copy)]
+struct Minute {
+    text: [u8; 17],
+    start: i64,
+}
+
+/// Reads a UTC time quickly. A log's times come in order, so most share their minute with the one
+/// before, and only their seconds are new.
 #[inline]
 fn in_last_minute(text: &str) -> Option<i64> {
-    thread_local!(static LAST: Cell<([u8; 17], i64)> = const { Cell::new(([0; 17], 0)) });
+    thread_local! {
+        static LAST: Cell<Minute> = const { Cell::new(Minute { text: [0; 17], start: 0 }) };
+    }
     let (minute, seconds) = text.strip_suffix('Z')?.split_at_checked(17)?;
-    let (whole, fraction) = seconds.split_at_checked(2)?;
-    let fraction = fraction
-        .strip_prefix('.')
-        .filter(|digits| digits.len() <= 9)
-        .or(fraction.is_empty().then_some("0"))?;
-    let digits = |text: &str| {
-        text.parse::<u32>()
-            .ok()
-            .filter(|_| !text.starts_with('+'))
-            .map(i64::from)
-    };
-    let into_minute = digits(whole).filter(|whole| *whole < 60)? * SECOND
-        + digits(fraction)? * 10i64.pow(9 - fraction.len() as u32);
-    let (mut last, minute) = (LAST.get(), *minute.as_bytes().first_chunk()?);
-    if last.0 != minute {
-        last = (
-            minute,
-            parse_iso(text).filter(|_| minute[16] == b':')? - into_minute,
-        );
+    let into_minute = parse_seconds(seconds)?;
+    let minute = *minute.as_bytes().first_chunk()?;
+    let mut last = LAST.get();
+    if last.text != minute {
+        if !minute.ends_with(b":") {
+            return None;
+        }
+        last = Minute {
+            text: minute,
+            start: parse_iso(text)? - into_minute,
+        };
         LAST.set(last);
     }
-    last.1.checked_add(into_minute)
+    last.start.checked_add(into_minute)
+}
+
+/// Reads seconds such as `04` or `04.250`, as nanoseconds.
+#[inline]
+fn parse_seconds(text: &str) -> Option<i64> {
+    let (whole, rest) = text.split_at_checked(2)?;
+    let fraction = match rest.strip_prefix('.') {
+        Some(fraction) if fraction.len() <= 9 => fraction,
+        None if rest.is_empty() => "0",
+        _ => return None,
+    };
+    let whole = parse_digits(whole).filter(|whole| *whole < 60)?;
+    Some(whole * SECOND + parse_digits(fraction)? * 10i64.pow(9 - fraction.len() as u32))
+}
+
+#[inline]
+fn parse_digits(text: &str) -> Option<i64> {
+    if text.starts_with('+') {
+        return None;
+    }
+    text.parse::<u32>().ok().map(i64::from)
 }
 
 fn parse_iso(text: &str) -> Option<i64> {
@@ -79,13 +102,15 @@ fn parse_epoch(text: &str) -> Option<i64> {
     (number as i64).checked_mul(unit)?.checked_add(fraction)
 }
 
+/// Reads a Unix time in seconds, milliseconds, microseconds or nanoseconds.
 pub fn from_epoch(number: i64) -> Option<i64> {
     number
         .checked_mul(unit_of(number))
         .filter(|time| *time >= 0)
 }
 
-/// Any date from 1974 to 2262 has a different number of digits in each unit.
+/// The nanoseconds in a Unix time's unit. Any date from 1974 to 2262 has a different number of
+/// digits in each.
 fn unit_of(number: i64) -> i64 {
     match number {
         ..100_000_000_000 => SECOND,
@@ -95,10 +120,13 @@ fn unit_of(number: i64) -> i64 {
     }
 }
 
+/// Writes a known time in RFC 3339.
 pub fn format(nanoseconds: i64) -> Option<String> {
-    (nanoseconds != UNKNOWN)
-        .then(|| Timestamp::from_nanosecond(nanoseconds.into()).ok())?
-        .map(|time| time.to_string())
+    if nanoseconds == UNKNOWN {
+        return None;
+    }
+    let time = Timestamp::from_nanosecond(nanoseconds.into()).ok()?;
+    Some(time.to_string())
 }
 
 #[cfg(test)]

@@ -9,15 +9,17 @@ use bumpalo::Bump;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use regex::{Captures, Regex};
 
+use super::tree::{Field, Node, Value};
 use crate::trace::source::limits;
-use crate::trace::source::value::node::{Field, Node, Value};
 
+/// Where and why text is not JSON.
 pub struct Invalid {
     pub index: usize,
     kind: JsonErrorType,
 }
 
 impl Invalid {
+    /// Whether the text ends before its value does.
     pub fn stops_early(&self) -> bool {
         use JsonErrorType::*;
         matches!(
@@ -29,6 +31,15 @@ impl Invalid {
         )
     }
 
+    fn may_be_lone_surrogate(&self) -> bool {
+        use JsonErrorType::*;
+        matches!(
+            self.kind,
+            InvalidUnicodeCodePoint | LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape
+        )
+    }
+
+    /// Says what is wrong with `text`, in the user's terms.
     pub fn cause(&self, text: &str) -> String {
         let column = jiter::LinePosition::find(text.as_bytes(), self.index).column;
         match self.kind {
@@ -58,13 +69,14 @@ type Parsed<T> = Result<T, Box<Invalid>>;
 /// Parses text that holds one value and nothing else.
 #[inline]
 pub fn parse<'a>(arena: &'a Bump, text: &'a str) -> Parsed<Node<'a>> {
-    match first_value(arena, text, 0)? {
-        (node, end) if text[end..].trim_ascii().is_empty() => Ok(node),
-        (_, index) => Err(Box::new(Invalid {
-            index,
+    let (node, end) = first_value(arena, text, 0)?;
+    if !text[end..].trim_ascii().is_empty() {
+        return Err(Box::new(Invalid {
+            index: end,
             kind: JsonErrorType::TrailingCharacters,
-        })),
+        }));
     }
+    Ok(node)
 }
 
 /// Calls `each` with every value in `text`.
@@ -75,9 +87,9 @@ pub fn for_each_value<'a>(
 ) -> Parsed<()> {
     let mut end = 0;
     while !text[end..].trim_ascii_start().is_empty() {
-        let node;
-        (node, end) = first_value(arena, text, end)?;
+        let (node, node_end) = first_value(arena, text, end)?;
         each(node);
+        end = node_end;
     }
     Ok(())
 }
@@ -92,51 +104,24 @@ pub fn unescape<'a>(arena: &'a Bump, raw: &str) -> &'a str {
 /// The value after `start`, and where it ends.
 #[inline]
 fn first_value<'a>(arena: &'a Bump, text: &'a str, start: usize) -> Parsed<(Node<'a>, usize)> {
-    use JsonErrorType::{
-        InvalidUnicodeCodePoint, LoneLeadingSurrogateInHexEscape, UnexpectedEndOfHexEscape,
+    let rest = &text[start..];
+    let parsed = match Builder::build(arena, rest) {
+        Err(error) if error.may_be_lone_surrogate() => {
+            Builder::build(arena, without_lone_surrogates(arena, rest))
+        }
+        parsed => parsed,
     };
-    let (mut rest, mut is_mended) = (&text[start..], false);
-    loop {
-        // Python writes NaN where a table has no value.
-        let reader = Jiter::new(rest.as_bytes()).with_allow_inf_nan();
-        let mut builder = Builder {
-            arena,
-            text: rest,
-            reader,
-            backslash: 0,
-        };
-        let value = builder
-            .reader
-            .peek()
-            .map_err(Into::into)
-            .and_then(|peek| builder.open(peek, 0));
-        match value {
-            Ok(value) => {
-                return Ok((
-                    Node::new(arena, value),
-                    start + builder.reader.current_index(),
-                ));
-            }
-            Err(error) => match error.kind {
-                InvalidUnicodeCodePoint
-                | LoneLeadingSurrogateInHexEscape
-                | UnexpectedEndOfHexEscape
-                    if !is_mended =>
-                {
-                    (rest, is_mended) = (without_lone_surrogates(arena, rest), true);
-                }
-                kind => {
-                    return Err(Box::new(Invalid {
-                        index: start + error.index,
-                        kind,
-                    }));
-                }
-            },
+    match parsed {
+        Ok((node, length)) => Ok((node, start + length)),
+        Err(mut error) => {
+            error.index += start;
+            Err(error)
         }
     }
 }
 
-/// JavaScript cuts long text in the middle of an emoji. The result has the same length.
+/// Replaces each half of an emoji, which JavaScript leaves where it cuts long text. The result has
+/// the same length.
 #[cold]
 fn without_lone_surrogates<'a>(arena: &'a Bump, text: &str) -> &'a str {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
@@ -153,7 +138,7 @@ fn without_lone_surrogates<'a>(arena: &'a Bump, text: &str) -> &'a str {
     arena.alloc_str(&ESCAPE.replace_all(text, mend))
 }
 
-/// Keys whose values every reader will open, so parsing them at once saves a second scan.
+/// Whether every reader will open this key's value, so that parsing it at once saves a second scan.
 fn holds_structure(key: &str) -> bool {
     matches!(
         key,
@@ -181,6 +166,7 @@ fn holds_structure(key: &str) -> bool {
     )
 }
 
+/// Builds the nodes of one value.
 struct Builder<'a> {
     arena: &'a Bump,
     text: &'a str,
@@ -190,6 +176,22 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
+    /// The first value in `text`, and where it ends.
+    #[inline]
+    fn build(arena: &'a Bump, text: &'a str) -> Parsed<(Node<'a>, usize)> {
+        // Python writes NaN where a table has no value.
+        let reader = Jiter::new(text.as_bytes()).with_allow_inf_nan();
+        let mut builder = Builder {
+            arena,
+            text,
+            reader,
+            backslash: 0,
+        };
+        let peek = builder.reader.peek()?;
+        let value = builder.open(peek, 0)?;
+        Ok((Node::new(arena, value), builder.reader.current_index()))
+    }
+
     fn open(&mut self, peek: Peek, depth: usize) -> Parsed<Value<'a>> {
         match peek {
             _ if depth > limits::NESTING => Err(Box::new(Invalid {
@@ -214,17 +216,16 @@ impl<'a> Builder<'a> {
     }
 
     fn object(&mut self, depth: usize) -> Parsed<Value<'a>> {
-        let mut fields = bumpalo::collections::Vec::<Field>::with_capacity_in(
-            if depth < 5 { 12 } else { 2 },
-            self.arena,
-        );
+        // Deep objects are mostly OTLP's pairs of key and value.
+        let capacity = if depth < 5 { 12 } else { 2 };
+        let mut fields = bumpalo::collections::Vec::<Field>::with_capacity_in(capacity, self.arena);
         let base = self.text.as_ptr() as usize;
         let place = |key: &[u8]| (key.as_ptr() as usize - base, key.len());
         let mut next = self.reader.next_object_bytes()?.map(place);
         while let Some((start, length)) = next {
             let key = match self.string(start, start + length) {
                 Value::Text(key) => key,
-                escaped => Node::new(self.arena, escaped).text(),
+                _ => unescape(self.arena, &self.text[start - 1..=start + length]),
             };
             let peek = self.reader.peek()?;
             let opens = matches!(peek, Peek::Object | Peek::Array) && holds_structure(key);
@@ -239,6 +240,7 @@ impl<'a> Builder<'a> {
         Ok(Value::Map(fields.into_bump_slice()))
     }
 
+    /// Skips over a value, and keeps its text.
     #[inline(always)]
     fn leave_closed(&mut self, peek: Peek) -> Parsed<Value<'a>> {
         let start = self.reader.current_index();

@@ -3,3 +3,4 @@
 pub mod json;
 pub mod node;
 mod python_repr;
+mod tree;

@@ -1,52 +1,14 @@
-//! A borrowed, lazily parsed value: what every container reads, whether it came from JSON, CSV or Parquet.
+//! Reads a value, and parses no more of it than is asked for. Every container reads these, whether
+//! they came from JSON, CSV or Parquet.
 
-use bumpalo::Bump;
-
+pub use super::tree::{Field, Node, Value};
+use super::{json, python_repr};
 use crate::trace::source::time;
-use crate::trace::source::value::json;
-use crate::trace::source::value::python_repr;
 
 /// Exports encode JSON inside strings up to this many times.
 const ENCODINGS: usize = 4;
 
-pub type Field<'a> = (&'a str, Node<'a>);
-
-#[derive(Clone, Copy)]
-pub struct Node<'a> {
-    pub arena: &'a Bump,
-    pub value: Value<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Value<'a> {
-    Null,
-    Int(i64),
-    Float(f64),
-    Text(&'a str),
-    /// Valid JSON that has not been parsed.
-    Raw(&'a str),
-    List(&'a [Node<'a>]),
-    Map(&'a [Field<'a>]),
-}
-
 impl<'a> Node<'a> {
-    pub fn new(arena: &'a Bump, value: Value<'a>) -> Self {
-        Node { arena, value }
-    }
-
-    pub fn with(self, value: Value<'a>) -> Self {
-        Node { value, ..self }
-    }
-
-    #[inline]
-    pub fn is_null(self) -> bool {
-        matches!(self.value, Value::Null | Value::Text(""))
-    }
-
-    pub fn or(self, other: Self) -> Self {
-        if self.is_null() { other } else { self }
-    }
-
     /// The list or map that this holds, through any layers of JSON or Python text around it.
     pub fn open(self) -> Self {
         let mut node = self;
@@ -58,13 +20,7 @@ impl<'a> Node<'a> {
             if !text.starts_with(['{', '[', '"']) {
                 break;
             }
-            let from_python = || {
-                parse(
-                    self.arena,
-                    self.arena.alloc_str(&python_repr::to_json(text)?),
-                )
-            };
-            match parse(self.arena, text).or_else(from_python) {
+            match self.parse(text) {
                 Some(inner) => node = inner,
                 None => break,
             }
@@ -72,6 +28,16 @@ impl<'a> Node<'a> {
         node
     }
 
+    /// Parses JSON, or else Python's `repr`.
+    fn parse(self, text: &'a str) -> Option<Self> {
+        if let Ok(node) = json::parse(self.arena, text) {
+            return Some(node);
+        }
+        let as_json = self.arena.alloc_str(&python_repr::to_json(text)?);
+        json::parse(self.arena, as_json).ok()
+    }
+
+    /// The fields of a map. Anything else has none.
     #[inline]
     pub fn fields(self) -> &'a [Field<'a>] {
         match self.value {
@@ -84,6 +50,7 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The items of a list. Anything else has none.
     pub fn items(self) -> &'a [Node<'a>] {
         match self.open().value {
             Value::List(items) => items,
@@ -91,7 +58,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Letter case is ignored: spreadsheets and exporters each have their own.
+    /// The value of a key, in any letter case: spreadsheets and exporters each have their own.
     #[inline]
     pub fn find(self, key: &str) -> Option<Self> {
         let same =
@@ -106,9 +73,14 @@ impl<'a> Node<'a> {
         self.find(key).is_some()
     }
 
+    pub fn has_any(self, keys: &[&str]) -> bool {
+        keys.iter().any(|key| self.has(key))
+    }
+
+    /// The value of a key, or null.
     #[inline]
     pub fn get(self, key: &str) -> Self {
-        self.find(key).unwrap_or(self.with(Value::Null))
+        self.find(key).unwrap_or(self.null())
     }
 
     /// The first of these keys that holds a value.
@@ -117,14 +89,12 @@ impl<'a> Node<'a> {
         keys.iter()
             .map(|key| self.get(key))
             .find(|value| !value.is_null())
-            .unwrap_or(self.with(Value::Null))
+            .unwrap_or(self.null())
     }
 
+    /// The first item of a list, or null.
     pub fn first(self) -> Self {
-        self.items()
-            .first()
-            .copied()
-            .unwrap_or(self.with(Value::Null))
+        self.items().first().copied().unwrap_or(self.null())
     }
 
     /// A string or number as text. Anything else is empty.
@@ -169,21 +139,23 @@ impl<'a> Node<'a> {
         self.text().eq_ignore_ascii_case("true")
     }
 
+    /// A finite number, which may be written as text.
     #[inline]
     pub fn number(self) -> Option<f64> {
-        match self.value {
-            Value::Int(number) => Some(number as f64),
-            Value::Float(number) => Some(number),
-            Value::Raw(text) | Value::Text(text) => text
-                .parse::<u32>()
-                .map(f64::from)
-                .or_else(|_| text.trim().parse())
-                .ok(),
-            _ => None,
-        }
-        .filter(|number| number.is_finite())
+        let number = match self.value {
+            Value::Int(number) => number as f64,
+            Value::Float(number) => number,
+            // Most numbers are counts, which parse faster as integers.
+            Value::Raw(text) | Value::Text(text) => match text.parse::<u32>() {
+                Ok(count) => f64::from(count),
+                Err(_) => text.trim().parse().ok()?,
+            },
+            _ => return None,
+        };
+        number.is_finite().then_some(number)
     }
 
+    /// A number from zero up, rounded to a whole one.
     #[inline]
     pub fn count(self) -> Option<u32> {
         if let Value::Int(number) = self.value {
@@ -194,7 +166,7 @@ impl<'a> Node<'a> {
             .map(|number| (number + 0.5) as u32)
     }
 
-    /// Nanoseconds since 1970.
+    /// A time, in nanoseconds since 1970.
     #[inline]
     pub fn time(self) -> Option<i64> {
         match self.value {
@@ -222,8 +194,4 @@ impl<'a> Node<'a> {
                 .collect(),
         }
     }
-}
-
-fn parse<'a>(arena: &'a Bump, text: &'a str) -> Option<Node<'a>> {
-    json::parse(arena, text).ok()
 }

@@ -2,40 +2,48 @@
 //!
 //! The one crate for this backtracks exponentially on nested dicts and recurses without a limit.
 
-/// `None` when the text holds anything but plain literals.
+/// The same value as JSON, or `None` when the text holds anything but plain literals.
 pub fn to_json(repr: &str) -> Option<String> {
     let mut json = String::with_capacity(repr.len() + 16);
     let mut rest = repr;
     while let Some(first) = rest.chars().next() {
-        let word = rest
-            .find(|c: char| !c.is_ascii_alphanumeric())
-            .unwrap_or(rest.len());
         rest = match first {
             '\'' | '"' => copy_string(&rest[1..], first, &mut json)?,
-            _ if first.is_ascii_alphabetic() => {
-                json.push_str(match &rest[..word] {
-                    "None" | "nan" => "null",
-                    "True" => "true",
-                    "False" => "false",
-                    "e" => "e",
-                    _ => return None,
-                });
-                &rest[word..]
-            }
+            'a'..='z' | 'A'..='Z' => copy_word(rest, &mut json)?,
             _ => {
-                if first == ')' && json.ends_with(',') {
-                    json.pop();
-                }
-                json.push(match first {
-                    '(' => '[',
-                    ')' => ']',
-                    other => other,
-                });
+                copy_symbol(first, &mut json);
                 &rest[first.len_utf8()..]
             }
         };
     }
     Some(json)
+}
+
+/// Copies the constant or exponent that `rest` starts with, and returns what follows it.
+fn copy_word<'a>(rest: &'a str, json: &mut String) -> Option<&'a str> {
+    let after = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+    json.push_str(match &rest[..rest.len() - after.len()] {
+        "None" | "nan" => "null",
+        "True" => "true",
+        "False" => "false",
+        "e" => "e",
+        _ => return None,
+    });
+    Some(after)
+}
+
+/// Copies a digit or a mark, and makes a list of a tuple.
+fn copy_symbol(symbol: char, json: &mut String) {
+    match symbol {
+        '(' => json.push('['),
+        ')' => {
+            if json.ends_with(',') {
+                json.pop();
+            }
+            json.push(']');
+        }
+        _ => json.push(symbol),
+    }
 }
 
 /// Copies up to the closing `quote`, and returns what follows it.
