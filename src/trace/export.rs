@@ -13,41 +13,59 @@ use crate::trace::assembly::run::RunRecord;
 use crate::trace::assembly::traffic::Traffic;
 use crate::trace::source::time::{self, MILLISECOND};
 
-/// The format follows the extension. Returns the number of rows.
-pub fn export(traffic: &Traffic, path: &Path) -> Result<usize> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if !["jsonl", "csv", "parquet"]
-        .iter()
-        .any(|known| extension == *known)
-    {
-        bail!(
-            "cannot tell the format of {}: end its name in .jsonl, .csv or .parquet",
-            path.display()
-        );
+/// The kind of file to write.
+#[derive(Clone, Copy, PartialEq)]
+enum FileKind {
+    JsonLines,
+    Csv,
+    Parquet,
+}
+
+impl FileKind {
+    fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("jsonl") => Ok(FileKind::JsonLines),
+            Some("csv") => Ok(FileKind::Csv),
+            Some("parquet") => Ok(FileKind::Parquet),
+            _ => bail!(
+                "cannot tell the format of {}: end its name in .jsonl, .csv or .parquet",
+                path.display()
+            ),
+        }
     }
-    if traffic.store.sources.iter().any(|source| {
-        source
-            .path
-            .canonicalize()
-            .is_ok_and(|real| path.canonicalize().is_ok_and(|target| real == target))
-    }) {
+}
+
+/// Writes the runs in the format that the path's extension names, and returns their number.
+pub fn export(traffic: &Traffic, path: &Path) -> Result<usize> {
+    let kind = FileKind::of(path)?;
+    if is_trace_file(traffic, path) {
         bail!(
             "{} is one of the trace files; export to a file outside them",
             path.display()
         );
     }
-    let mut table = table(traffic, extension == "csv")?;
+    let mut table = table(traffic, kind == FileKind::Csv)?;
     files::write_with(path, |file| {
-        match extension.to_str() {
-            Some("csv") => CsvWriter::new(file).finish(&mut table)?,
-            Some("parquet") => _ = ParquetWriter::new(file).finish(&mut table)?,
-            _ => write_lines(&table, std::io::BufWriter::new(file))?,
+        match kind {
+            FileKind::JsonLines => write_lines(&table, std::io::BufWriter::new(file))?,
+            FileKind::Csv => CsvWriter::new(file).finish(&mut table)?,
+            FileKind::Parquet => _ = ParquetWriter::new(file).finish(&mut table)?,
         }
         Ok(())
     })?;
     Ok(table.height())
 }
 
+fn is_trace_file(traffic: &Traffic, path: &Path) -> bool {
+    let Ok(target) = path.canonicalize() else {
+        return false;
+    };
+    let mut sources = traffic.store.sources.iter();
+    sources.any(|source| source.path.canonicalize().is_ok_and(|real| real == target))
+}
+
+/// One row for each run, in order of time.
 fn table(traffic: &Traffic, for_spreadsheet: bool) -> Result<DataFrame> {
     let ids = traffic.revisit(None, &Default::default())?;
     let mut runs = traffic.fold(
