@@ -69,9 +69,10 @@ fn empty_input_and_spans_without_agents_propose_nothing() {
         &["The input is empty"],
     );
     let mut spans = desk(0, 2, 0);
-    spans
-        .iter_mut()
-        .for_each(|span| (span.kind, span.tokens) = (Default::default(), None));
+    for span in &mut spans {
+        span.kind = Default::default();
+        span.tokens = None;
+    }
     assert_has(
         &Scratch::with("in", otlp(&spans)).ok("audit in"),
         &["holds no agents"],
@@ -103,7 +104,9 @@ fn input_past_a_limit_is_refused() {
     );
     let mut bomb = zstd::Encoder::new(Vec::new(), 1).unwrap();
     bomb.write_all(b"{\"name\":\"").unwrap();
-    (0..200).for_each(|_| bomb.write_all(&[b'a'; 1 << 20]).unwrap());
+    for _ in 0..200 {
+        bomb.write_all(&[b'a'; 1 << 20]).unwrap();
+    }
     assert_has(
         &refusal(bomb.finish().unwrap()),
         &["larger than the limit of 128 MB"],
@@ -112,7 +115,9 @@ fn input_past_a_limit_is_refused() {
 
 #[test]
 fn damaged_files_never_panic() {
-    let (mut random, spans, scratch) = (fastrand::Rng::with_seed(1), desk(0, 2, 0), Scratch::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let spans = desk(0, 2, 0);
+    let scratch = Scratch::new();
     for (name, write) in ALL {
         for _ in 0..6 {
             let mut bytes = write(&spans);

@@ -1,5 +1,6 @@
 //! Damages a sample of each input at random. A reader may refuse it, but never panics or hangs.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -44,28 +45,34 @@ const SPLINTERS: [&str; 22] = [
     "[]",
 ];
 
+fn is_in_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_.-".contains(byte)
+}
+
+/// The word or number around this index.
+fn word_at(bytes: &[u8], index: usize) -> Range<usize> {
+    let (before, after) = bytes.split_at(index);
+    let back = before
+        .iter()
+        .rev()
+        .take_while(|byte| is_in_word(byte))
+        .count();
+    let forth = after.iter().take_while(|byte| is_in_word(byte)).count();
+    index - back..index + forth
+}
+
+/// The sample with a few random changes.
 fn damaged(sample: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let words: Vec<_> = sample
+        .split(|byte| !is_in_word(byte))
+        .filter(|word| !word.is_empty())
+        .collect();
     let mut bytes = sample.to_vec();
     for _ in 0..random.usize(1..5) {
         let start = random.usize(..=bytes.len());
         let end = bytes.len().min(start + random.usize(..40));
         // Most damage keeps the syntax whole, so that it gets past the parser.
-        let is_inside = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
-        let word = start
-            - bytes[..start]
-                .iter()
-                .rev()
-                .take_while(|byte| is_inside(byte))
-                .count()
-            ..start
-                + bytes[start..]
-                    .iter()
-                    .take_while(|byte| is_inside(byte))
-                    .count();
-        let words: Vec<_> = sample
-            .split(|byte| !is_inside(byte))
-            .filter(|word| !word.is_empty())
-            .collect();
+        let word = word_at(&bytes, start);
         let (place, with) = match random.u8(..12) {
             0 => (start..end, Vec::new()),
             1 => (start..start, bytes[start..end].to_vec()),
@@ -91,11 +98,15 @@ fn fuzz(
     let first_seed = seconds.map_or(0, |_| {
         SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64
     });
-    let (started, mut accepted) = (Instant::now(), 0);
-    for round in (0..)
-        .take_while(|round| seconds.map_or(*round < 120, |seconds| started.elapsed() < seconds))
-    {
-        let ((name, sample), seed) = (&samples[round % samples.len()], first_seed + round as u64);
+    let started = Instant::now();
+    let goes_on = |round: &usize| match seconds {
+        Some(seconds) => started.elapsed() < seconds,
+        None => *round < 120,
+    };
+    let mut accepted = 0;
+    for round in (0..).take_while(goes_on) {
+        let (name, sample) = &samples[round % samples.len()];
+        let seed = first_seed + round as u64;
         let input = damaged(sample, &mut fastrand::Rng::with_seed(seed));
         scratch.write(name, &input);
         let Ok(result) = catch_unwind(AssertUnwindSafe(|| read(&scratch.path(name)))) else {
@@ -111,25 +122,23 @@ fn fuzz(
 
 fn project(files: &[(&str, Vec<u8>)]) -> Scratch {
     let scratch = Scratch::new();
-    files
-        .iter()
-        .for_each(|(name, bytes)| scratch.write(name, bytes));
+    for (name, bytes) in files {
+        scratch.write(name, bytes);
+    }
     scratch
 }
 
 #[test]
 fn traces() {
-    let (spans, main, helper) = (
-        desk(1, 3, 20),
-        Thread {
-            session: "s",
-            agent: "",
-        },
-        Thread {
-            session: "s",
-            agent: "a1",
-        },
-    );
+    let spans = desk(1, 3, 20);
+    let main = Thread {
+        session: "s",
+        agent: "",
+    };
+    let helper = Thread {
+        session: "s",
+        agent: "a1",
+    };
     let claude = [
         main.user(1, "go"),
         main.reply(2, "m1", [9, 9], spawns("Agent", "c1", "scout")),
@@ -137,7 +146,12 @@ fn traces() {
         helper.reply(4, "m2", [9, 9], says("found")),
         main.result(5, "c1", "found", json!({"agentId": "a1"})),
     ];
-    let calls = (0..9).map(|call| json!({"trace_id": call / 3, "ts": "2026-09-01T09:00:00Z", "agent": format!("a{}", call % 4), "duration_ms": 5, "input_tokens": 7}));
+    let calls = (0..9).map(|call| {
+        json!({
+            "trace_id": call / 3, "ts": "2026-09-01T09:00:00Z", "agent": format!("a{}", call % 4),
+            "duration_ms": 5, "input_tokens": 7,
+        })
+    });
     let mut samples = Vec::from(ALL.map(|(_, write)| ("in", write(&spans))));
     samples.extend(
         [

@@ -164,9 +164,11 @@ pub fn otlp_request(spans: &[Span]) -> Value {
     };
     let span = |span: &Span| {
         json!({
-            "traceId": span.trace_id(), "spanId": span.span_id(), "parentSpanId": span.parent_id().unwrap_or_default(),
+            "traceId": span.trace_id(), "spanId": span.span_id(),
+            "parentSpanId": span.parent_id().unwrap_or_default(),
             "name": span.name, "kind": 1,
-            "startTimeUnixNano": nanoseconds(span.start).to_string(), "endTimeUnixNano": nanoseconds(span.end).to_string(),
+            "startTimeUnixNano": nanoseconds(span.start).to_string(),
+            "endTimeUnixNano": nanoseconds(span.end).to_string(),
             "attributes": span.genai().into_iter().map(pair).collect::<Value>(),
             "status": span.error.as_ref().map_or(json!({}), |message| json!({"code": 2, "message": message})),
         })
@@ -234,7 +236,8 @@ fn jaeger(spans: &[Span]) -> Vec<u8> {
         json!({
             "traceID": span.trace_id(), "spanID": span.span_id(), "operationName": span.name,
             "references": span.parent_id().map(parent).into_iter().collect::<Value>(),
-            "startTime": nanoseconds(span.start) / 1_000, "duration": (span.end - span.start) * 1_000,
+            "startTime": nanoseconds(span.start) / 1_000,
+            "duration": (span.end - span.start) * 1_000,
             "tags": tags.map(|(key, value)| json!({"key": key, "value": value})).collect::<Value>(),
         })
     };
@@ -247,7 +250,8 @@ pub fn langfuse(span: &Span) -> Value {
         "id": span.span_id(), "traceId": span.trace_id(), "parentObservationId": span.parent_id(),
         "type": span.kind_among(["SPAN", "AGENT", "GENERATION", "TOOL"]), "name": span.name,
         "startTime": iso(span.start), "endTime": iso(span.end), "sessionId": span.session,
-        "level": if span.error.is_some() { "ERROR" } else { "DEFAULT" }, "model": span.only(Kind::Model, "model-a"),
+        "level": if span.error.is_some() { "ERROR" } else { "DEFAULT" },
+        "model": span.only(Kind::Model, "model-a"),
         "usageDetails": span.tokens.map(|[input, output]| json!({"input": input, "output": output})),
         "input": text(&span.input), "output": text(&span.output),
     })
@@ -260,10 +264,13 @@ pub fn langsmith(span: &Span) -> Value {
     });
     metadata.as_object_mut().unwrap().extend(span.extra.clone());
     json!({
-        "id": span.span_id(), "trace_id": span.trace_id(), "parent_run_id": span.parent_id(), "name": span.name,
+        "id": span.span_id(), "trace_id": span.trace_id(), "parent_run_id": span.parent_id(),
+        "name": span.name,
         "run_type": span.kind_among(["chain", "chain", "llm", "tool"]), "session_id": "the-project",
-        "start_time": iso(span.start).trim_end_matches('Z'), "end_time": iso(span.end).trim_end_matches('Z'),
-        "inputs": span.input, "outputs": span.output, "error": span.error, "extra": {"metadata": metadata},
+        "start_time": iso(span.start).trim_end_matches('Z'),
+        "end_time": iso(span.end).trim_end_matches('Z'),
+        "inputs": span.input, "outputs": span.output, "error": span.error,
+        "extra": {"metadata": metadata},
     })
 }
 
@@ -284,7 +291,8 @@ fn mlflow(spans: &[Span]) -> Vec<u8> {
         json!({
             "span_id": BASE64_STANDARD.encode(span.id.to_be_bytes()), "name": span.name,
             "parent_span_id": (span.parent != 0).then(|| BASE64_STANDARD.encode(span.parent.to_be_bytes())),
-            "start_time_unix_nano": nanoseconds(span.start), "end_time_unix_nano": nanoseconds(span.end),
+            "start_time_unix_nano": nanoseconds(span.start),
+            "end_time_unix_nano": nanoseconds(span.end),
             "status": {"code": format!("STATUS_CODE_{}", span.status())},
             "attributes": attributes.map(|(key, value)| (key, value.to_string())).collect::<Value>(),
         })
@@ -300,11 +308,13 @@ fn mlflow(spans: &[Span]) -> Vec<u8> {
 
 pub fn openai_agents(span: &Span) -> Vec<Value> {
     let own = json!({
-        "object": "trace.span", "id": span.span_id(), "trace_id": span.trace_id(), "parent_id": span.parent_id(),
+        "object": "trace.span", "id": span.span_id(), "trace_id": span.trace_id(),
+        "parent_id": span.parent_id(),
         "started_at": iso(span.start), "ended_at": iso(span.end),
         "error": span.error.as_ref().map(|message| json!({"message": message})),
         "span_data": {
-            "type": span.kind_among(["custom", "agent", "generation", "function"]), "name": span.name,
+            "type": span.kind_among(["custom", "agent", "generation", "function"]),
+            "name": span.name,
             "model": span.only(Kind::Model, "model-a"), "usage": span.usage(),
             "input": text(&span.input), "output": text(&span.output),
         },
@@ -318,7 +328,8 @@ pub fn openai_agents(span: &Span) -> Vec<Value> {
 
 pub fn phoenix(span: &Span) -> Value {
     let mut row = json!({
-        "name": span.name, "span_kind": span.kind_among(["CHAIN", "AGENT", "LLM", "TOOL"]), "parent_id": span.parent_id(),
+        "name": span.name, "span_kind": span.kind_among(["CHAIN", "AGENT", "LLM", "TOOL"]),
+        "parent_id": span.parent_id(),
         "start_time": iso(span.start), "end_time": iso(span.end), "status_code": span.status(),
         "context.span_id": span.span_id(), "context.trace_id": span.trace_id(),
     });
@@ -342,9 +353,12 @@ fn console(span: &Span) -> Value {
 fn clickhouse(span: &Span) -> Value {
     let as_text = |(key, value): (String, Value)| (key, text(&value));
     json!({
-        "Timestamp": iso(span.start).replace('T', " ").trim_end_matches('Z'), "TraceId": span.trace_id(),
-        "SpanId": span.span_id(), "ParentSpanId": span.parent_id().unwrap_or_default(), "SpanName": span.name,
-        "Duration": (span.end - span.start) * 1_000_000, "StatusCode": if span.error.is_some() { "Error" } else { "Unset" },
+        "Timestamp": iso(span.start).replace('T', " ").trim_end_matches('Z'),
+        "TraceId": span.trace_id(),
+        "SpanId": span.span_id(), "ParentSpanId": span.parent_id().unwrap_or_default(),
+        "SpanName": span.name,
+        "Duration": (span.end - span.start) * 1_000_000,
+        "StatusCode": if span.error.is_some() { "Error" } else { "Unset" },
         "SpanAttributes": span.genai().into_iter().map(as_text).collect::<Value>(),
     })
 }
@@ -355,17 +369,15 @@ fn table(rows: Vec<Value>) -> DataFrame {
         .flat_map(|row| row.as_object().unwrap().keys())
         .collect();
     let column = |name: &String| {
-        let cells = || rows.iter().map(|row| &row[name]);
-        match cells().any(Value::is_number) {
-            true => Series::new(name.into(), cells().map(Value::as_f64).collect::<Vec<_>>()),
-            false => Series::new(
-                name.into(),
-                cells()
-                    .map(|cell| text(cell).as_str().map(String::from))
-                    .collect::<Vec<_>>(),
-            ),
+        let cells = rows.iter().map(|row| &row[name]);
+        if cells.clone().any(Value::is_number) {
+            let numbers: Vec<_> = cells.map(Value::as_f64).collect();
+            return Series::new(name.into(), numbers).into_column();
         }
-        .into_column()
+        let texts: Vec<_> = cells
+            .map(|cell| text(cell).as_str().map(String::from))
+            .collect();
+        Series::new(name.into(), texts).into_column()
     };
     DataFrame::new(rows.len(), names.into_iter().map(column).collect()).unwrap()
 }
