@@ -100,14 +100,16 @@ impl Intake {
         self.formats.keys().any(|format| *format != Format::Calls)
     }
 
-    /// Whether the traced program gives the same tools to all its agents, so that sharing them is no fault.
+    /// Whether the traced program gives the same tools to all its agents, so that sharing them is
+    /// no fault.
     pub fn agents_share_built_in_tools(&self) -> bool {
         self.formats
             .keys()
             .any(|format| format.built_in_agents().is_some())
     }
 
-    /// Whether the traced program ships an agent of this name. The user's own definition may replace it.
+    /// Whether the traced program ships an agent of this name. The user's own definition may
+    /// replace it.
     pub fn is_built_in_agent(&self, name: &str) -> bool {
         self.formats
             .keys()

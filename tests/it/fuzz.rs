@@ -200,15 +200,36 @@ fn live_spans() {
 fn tasks_results_and_the_plan() {
     let row = |run: u64| {
         let usage = json!({"returns": {"calls": 1, "input_tokens": 9, "output_tokens": 2}});
-        json!({"prompt_id": format!("t{}", run / 2), "rep": run % 2, "grade": {"ok": run % 3 / 2}, "latency_s": 1.5, "in_tokens": 9, "out_tokens": 2, "by_agent": usage, "actions": [{"name": "refund", "args": {"n": run}}]})
+        json!({
+            "prompt_id": format!("t{}", run / 2), "rep": run % 2, "grade": {"ok": run % 3 / 2},
+            "latency_s": 1.5, "in_tokens": 9, "out_tokens": 2, "by_agent": usage,
+            "actions": [{"name": "refund", "args": {"n": run}}],
+        })
     };
+    let config = "tasks = 'tasks.jsonl'\npass_at = 0.5\nsince = 2026-09-01\n[prices.m]\ninput = 1\noutput = 2\n\
+                  [variants.v3]\nchange = 'fold:orders+shipping'\n";
     let files = [
-        ("onefold.toml", b"tasks = 'tasks.jsonl'\npass_at = 0.5\nsince = 2026-09-01\n[prices.m]\ninput = 1\noutput = 2\n[variants.v3]\nchange = 'fold:orders+shipping'\n".into()),
-        ("tasks.jsonl", std::fs::read(fixture("bike-desk/tasks.jsonl")).unwrap()),
-        ("single-loop/decisions.jsonl", std::fs::read(fixture("stored/decisions-1.jsonl")).unwrap()),
-        ("single-loop/runs/baseline/results.jsonl", lines((0..8).map(row)).into()),
-        ("single-loop/runs/v1/results.jsonl", lines((0..8).map(row)).into()),
-        ("single-loop/runs/v3/results.jsonl", lines((1..8).map(row)).into()),
+        ("onefold.toml", config.into()),
+        (
+            "tasks.jsonl",
+            std::fs::read(fixture("bike-desk/tasks.jsonl")).unwrap(),
+        ),
+        (
+            "single-loop/decisions.jsonl",
+            std::fs::read(fixture("stored/decisions-1.jsonl")).unwrap(),
+        ),
+        (
+            "single-loop/runs/baseline/results.jsonl",
+            lines((0..8).map(row)).into(),
+        ),
+        (
+            "single-loop/runs/v1/results.jsonl",
+            lines((0..8).map(row)).into(),
+        ),
+        (
+            "single-loop/runs/v3/results.jsonl",
+            lines((1..8).map(row)).into(),
+        ),
     ];
     let scratch = project(&files);
     fuzz(&scratch, &files, |_| {

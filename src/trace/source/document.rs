@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::limits;
 use super::piece::Cut;
 
-/// An element this large is cut inside. Smaller ones stay whole, with the fields that follow their spans.
+/// An element this large is cut inside. Smaller ones stay whole, with the fields that follow their
+/// spans.
 const LARGE_ELEMENT: usize = 4 << 20;
 /// Fields before a list are repeated in each cut of it, up to this size.
 const REPEATED_FIELDS: usize = 64 << 10;
@@ -31,8 +32,8 @@ fn lists_records(key: &[u8]) -> bool {
 /// An array or object that has not been closed yet.
 struct Open {
     at: usize,
-    /// Where the key of this value starts, or `at` inside an array. It is `None` once an earlier cut
-    /// has reopened the value.
+    /// Where the key of this value starts, or `at` inside an array. It is `None` once an earlier
+    /// cut has reopened the value.
     key_at: Option<usize>,
     is_array: bool,
     can_be_cut: bool,
@@ -48,7 +49,8 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// The first place past `least` where `bytes` can be cut. Call again with more bytes after `None`.
+    /// The first place past `least` where `bytes` can be cut. Call again with more bytes after
+    /// `None`.
     pub fn find_cut(&mut self, bytes: &[u8], least: usize) -> Result<Option<Cut>, String> {
         while let Some(&byte) = bytes.get(self.position) {
             let at = self.position;

@@ -1,4 +1,5 @@
-//! Cuts a file into pieces that parse apart, so threads can share it and a sample can be read again.
+//! Cuts a file into pieces that parse apart, so threads can share it and a sample can be read
+//! again.
 
 use std::io::{self, Write};
 use std::sync::Arc;

@@ -14,8 +14,10 @@ pub struct Thread<'a> {
 impl Thread<'_> {
     fn line(self, kind: &str, second: u64, message: Value) -> Value {
         let mut line = json!({
-            "type": kind, "sessionId": self.session, "uuid": format!("{}-{}-{second}", self.session, self.agent),
-            "parentUuid": null, "isSidechain": !self.agent.is_empty(), "timestamp": iso(second * 1_000), "message": message,
+            "type": kind, "sessionId": self.session,
+            "uuid": format!("{}-{}-{second}", self.session, self.agent),
+            "parentUuid": null, "isSidechain": !self.agent.is_empty(),
+            "timestamp": iso(second * 1_000), "message": message,
         });
         if !self.agent.is_empty() {
             line["agentId"] = self.agent.into();
@@ -29,12 +31,18 @@ impl Thread<'_> {
 
     pub fn reply(self, second: u64, id: &str, [input, output]: [u64; 2], block: Value) -> Value {
         let usage = json!({"input_tokens": input, "output_tokens": output});
-        let message = json!({"id": id, "role": "assistant", "model": "model-a", "content": [block], "usage": usage, "stop_reason": "end_turn"});
+        let message = json!({
+            "id": id, "role": "assistant", "model": "model-a", "content": [block],
+            "usage": usage, "stop_reason": "end_turn",
+        });
         self.line("assistant", second, message)
     }
 
     pub fn result(self, second: u64, call: &str, text: &str, summary: Value) -> Value {
-        let block = json!({"type": "tool_result", "tool_use_id": call, "content": text, "is_error": summary.is_string()});
+        let block = json!({
+            "type": "tool_result", "tool_use_id": call, "content": text,
+            "is_error": summary.is_string(),
+        });
         let mut line = self.line("user", second, json!({"role": "user", "content": [block]}));
         line["toolUseResult"] = summary;
         line
@@ -46,5 +54,6 @@ pub fn says(text: &str) -> Value {
 }
 
 pub fn spawns(tool: &str, call: &str, agent: &str) -> Value {
-    json!({"type": "tool_use", "id": call, "name": tool, "input": {"subagent_type": agent, "prompt": format!("brief {call}")}})
+    let input = json!({"subagent_type": agent, "prompt": format!("brief {call}")});
+    json!({"type": "tool_use", "id": call, "name": tool, "input": input})
 }

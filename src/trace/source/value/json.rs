@@ -1,7 +1,7 @@
 //! Builds nodes from JSON, with jiter as the parser.
 //!
-//! Only the keys that hold structure are opened. The rest stays as text until asked for, so counting
-//! spans skips over their content.
+//! Only the keys that hold structure are opened. The rest stays as text until asked for, so
+//! counting spans skips over their content.
 
 use std::sync::LazyLock;
 
