@@ -1,21 +1,29 @@
 //! The user's git repository. Nothing here touches its index, its branches or its files.
 
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use crate::process::Watchdog;
+use crate::process::watchdog::{Leftover, Watched};
+use crate::words::slug;
 
 #[derive(Clone)]
 pub struct Repository {
     pub top: PathBuf,
 }
 
+/// A path that differs between two versions.
+pub struct Difference {
+    pub path: String,
+    pub is_new: bool,
+}
+
 /// A checkout of one commit in a temporary folder. It is removed when this is dropped, or when we die.
 pub struct Worktree {
     pub top: PathBuf,
-    _remover: Watchdog,
+    _watched: Watched,
 }
 
 fn git(folder: &Path) -> Command {
@@ -42,7 +50,7 @@ fn output(command: &mut Command) -> Result<String> {
         .into())
 }
 
-/// Each pathspec must open with its magic, as in `:(top)`.
+/// Turns pathspecs into exclusions. Each must open with its magic, as in `:(top)`.
 fn excluding(pathspecs: &[String]) -> impl Iterator<Item = String> {
     pathspecs
         .iter()
@@ -55,17 +63,17 @@ pub fn user_name(folder: &Path) -> Option<String> {
 }
 
 impl Repository {
-    /// `None` also for a folder that its repository ignores, as no commit could hold its files.
+    /// The repository that holds a folder. One that ignores the folder does not count, as no commit could hold it.
     pub fn around(folder: &Path) -> Option<Self> {
-        let top = Path::new(&output(git(folder).args(["rev-parse", "--show-toplevel"])).ok()?)
-            .canonicalize()
-            .ok()?;
+        let top = output(git(folder).args(["rev-parse", "--show-toplevel"])).ok()?;
+        let top = Path::new(&top).canonicalize().ok()?;
         let folder = folder.join(".").canonicalize().ok()?;
         let is_ignored =
             folder != top && output(git(&top).arg("check-ignore").arg(&folder)).is_ok();
         (!is_ignored).then_some(Repository { top })
     }
 
+    /// The id of the commit that a revision names.
     pub fn commit(&self, revision: &str) -> Option<String> {
         let verify = [
             "rev-parse",
@@ -89,108 +97,86 @@ impl Repository {
                 .args(arguments);
             command
         };
-        // A copy of the user's index saves reading unchanged files. It keeps its time, by which git spots late edits.
-        let own = self.top.join(output(git(&self.top).args([
-            "rev-parse",
-            "--git-path",
-            "index",
-        ]))?);
-        if std::fs::copy(&own, &index).is_ok() {
-            std::fs::File::options()
-                .write(true)
-                .open(&index)?
-                .set_modified(own.metadata()?.modified()?)?;
-        }
-        let listed = output(
-            with_index(&["ls-files", "-z", "-mo", "--exclude-standard", "--", "."])
-                .args(excluding(left_out)),
-        )?;
-        let paths = scratch.path().join("paths");
+        self.copy_index(&index)?;
+
+        let mut list = with_index(&["ls-files", "-z", "-mo", "--exclude-standard", "--", "."]);
+        let listed = output(list.args(excluding(left_out)))?;
         // A name that ends in a slash is another repository.
-        std::fs::write(
-            &paths,
-            listed
-                .split_inclusive('\0')
-                .filter(|path| !path.ends_with("/\0"))
-                .collect::<String>(),
-        )?;
-        output(
-            with_index(&[
-                "update-index",
-                "--add",
-                "--remove",
-                "--replace",
-                "-z",
-                "--stdin",
-            ])
-            .stdin(std::fs::File::open(paths)?),
-        )?;
+        let changed: String = listed
+            .split_inclusive('\0')
+            .filter(|path| !path.ends_with("/\0"))
+            .collect();
+        let paths = scratch.path().join("paths");
+        fs::write(&paths, changed)?;
+
+        let mut update = with_index(&["update-index", "--add", "--remove", "--replace"]);
+        output(update.args(["-z", "--stdin"]).stdin(File::open(paths)?))?;
         output(with_index(&["rm", "-rfq", "--cached", "--ignore-unmatch", "--"]).args(left_out))?;
         output(&mut with_index(&["write-tree"]))
     }
 
-    /// Each path that differs between two trees or commits, and whether it is new.
+    /// A copy of the user's index saves reading unchanged files. It keeps its time, by which git spots late edits.
+    fn copy_index(&self, target: &Path) -> Result<()> {
+        let relative = output(git(&self.top).args(["rev-parse", "--git-path", "index"]))?;
+        let own = self.top.join(relative);
+        if fs::copy(&own, target).is_ok() {
+            let modified = own.metadata()?.modified()?;
+            File::options()
+                .write(true)
+                .open(target)?
+                .set_modified(modified)?;
+        }
+        Ok(())
+    }
+
+    /// Each path that differs between two trees or commits.
     pub fn differences(
         &self,
         old: &str,
         new: &str,
         left_out: &[String],
-    ) -> Result<Vec<(String, bool)>> {
+    ) -> Result<Vec<Difference>> {
         let listed = output(
             git(&self.top)
-                .args([
-                    "diff-tree",
-                    "-r",
-                    "-z",
-                    "--name-status",
-                    old,
-                    new,
-                    "--",
-                    ".",
-                ])
+                .args(["diff-tree", "-r", "-z", "--name-status"])
+                .args([old, new, "--", "."])
                 .args(excluding(left_out)),
         )?;
         let fields: Vec<_> = listed.split('\0').collect();
         Ok(fields
             .chunks_exact(2)
-            .map(|change| (change[1].into(), change[0] == "A"))
+            .map(|change| Difference {
+                path: change[1].into(),
+                is_new: change[0] == "A",
+            })
             .collect())
     }
 
     /// Commits a tree under `refs/onefold/`, where no push or log finds it and no clean-up removes it.
     pub fn keep(&self, tree: &str, name: &str) -> Result<String> {
-        let mut commit = git(&self.top);
-        commit.args([
-            "-c",
-            "user.name=onefold",
-            "-c",
-            "user.email=onefold@localhost",
-            "commit-tree",
-            "--no-gpg-sign",
-        ]);
-        let commit =
-            output(commit.args(["-m", &format!("The code that {name} was scored on"), tree]))?;
-        output(git(&self.top).args([
-            "update-ref",
-            &format!(
-                "refs/onefold/{}/{}",
-                crate::words::slug(name),
-                &commit[..12]
-            ),
-            &commit,
-        ]))?;
+        let message = format!("The code that {name} was scored on");
+        let commit = output(
+            git(&self.top)
+                .args(["-c", "user.name=onefold"])
+                .args(["-c", "user.email=onefold@localhost"])
+                .args(["commit-tree", "--no-gpg-sign", "-m", &message, tree]),
+        )?;
+        let reference = format!("refs/onefold/{}/{}", slug(name), &commit[..12]);
+        output(git(&self.top).args(["update-ref", &reference, &commit]))?;
         Ok(commit)
     }
 
     pub fn check_out(&self, commit: &str) -> Result<Worktree> {
-        const REMOVES: &str = r#"cat >/dev/null; git -C "$1" worktree remove --force --force "$2" || { rm -rf "$2"; git -C "$1" worktree prune; }"#;
         let top = tempfile::Builder::new()
             .prefix("onefold-")
             .tempdir()?
             .keep()
             .canonicalize()?;
         let worktree = Worktree {
-            _remover: Watchdog::start(REMOVES, &[&self.top, &top])?,
+            _watched: Watched::new(Leftover::Worktree {
+                repository: self.top.clone().into(),
+                top: top.clone().into(),
+            }),
             top,
         };
         output(

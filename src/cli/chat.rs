@@ -1,4 +1,4 @@
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 use clap::Args;
@@ -7,8 +7,10 @@ use serde_json::{Map, Value};
 use super::{Status, console};
 use crate::config::Config;
 use crate::escape;
-use crate::eval::{Event, Transcript};
+use crate::eval::timeline;
+use crate::recording::{Recording, Step, Turn};
 use crate::runner::{self, Person};
+use crate::words::shortened;
 
 /// Talk to a variant
 #[derive(Args)]
@@ -21,34 +23,40 @@ pub struct Arguments {
     context: Vec<(String, String)>,
 }
 
+/// The person at the terminal.
 #[derive(Default)]
 struct Terminal {
-    /// The events that have been shown.
-    shown: Mutex<usize>,
+    turns_shown: AtomicUsize,
+}
+
+fn show(turn: &Turn) -> Result<()> {
+    for (run, step) in timeline::steps(turn) {
+        let Step::Tool(tool) = step else { continue };
+        let agent = run.agent.as_deref().unwrap_or("app");
+        let mut line = format!("  {agent}: {} {}", tool.name, tool.arguments.reveal());
+        if tool.failed {
+            line += " failed";
+        }
+        console::note(&shortened(&escape::terminal(&line), 160));
+    }
+    if let Some(reply) = &turn.reply {
+        console::print(&format!("{}\n", escape::terminal_lines(reply.reveal())))?;
+    }
+    Ok(())
 }
 
 impl Person for Terminal {
-    fn says(&self, so_far: &Transcript) -> Option<String> {
-        let from = std::mem::replace(&mut *self.shown.lock().ok()?, so_far.0.len());
-        for event in &so_far.0[from..] {
-            match event {
-                Event::ToolCall(call) => {
-                    let line = format!(
-                        "  {}: {} {}{}",
-                        call.agent.as_deref().unwrap_or("app"),
-                        call.name,
-                        call.args,
-                        if call.failed { " failed" } else { "" }
-                    );
-                    console::note(&crate::words::shortened(&escape::terminal(&line), 160));
-                }
-                Event::Reply { text } => {
-                    console::print(&format!("{}\n", escape::terminal_lines(text))).ok()?
-                }
-                _ => {}
+    fn says(&self, so_far: &Recording) -> Option<String> {
+        let shown = self.turns_shown.swap(so_far.turns.len(), Relaxed);
+        for turn in so_far.turns.iter().skip(shown) {
+            show(turn).ok()?;
+        }
+        loop {
+            let line = console::ask(">").ok()??;
+            if !line.is_empty() {
+                return Some(line);
             }
         }
-        std::iter::from_fn(|| console::ask(">").ok()?).find(|line| !line.is_empty())
     }
 
     fn approves(&self, tool: &str, arguments: &Value) -> bool {

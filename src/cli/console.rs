@@ -22,58 +22,48 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-/// On standard error.
+/// Prints a line on standard error, wrapped to fit a terminal.
 pub fn note(line: &str) {
-    let text = escape::terminal_lines(line);
-    let wrapping = width_of(io::stderr()).map(|width| {
-        textwrap::Options::new(width)
+    let mut text = escape::terminal_lines(line);
+    if let Some(width) = width_of(io::stderr()) {
+        let options = textwrap::Options::new(width)
             .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation)
-    });
-    _ = writeln!(
-        io::stderr(),
-        "{}",
-        wrapping.map_or(text.clone(), |options| textwrap::fill(&text, options))
-    );
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        text = textwrap::fill(&text, options);
+    }
+    _ = writeln!(io::stderr(), "{text}");
 }
 
 pub fn warn(warnings: &[String]) {
-    warnings
-        .iter()
-        .for_each(|warning| note(&format!("warning: {}", escape::terminal(warning))));
+    for warning in warnings {
+        note(&format!("warning: {}", escape::terminal(warning)));
+    }
 }
 
 pub fn json(data: &impl Serialize) -> Result<()> {
     print(&(serde_json::to_string_pretty(data)? + "\n"))
 }
 
-/// Tables on a terminal, Markdown in a pipe.
+/// Prints a template: with tables on a terminal, and as Markdown in a pipe.
 pub fn report(config: &Config, template: &str, data: &impl Serialize) -> Result<()> {
-    print(&laid_out(
-        Templates::new(&config.templates)?.render(template, data)?,
-        io::stdout(),
-    ))
+    let markdown = Templates::new(&config.templates)?.render(template, data)?;
+    print(&laid_out(markdown, io::stdout()))
 }
 
-/// As `report`, on standard error.
+/// Prints as `report` does, on standard error.
 pub fn aside(config: &Config, template: &str, data: &impl Serialize) -> Result<()> {
-    _ = writeln!(
-        io::stderr(),
-        "{}",
-        laid_out(
-            Templates::new(&config.templates)?.render(template, data)?,
-            io::stderr()
-        )
-    );
+    let markdown = Templates::new(&config.templates)?.render(template, data)?;
+    _ = writeln!(io::stderr(), "{}", laid_out(markdown, io::stderr()));
     Ok(())
 }
 
-/// `None` for a pipe or a file.
+/// The width to write in, or `None` for a pipe or a file.
 fn width_of(stream: impl IsTerminal + AsFd) -> Option<usize> {
-    stream.is_terminal().then(|| {
-        terminal_size::terminal_size_of(stream)
-            .map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST))
-    })
+    if !stream.is_terminal() {
+        return None;
+    }
+    let size = terminal_size::terminal_size_of(stream);
+    Some(size.map_or(80, |(width, _)| usize::from(width.0).clamp(40, WIDEST)))
 }
 
 fn laid_out(markdown: String, stream: impl IsTerminal + AsFd) -> String {
@@ -85,22 +75,24 @@ fn laid_out(markdown: String, stream: impl IsTerminal + AsFd) -> String {
     for_terminal(&markdown, Screen { width, styled })
 }
 
-/// `None` at the end of the input.
+/// Asks for a line, which is `None` at the end of the input.
 pub fn ask(prompt: &str) -> Result<Option<String>> {
     _ = write!(io::stderr(), "{} ", escape::terminal(prompt));
-    Ok(io::stdin()
-        .lines()
-        .next()
-        .transpose()
-        .context("cannot read the answer")?
-        .map(|line| line.trim().to_owned()))
+    let Some(line) = io::stdin().lines().next() else {
+        return Ok(None);
+    };
+    let line = line.context("cannot read the answer")?;
+    Ok(Some(line.trim().to_owned()))
 }
 
 pub fn agrees(question: &str) -> Result<bool> {
-    Ok(ask(&format!("{question} [y/N]"))?
-        .is_some_and(|answer| ["y", "yes"].contains(&&*answer.to_lowercase())))
+    let answer = ask(&format!("{question} [y/N]"))?.unwrap_or_default();
+    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
+/// Writes a file, and says so.
 pub fn save(path: &std::path::Path, text: &str) -> Result<()> {
-    crate::files::write(path, text).inspect(|()| note(&format!("Wrote {}.", path.display())))
+    crate::files::write(path, text)?;
+    note(&format!("Wrote {}.", path.display()));
+    Ok(())
 }

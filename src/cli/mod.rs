@@ -25,6 +25,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
+use crate::process::watchdog;
 
 #[derive(Parser)]
 #[command(
@@ -63,6 +64,7 @@ enum Command {
     },
 }
 
+/// The exit status.
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Done = 0,
@@ -83,22 +85,32 @@ impl Status {
     }
 }
 
+/// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    // Readers of damaged Parquet turn polars' panics into errors, so those need no backtrace.
-    let report_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !panic
-            .location()
-            .is_some_and(|place| place.file().contains("polars"))
-        {
-            report_panic(panic);
-        }
-    }));
+    // The parser does not know this subcommand, or completions and suggestions would offer it.
+    let first = std::env::args_os().nth(1);
+    if first.is_some_and(|word| word == watchdog::SUBCOMMAND) {
+        watchdog::serve();
+        return ExitCode::SUCCESS;
+    }
+    watchdog::enable();
+    silence_polars_panics();
     let status = run(Arguments::parse().command).unwrap_or_else(|error| {
         console::note(&format!("error: {error:#}"));
         Status::BadInput
     });
     ExitCode::from(status as u8)
+}
+
+/// Readers of damaged Parquet turn polars' panics into errors, so those need no backtrace.
+fn silence_polars_panics() {
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let file = panic.location().map_or("", |location| location.file());
+        if !file.contains("polars") {
+            report_panic(panic);
+        }
+    }));
 }
 
 fn run(command: Command) -> Result<Status> {
@@ -141,10 +153,10 @@ fn non_negative(text: &str) -> Result<f64, String> {
 }
 
 fn assignment(text: &str) -> Result<(String, String), String> {
-    let parts = text
-        .split_once('=')
-        .filter(|(key, value)| !key.is_empty() && !value.is_empty());
-    parts
-        .map(|(key, value)| (key.into(), value.into()))
-        .ok_or_else(|| "write it with an = between two names".into())
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() && !value.is_empty() => {
+            Ok((key.into(), value.into()))
+        }
+        _ => Err("write it with an = between two names".into()),
+    }
 }

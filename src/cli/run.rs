@@ -6,7 +6,8 @@ use minijinja::value::Serde;
 use super::running::{Display, RunFlags, repeats, stopped};
 use super::{Status, console, plan};
 use crate::config::Config;
-use crate::runner::{self, Observer, Outcome, Side, Suite, Summary};
+use crate::eval::Results;
+use crate::runner::{self, Observer, RunReport, Side, Suite, Summary, Wanted};
 use crate::words::count;
 
 /// Run the tasks against a variant, and grade them
@@ -39,70 +40,83 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let suite = Suite::load(config, options.timeout)?;
     let wanted = suite.wanted(&arguments.only, arguments.reps)?;
     let keeps_plan = crate::plan::is_started(config);
-    let (results, outcome) = if arguments.regrade {
+    let (results, report) = if arguments.regrade {
         let (results, changed) = runner::regrade(&suite, &arguments.variant)?;
-        console::note(&format!(
-            "Graded again: {} changed.",
-            count(changed as u64, "grade")
-        ));
-        (results, Outcome::default())
+        let changed = count(changed as u64, "grade");
+        console::note(&format!("Graded again: {changed} changed."));
+        (results, RunReport::default())
     } else {
-        let display = Display::new(config, arguments.running.yes)?;
-        let mut sides = [Side::open(&suite, &arguments.variant, arguments.fresh)?];
-        if let Some(closed) = &sides[0].closed {
-            bail!("{closed}");
-        }
-        sides[0]
-            .notes
-            .drain(..)
-            .for_each(|note| display.note(&note));
-        if sides[0].has_moved_on {
-            display.note(&format!(
-                "If you meant to change it, {}.",
-                sides[0].start_over()
-            ));
-        }
-        let quote = suite.quote(&sides, &wanted);
-        suite.check(&sides, &quote)?;
-        match quote.conversations {
-            0 => display.note("Nothing to run: every repeat is on record. --reps adds more."),
-            _ if keeps_plan => {
-                plan::render(&plan::open(config)?, false).and_then(|_| display.confirm(&quote))?
-            }
-            _ => display.confirm(&quote)?,
-        }
-        let outcome = suite.run(&mut sides, &wanted, &options, &display)?;
-        (std::mem::take(&mut sides[0].results), outcome)
+        run_tasks(&arguments, &suite, &wanted, keeps_plan)?
     };
-    let shown: foldhash::HashSet<_> = wanted
-        .repeats
-        .iter()
-        .map(|(task, _)| &*suite.tasks[*task].id)
-        .collect();
+
+    let tasks = wanted.repeats.iter().map(|(task, _)| &suite.tasks[*task]);
+    let shown: foldhash::HashSet<_> = tasks.map(|task| task.id.as_str()).collect();
     let summary = Summary::of(&results, config.pass_at, |task| shown.contains(task));
-    let report = context! {
-            estimate => Serde(&outcome.estimate),
-            tokens => outcome.progress.tokens,
-    is_stopped => outcome.stop.is_some(),
-    keeps_plan,
-            ..minijinja::Value::from(Serde(&summary))
-        };
+    let data = context! {
+        estimate => Serde(&report.estimate),
+        tokens => report.progress.tokens,
+        is_stopped => report.stop.is_some(),
+        keeps_plan,
+        ..minijinja::Value::from(Serde(&summary))
+    };
     if arguments.json {
-        console::json(&report)?
+        console::json(&data)?;
     } else {
-        console::report(config, "run.md", &report)?
+        console::report(config, "run.md", &data)?;
     }
-    Ok(match &outcome.stop {
-        Some(stop) => stopped(stop),
-        None if outcome.progress.errors > 0 => Status::Stopped,
-        None if keeps_plan => {
-            let plan = plan::render(&plan::open(config)?, false)?;
-            if arguments.json {
-                Status::Done
-            } else {
-                console::print("\n").and_then(|()| plan::check_in(&plan, config))?
-            }
+
+    if let Some(stop) = &report.stop {
+        return Ok(stopped(stop));
+    }
+    if report.progress.errors > 0 {
+        return Ok(Status::Stopped);
+    }
+    if keeps_plan {
+        let plan = plan::render(&plan::open(config)?, false)?;
+        if !arguments.json {
+            console::print("\n")?;
+            return plan::check_in(&plan, config);
         }
-        None => Status::Done,
-    })
+    }
+    Ok(Status::Done)
+}
+
+/// Asks, runs what the variant lacks, and returns all its results.
+fn run_tasks(
+    arguments: &Arguments,
+    suite: &Suite,
+    wanted: &Wanted,
+    keeps_plan: bool,
+) -> Result<(Results, RunReport)> {
+    let config = suite.config;
+    let display = Display::new(config, arguments.running.yes)?;
+    let mut side = Side::open(suite, &arguments.variant, arguments.fresh)?;
+    if let Some(closed) = &side.closed {
+        bail!("{closed}");
+    }
+    for note in side.notes.drain(..) {
+        display.note(&note);
+    }
+    if side.has_moved_on {
+        display.note(&format!(
+            "If you meant to change it, {}.",
+            side.start_over()
+        ));
+    }
+
+    let mut sides = [side];
+    let quote = suite.quote(&sides, wanted);
+    suite.check(&sides, &quote)?;
+    if quote.conversations == 0 {
+        display.note("Nothing to run: every repeat is on record. --reps adds more.");
+    } else {
+        // A plan that cannot be written should show before the run is paid for.
+        if keeps_plan {
+            plan::render(&plan::open(config)?, false)?;
+        }
+        display.confirm(&quote)?;
+    }
+    let report = suite.run(&mut sides, wanted, &arguments.running.options(), &display)?;
+    let [side] = sides;
+    Ok((side.results, report))
 }

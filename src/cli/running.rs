@@ -62,6 +62,7 @@ impl RunFlags {
     }
 }
 
+/// Shows a run on standard error: its quote, a bar, and a line for each conversation worth a look.
 pub struct Display<'a> {
     config: &'a Config,
     yes: bool,
@@ -77,6 +78,28 @@ impl<'a> Display<'a> {
             bar: ProgressBar::no_length().with_style(style),
         })
     }
+
+    /// The line for a graded conversation. Where the bar shows, a pass needs none.
+    fn row_line(&self, row: &Row) -> Option<String> {
+        let passes = row.passes(self.config.pass_at);
+        if passes && !self.bar.is_hidden() {
+            return None;
+        }
+        let grade = if passes { "pass" } else { "FAIL" };
+        let seconds = row.latency_s.unwrap_or_default();
+        Some(format!(
+            "{} rep {}: {grade}, {seconds:.1} s",
+            row.task(),
+            row.repeat()
+        ))
+    }
+}
+
+fn error_line(error: &ErrorRow) -> String {
+    let message = error.error.as_str().unwrap_or_default();
+    let cause = shortened(message.lines().next().unwrap_or_default(), 100);
+    let rep = error.rep.unwrap_or(0);
+    format!("{} rep {rep}: ERROR, {cause}", error.task())
 }
 
 impl Observer for Display<'_> {
@@ -90,16 +113,18 @@ impl Observer for Display<'_> {
             "quote.md",
             &context! { quote => Serde(quote), asks => quote.is_paid && !self.yes },
         )?;
-        match () {
-            _ if self.yes || !quote.is_paid => Ok(()),
-            _ if !std::io::stdin().is_terminal() => {
-                bail!(
-                    "this run may cost money, and there is no terminal to ask on. Pass --yes to run it"
-                )
-            }
-            _ if console::agrees("Run it?")? => Ok(()),
-            _ => bail!("nothing was run. `--only ID,ID` runs a small probe first"),
+        if self.yes || !quote.is_paid {
+            return Ok(());
         }
+        if !std::io::stdin().is_terminal() {
+            bail!(
+                "this run may cost money, and there is no terminal to ask on. Pass --yes to run it"
+            );
+        }
+        if !console::agrees("Run it?")? {
+            bail!("nothing was run. `--only ID,ID` runs a small probe first");
+        }
+        Ok(())
     }
 
     fn began(&self, conversations: usize) {
@@ -109,47 +134,20 @@ impl Observer for Display<'_> {
     }
 
     fn ended(&self, variant: &str, end: Result<&Row, &ErrorRow>, progress: &Progress) {
-        let Progress {
-            passed,
-            failed,
-            errors,
-            tokens,
-            ..
-        } = progress;
         let line = match end {
-            Ok(row) if row.passes(self.config.pass_at) && !self.bar.is_hidden() => None,
-            Ok(row) => Some(format!(
-                "{} rep {}: {}, {:.1} s",
-                row.task(),
-                row.repeat(),
-                if row.passes(self.config.pass_at) {
-                    "pass"
-                } else {
-                    "FAIL"
-                },
-                row.latency_s.unwrap_or_default()
-            )),
-            Err(error) => {
-                let cause = error
-                    .error
-                    .as_str()
-                    .and_then(|cause| cause.lines().next())
-                    .unwrap_or_default();
-                Some(format!(
-                    "{} rep {}: ERROR, {}",
-                    error.task(),
-                    error.rep.unwrap_or(0),
-                    shortened(cause, 100)
-                ))
-            }
+            Ok(row) => self.row_line(row),
+            Err(error) => Some(error_line(error)),
         };
-        line.inspect(|line| {
-            self.bar
-                .suspend(|| console::note(&escape::terminal(&format!("{variant} {line}"))))
-        });
+        if let Some(line) = line {
+            let line = escape::terminal(&format!("{variant} {line}")).to_string();
+            self.bar.suspend(|| console::note(&line));
+        }
         self.bar.set_message(format!(
-            "{passed} passed, {failed} failed, {errors} errored, {} tokens",
-            thousands(*tokens)
+            "{} passed, {} failed, {} errored, {} tokens",
+            progress.passed,
+            progress.failed,
+            progress.errors,
+            thousands(progress.tokens)
         ));
         self.bar.inc(1);
     }
@@ -166,7 +164,8 @@ pub fn stopped(stop: &Stop) -> Status {
         Stop::Halted(why) | Stop::Broken(why) => (Status::Stopped, why.as_str()),
     };
     console::note(&format!(
-        "stopped: {why}\nEvery finished conversation is saved. The same command resumes, without --fresh."
+        "stopped: {why}\nEvery finished conversation is saved. \
+         The same command resumes, without --fresh."
     ));
     status
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -21,6 +22,9 @@ const CHECKS: [&str; 6] = [
     "grader",
 ];
 
+const MOST_FAULTS_SHOWN: usize = 20;
+
+/// One line of the tasks file: what the user says, and what must come of it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, expecting = "an object with id, turns and checks")]
 pub struct Task {
@@ -47,6 +51,7 @@ fn id<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<String, D::Error> {
     Ok(lenient::text(reader)?.unwrap_or_default())
 }
 
+/// What a conversation is graded on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, expecting = "an object of checks")]
 pub struct Checks {
@@ -66,28 +71,43 @@ pub struct Checks {
     unknown: Map<String, Value>,
 }
 
-/// A misspelt `args` would make the check pass on any call of the tool.
 fn expected_actions<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Vec<Action>, D::Error> {
-    let read = |action: Value| match action
-        .as_object()
-        .and_then(|keys| keys.keys().find(|key| *key != "name" && *key != "args"))
-    {
-        Some(key) => Err(format!("an action has `name` and `args`, not `{key}`")),
-        None if !action["args"].is_object() && !action["args"].is_null() => {
-            Err("`args` must be an object".into())
-        }
-        None => Ok(Action::try_from(action)?),
-    };
-    lenient::list(reader)?
-        .into_iter()
-        .map(read)
+    let actions = lenient::list(reader)?.into_iter().map(expected_action);
+    actions
         .collect::<Result<_, String>>()
         .map_err(serde::de::Error::custom)
 }
 
+/// Reads an action strictly, as a misspelt `args` would make the check pass on any call of the tool.
+fn expected_action(action: Value) -> Result<Action, String> {
+    let mut keys = action.as_object().into_iter().flat_map(Map::keys);
+    if let Some(key) = keys.find(|key| *key != "name" && *key != "args") {
+        return Err(format!("an action has `name` and `args`, not `{key}`"));
+    }
+    if !action["args"].is_object() && !action["args"].is_null() {
+        return Err("`args` must be an object".into());
+    }
+    Ok(Action::try_from(action)?)
+}
+
 impl Checks {
+    fn is_empty(&self) -> bool {
+        !self.judges_writes()
+            && self.answer_includes.is_empty()
+            && self.answer_excludes.is_empty()
+            && self.grader.is_empty()
+    }
+
     pub fn judges_writes(&self) -> bool {
         self.only_expected_writes || !self.actions.is_empty() || !self.forbidden_actions.is_empty()
+    }
+
+    /// Whether a check on writes names arguments of this tool.
+    pub fn judges_arguments_of(&self, tool: &str) -> bool {
+        let mut actions = self.actions.iter().chain(&self.forbidden_actions);
+        actions.any(|action| {
+            action.name == tool && action.args.as_object().is_some_and(|args| !args.is_empty())
+        })
     }
 
     /// The tools that these checks take for writes.
@@ -126,51 +146,39 @@ impl Task {
 
     /// Everything that would keep it from running or from being graded.
     fn faults(&self) -> Vec<String> {
-        let Checks {
-            answer_includes,
-            answer_excludes,
-            grader,
-            unknown,
-            ..
-        } = &self.checks;
-        let mut faults = Vec::new();
-        if !files::is_safe_name(&self.id) {
-            faults.push(
-                "its id is no safe file name. Use up to 120 letters, digits, _, -, + and dots"
-                    .into(),
-            );
-        }
         if self.is_draft() {
             return vec!["it is a draft. Write its turns and checks, then delete \"draft\"".into()];
         }
+        let checks = &self.checks;
+        let mut faults = Vec::new();
+        if !files::is_safe_name(&self.id) {
+            let fault =
+                "its id is no safe file name. Use up to 120 letters, digits, _, -, + and dots";
+            faults.push(fault.into());
+        }
         if self.turns.is_empty() || self.turns.iter().any(|turn| turn.trim().is_empty()) {
-            faults
-                .push("it needs `turns`, a list of the user's messages, none of them empty".into());
+            let fault = "it needs `turns`, a list of the user's messages, none of them empty";
+            faults.push(fault.into());
         }
-        faults.extend(
-            unknown
-                .keys()
-                .map(|key| format!("`{key}` is no check. {}", did_you_mean(key, &CHECKS))),
-        );
-        let misplaced = self
-            .context
-            .keys()
-            .filter(|key| CHECKS.contains(&key.as_str()));
-        faults.extend(
-            misplaced.map(|key| format!("`{key}` would not be checked. Move it inside `checks`")),
-        );
-        for source in answer_includes.iter().chain(answer_excludes) {
-            faults.extend(
-                Checks::pattern(source)
-                    .err()
-                    .map(|error| format!("/{source}/ is no regex: {error}")),
-            );
+        for key in checks.unknown.keys() {
+            faults.push(format!(
+                "`{key}` is no check. {}",
+                did_you_mean(key, &CHECKS)
+            ));
         }
-        let has_checks = self.checks.judges_writes()
-            || [answer_includes, answer_excludes, grader]
-                .iter()
-                .any(|list| !list.is_empty());
-        if !has_checks && faults.is_empty() {
+        for key in self.context.keys() {
+            if CHECKS.contains(&key.as_str()) {
+                faults.push(format!(
+                    "`{key}` would not be checked. Move it inside `checks`"
+                ));
+            }
+        }
+        for source in checks.answer_includes.iter().chain(&checks.answer_excludes) {
+            if let Err(error) = Checks::pattern(source) {
+                faults.push(format!("/{source}/ is no regex: {error}"));
+            }
+        }
+        if checks.is_empty() && faults.is_empty() {
             faults.push(format!(
                 "it has no checks, so it could never fail. Add `checks` with one of {}",
                 CHECKS.join(", ")
@@ -181,63 +189,45 @@ impl Task {
 
     /// Refuses all the faulty tasks at once, before anything is paid for.
     pub fn validate(tasks: &[Task], path: &Path) -> Result<()> {
-        use rayon::prelude::*;
-        let place = |task: &Task, fault| {
-            format!(
-                "{}, line {}, task {}: {fault}",
-                path.display(),
-                task.line,
-                task.id
-            )
-        };
-        let faults: Vec<_> = tasks
-            .par_iter()
-            .flat_map_iter(|task| task.faults().into_iter().map(|fault| place(task, fault)))
-            .collect();
-        match faults.len() {
-            _ if tasks.is_empty() => bail!(
-                "{} holds no tasks. docs/runner.md shows one",
-                path.display()
-            ),
-            0 => Ok(()),
-            1..=20 => bail!(faults.join("\n")),
-            all => bail!(
-                "{}\nand {}",
-                faults[..20].join("\n"),
-                count(all as u64 - 20, "more fault")
-            ),
+        let path = path.display();
+        if tasks.is_empty() {
+            bail!("{path} holds no tasks. docs/runner.md shows one");
         }
+        let located =
+            |task: &Task, fault| format!("{path}, line {}, task {}: {fault}", task.line, task.id);
+        let mut faults: Vec<_> = tasks
+            .par_iter()
+            .flat_map_iter(|task| task.faults().into_iter().map(|fault| located(task, fault)))
+            .collect();
+        if faults.is_empty() {
+            return Ok(());
+        }
+        if faults.len() > MOST_FAULTS_SHOWN {
+            let more = faults.split_off(MOST_FAULTS_SHOWN).len();
+            faults.push(format!("and {}", count(more as u64, "more fault")));
+        }
+        bail!(faults.join("\n"))
     }
 }
 
 pub fn read_tasks(path: &Path) -> Result<Vec<Task>> {
     let lines = jsonl::read::<Task>(path, "docs/runner.md shows a task")?;
+    let path = path.display();
     if let Some(line) = lines.torn {
-        bail!(
-            "{}, line {line}: the JSON stops before its end. Close its brackets",
-            path.display()
-        );
+        bail!("{path}, line {line}: the JSON stops before its end. Close its brackets");
     }
-    let mut seen = HashMap::default();
-    for (line, task) in &lines.rows {
-        if task.id.is_empty() {
-            bail!(
-                "{}, line {line}: the task has no `id`. Give it one",
-                path.display()
-            );
+    let mut first_lines = HashMap::default();
+    let mut tasks = Vec::new();
+    for (line, task) in lines.rows {
+        let id = &task.id;
+        if id.is_empty() {
+            bail!("{path}, line {line}: the task has no `id`. Give it one");
         }
         // Ids name files, and some file systems ignore case.
-        if let Some(first) = seen.insert(task.id.to_lowercase(), line) {
-            bail!(
-                "{}, line {line}: the id {} is a duplicate of line {first}. Rename one",
-                path.display(),
-                task.id
-            );
+        if let Some(first) = first_lines.insert(id.to_lowercase(), line) {
+            bail!("{path}, line {line}: the id {id} is a duplicate of line {first}. Rename one");
         }
+        tasks.push(Task { line, ..task });
     }
-    Ok(lines
-        .rows
-        .into_iter()
-        .map(|(line, task)| Task { line, ..task })
-        .collect())
+    Ok(tasks)
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
-use super::app::{Call, Person, random_id};
-use super::code::Project;
-use super::command::Needs;
-use super::launch::Launch;
+use super::app::{Needs, Person, Script, random_id};
+use super::code::Codebase;
+use super::source::AppSource;
 use crate::config::Config;
-use crate::eval::Task;
+use crate::eval::{Task, measures, timeline};
 use crate::process::ending;
+use crate::recording::Recording;
 use crate::words::{STAND_IN, count, list};
 
 const TIME_TO_START: Duration = Duration::from_secs(300);
@@ -23,62 +23,50 @@ pub fn chat(
     context: Map<String, Value>,
     person: &dyn Person,
 ) -> Result<()> {
-    let project = Project::of(config, &[])?;
-    let launch = Launch::of(config.variant(name)?.clone(), &project)?;
-    if launch.runs_commands() {
+    let codebase = Codebase::of(config, &[])?;
+    let source = AppSource::of(config.variant(name)?.clone(), codebase)?;
+    if source.runs_commands() {
         config.require_sandbox()?;
     }
-    let app = launch.start(
-        name,
-        &project,
-        config,
-        Needs {
-            tokens: false,
-            knows_writes: true,
-        },
-        TIME_TO_START,
-    )?;
-    person.note(&format!(
-        "Talking to {name}. Ctrl-D ends it.{}",
-        if launch.is_paid() {
-            String::new()
-        } else {
-            format!(" {STAND_IN}")
-        }
-    ));
+    let needs = Needs {
+        tokens: false,
+        knows_writes: true,
+    };
+    let app = source.start(name, config, needs, TIME_TO_START)?;
+
+    let mut greeting = format!("Talking to {name}. Ctrl-D ends it.");
+    if !source.is_paid() {
+        greeting += &format!(" {STAND_IN}");
+    }
+    person.note(&greeting);
+
     let task = Task {
         id: "chat".into(),
         context,
         ..Task::default()
     };
-    let conversation = app.converse(&Call {
+    let attempt = app.converse(&Script {
         task: &task,
         rep: 0,
         id: random_id(32),
         limit: TIME_TO_TALK,
         person: Some(person),
     });
-    match conversation.failure {
-        Some(failure) => bail!("{}\n{}", failure.message, ending(&conversation.log, 15)),
-        None => {
-            let tools: Vec<_> = conversation
-                .transcript
-                .tool_calls()
-                .map(|call| &call.name)
-                .collect();
-            let calls = count(
-                conversation.transcript.measures().model_calls.unwrap_or(0),
-                "model call",
-            );
-            person.note(&format!(
-                "\nIt reported {calls}, and {}.",
-                if tools.is_empty() {
-                    "no tool".into()
-                } else {
-                    list(&tools, 12)
-                }
-            ));
-            Ok(())
-        }
+    if let Some(failure) = attempt.failure {
+        bail!("{}\n{}", failure.message, ending(&attempt.log, 15));
+    }
+    person.note(&what_was_reported(&attempt.recording));
+    Ok(())
+}
+
+fn what_was_reported(recording: &Recording) -> String {
+    let calls = count(measures(recording).model_calls.unwrap_or(0), "model call");
+    let tools: Vec<_> = timeline::tool_steps(recording)
+        .map(|tool| &tool.name)
+        .collect();
+    if tools.is_empty() {
+        format!("\nIt reported {calls}, and no tool.")
+    } else {
+        format!("\nIt reported {calls}, and {}.", list(&tools, 12))
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, FILE_NAME, OWN_FOLDER, Variant};
 use crate::files;
-use crate::git::Repository;
+use crate::git::{Difference, Repository};
 
 /// Running an app leaves these behind.
 const LITTER: [&str; 5] = ["*.log", "*.pyc", ".DS_Store", "nohup.out", ".onefold-*"];
@@ -18,6 +18,7 @@ const SETTINGS: &str = "txt toml yaml yml json";
 const INSTALLED: [&str; 4] = ["node_modules", "venv", "target", "__pycache__"];
 const MOST_FILES: usize = 20_000;
 
+/// One version of an app's files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
@@ -26,32 +27,47 @@ pub enum Code {
         tree: String,
         snapshot: Option<String>,
     },
-    Commit {
-        revision: String,
-        commit: String,
-    },
-    /// Outside git, a change can be seen but not undone.
+    /// The commit that a variant's `git` names.
+    Commit { revision: String, commit: String },
+    /// A fingerprint of each file. Outside git, a change can be seen but not undone.
     Files(BTreeMap<String, String>),
 }
 
-pub struct Project {
-    /// Canonical.
+impl Code {
+    /// The id of its tree or its commit.
+    pub fn git_id(&self) -> Option<&str> {
+        match self {
+            Code::Tree { tree, .. } => Some(tree),
+            Code::Commit { commit, .. } => Some(commit),
+            Code::Files(_) => None,
+        }
+    }
+}
+
+/// The checked-out commit, and the paths in which some code differs from it.
+pub struct Head {
+    pub commit: String,
+    pub uncommitted: Vec<String>,
+}
+
+/// The files of a project that make up its app.
+pub struct Codebase {
+    /// The canonical path of the folder of onefold.toml.
     pub root: PathBuf,
     pub repository: Option<Repository>,
-    /// Our own files, the tasks and the traces.
+    /// What is no part of the app: our own files, the tasks and the traces.
     left_out: Vec<PathBuf>,
 }
 
 fn has_extension(path: impl AsRef<Path>, kinds: &[&str]) -> bool {
-    path.as_ref().extension().is_some_and(|own| {
-        kinds
-            .iter()
-            .flat_map(|kind| kind.split(' '))
-            .any(|known| own == known)
-    })
+    let Some(extension) = path.as_ref().extension() else {
+        return false;
+    };
+    let mut known = kinds.iter().flat_map(|kind| kind.split(' '));
+    known.any(|known| extension == known)
 }
 
-/// Code or a prompt, which no app writes as it runs.
+/// Whether the file is code or a prompt, which no app writes as it runs.
 pub fn is_source(path: &str) -> bool {
     let is_for_people = path
         .split('/')
@@ -59,6 +75,7 @@ pub fn is_source(path: &str) -> bool {
     has_extension(path, &[CODE, PROMPTS]) && !is_for_people
 }
 
+/// The keys whose values differ, or that only one map has.
 pub fn differing(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<String> {
     let keys: BTreeSet<_> = old
         .keys()
@@ -68,7 +85,7 @@ pub fn differing(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>)
     keys.into_iter().cloned().collect()
 }
 
-impl Project {
+impl Codebase {
     /// The files of `graders` judge the app, and are no part of it.
     pub fn of(config: &Config, graders: &[PathBuf]) -> Result<Self> {
         let root = config.root.join(".").canonicalize()?;
@@ -85,133 +102,144 @@ impl Project {
             .filter_map(|path| path.canonicalize().ok());
         let mut left_out: Vec<_> = paths.filter(|path| !root.starts_with(path)).collect();
         left_out.push(root.join(OWN_FOLDER));
-        Ok(Project {
+        Ok(Codebase {
             repository: Repository::around(&root),
             root,
             left_out,
         })
     }
 
+    /// What git is to leave out.
     fn pathspecs(&self, repository: &Repository) -> Vec<String> {
-        let inside = self
-            .left_out
-            .iter()
-            .filter_map(|path| path.strip_prefix(&repository.top).ok());
-        let literal = inside.map(|path| format!(":(literal){}", path.display()));
-        literal
-            .chain(LITTER.map(|name| format!(":(glob)**/{name}")))
-            .collect()
+        let mut pathspecs = Vec::new();
+        for path in &self.left_out {
+            if let Ok(inside) = path.strip_prefix(&repository.top) {
+                pathspecs.push(format!(":(literal){}", inside.display()));
+            }
+        }
+        pathspecs.extend(LITTER.map(|name| format!(":(glob)**/{name}")));
+        pathspecs
     }
 
+    /// The code that the variant would run today.
     pub fn code(&self, variant: &Variant) -> Result<Code> {
-        Ok(match (&variant.git, &self.repository) {
-            (Some(revision), Some(repository)) => Code::Commit {
-                commit: repository.commit(revision).with_context(|| {
-                    format!(
-                        "git has no commit `{revision}`. Fetch it, or correct `git` in onefold.toml"
-                    )
-                })?,
-                revision: revision.clone(),
-            },
-            (Some(_), None) => {
-                bail!(
-                    "the variant sets `git`, but {} is in no git repository. Take `git` out",
-                    self.root.display()
-                )
+        let Some(repository) = &self.repository else {
+            if variant.git.is_some() {
+                let root = self.root.display();
+                bail!("the variant sets `git`, but {root} is in no git repository. Take `git` out");
             }
-            (None, Some(repository)) => Code::Tree {
+            return Ok(Code::Files(self.files(variant)));
+        };
+        let Some(revision) = variant.git.clone() else {
+            return Ok(Code::Tree {
                 tree: repository.tree(&self.pathspecs(repository))?,
                 snapshot: None,
-            },
-            (None, None) => Code::Files(self.files(variant)),
-        })
-    }
-
-    /// Source files, prompts, settings, and whatever a command names.
-    fn files(&self, variant: &Variant) -> BTreeMap<String, String> {
-        let is_own = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let is_apart = name.starts_with('.')
-                || INSTALLED.contains(&&*name)
-                || self.left_out.iter().any(|path| path == entry.path());
-            entry.depth() == 0 || !is_apart
-        };
-        let walked = walkdir::WalkDir::new(&self.root)
-            .into_iter()
-            .filter_entry(is_own)
-            .flatten()
-            .take(MOST_FILES);
-        let found = walked
-            .map(|entry| entry.path().to_owned())
-            .filter(|path| has_extension(path, &[CODE, PROMPTS, SETTINGS]));
-        let named = variant
-            .command
-            .iter()
-            .chain(&variant.serve)
-            .map(|word| self.root.join(word.trim_start_matches("./")));
-        let hashed = found
-            .chain(named)
-            .filter(|path| path.is_file())
-            .filter_map(|path| {
-                let name = path.strip_prefix(&self.root).ok()?.display().to_string();
-                Some((name, files::fingerprint(std::fs::read(&path).ok()?)))
             });
-        hashed.collect()
+        };
+        let commit = repository.commit(&revision).with_context(|| {
+            format!("git has no commit `{revision}`. Fetch it, or correct `git` in onefold.toml")
+        })?;
+        Ok(Code::Commit { revision, commit })
     }
 
-    /// The paths that differ from `old`, and whether each is new.
-    pub fn changes_since(&self, old: &Code, variant: &Variant) -> Result<Vec<(String, bool)>> {
-        Ok(match (old, &self.repository) {
-            (Code::Files(old), _) => {
-                let paths = differing(old, &self.files(variant));
-                // A new file beside the config is most likely another variant's. In a folder, it may be picked up.
-                let counts = |path: &&String| old.contains_key(*path) || path.contains('/');
-                paths
-                    .iter()
-                    .filter(counts)
-                    .map(|path| (path.clone(), !old.contains_key(path)))
-                    .collect()
+    fn is_part_of_the_app(&self, entry: &walkdir::DirEntry) -> bool {
+        let name = entry.file_name().to_string_lossy();
+        let is_apart = name.starts_with('.')
+            || INSTALLED.contains(&&*name)
+            || self.left_out.iter().any(|path| path == entry.path());
+        entry.depth() == 0 || !is_apart
+    }
+
+    /// A fingerprint of each source file, prompt and settings file, and of whatever a command names.
+    fn files(&self, variant: &Variant) -> BTreeMap<String, String> {
+        let found = walkdir::WalkDir::new(&self.root)
+            .into_iter()
+            .filter_entry(|entry| self.is_part_of_the_app(entry))
+            .flatten()
+            .take(MOST_FILES)
+            .map(walkdir::DirEntry::into_path)
+            .filter(|path| has_extension(path, &[CODE, PROMPTS, SETTINGS]));
+        let words = variant.command.iter().chain(&variant.serve);
+        let named = words.map(|word| self.root.join(word.trim_start_matches("./")));
+
+        let mut fingerprints = BTreeMap::new();
+        for path in found.chain(named) {
+            if path.is_file()
+                && let Ok(name) = path.strip_prefix(&self.root)
+                && let Ok(content) = std::fs::read(&path)
+            {
+                fingerprints.insert(name.display().to_string(), files::fingerprint(content));
             }
-            (Code::Tree { tree: old, .. } | Code::Commit { commit: old, .. }, Some(repository)) => {
-                match self.code(variant)? {
-                    Code::Tree { tree: new, .. } | Code::Commit { commit: new, .. }
-                        if new != *old =>
-                    {
-                        let lost = || vec![("the code".into(), false)];
-                        repository
-                            .differences(old, &new, &self.pathspecs(repository))
-                            .unwrap_or_else(|_| lost())
-                    }
-                    _ => Vec::new(),
-                }
+        }
+        fingerprints
+    }
+
+    /// The files in which today's code differs from `old`.
+    pub fn changes_since(&self, old: &Code, variant: &Variant) -> Result<Vec<Difference>> {
+        let all_of = |what: &str| {
+            vec![Difference {
+                path: what.into(),
+                is_new: false,
+            }]
+        };
+        if let Code::Files(old) = old {
+            return Ok(self.changes_outside_git(old, variant));
+        }
+        let Some(repository) = &self.repository else {
+            return Ok(all_of("the git repository"));
+        };
+        let new = self.code(variant)?;
+        match (old.git_id(), new.git_id()) {
+            (Some(old), Some(new)) if old != new => {
+                let listed = repository.differences(old, new, &self.pathspecs(repository));
+                Ok(listed.unwrap_or_else(|_| all_of("the code")))
             }
-            (_, None) => vec![("the git repository".into(), false)],
-        })
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn changes_outside_git(
+        &self,
+        old: &BTreeMap<String, String>,
+        variant: &Variant,
+    ) -> Vec<Difference> {
+        let mut changes = Vec::new();
+        for path in differing(old, &self.files(variant)) {
+            let is_new = !old.contains_key(&path);
+            // A new file beside the config is most likely another variant's. In a folder, it may be picked up.
+            if !is_new || path.contains('/') {
+                changes.push(Difference { path, is_new });
+            }
+        }
+        changes
     }
 
     /// The commit that holds `code`, where git still has it.
     pub fn commit_of(&self, code: &Code) -> Option<String> {
-        match code {
-            Code::Tree {
-                snapshot: Some(commit),
-                ..
-            }
-            | Code::Commit { commit, .. } => self.repository.as_ref()?.commit(commit),
-            _ => None,
-        }
+        let commit = match code {
+            Code::Tree { snapshot, .. } => snapshot.as_ref()?,
+            Code::Commit { commit, .. } => commit,
+            Code::Files(_) => return None,
+        };
+        self.repository.as_ref()?.commit(commit)
     }
 
-    /// The checked-out commit, and the paths in which `code` differs from it.
-    pub fn head(&self, code: &Code) -> Option<(String, Vec<String>)> {
+    pub fn head(&self, code: &Code) -> Option<Head> {
         let repository = self.repository.as_ref()?;
         match code {
-            Code::Commit { commit, .. } => Some((commit.clone(), Vec::new())),
+            Code::Commit { commit, .. } => Some(Head {
+                commit: commit.clone(),
+                uncommitted: Vec::new(),
+            }),
             Code::Tree { tree, .. } => {
-                let head = repository.commit("HEAD")?;
-                let changed = repository
-                    .differences(&head, tree, &self.pathspecs(repository))
-                    .ok()?;
-                Some((head, changed.into_iter().map(|(path, _)| path).collect()))
+                let commit = repository.commit("HEAD")?;
+                let left_out = self.pathspecs(repository);
+                let changes = repository.differences(&commit, tree, &left_out).ok()?;
+                let uncommitted = changes.into_iter().map(|change| change.path).collect();
+                Some(Head {
+                    commit,
+                    uncommitted,
+                })
             }
             Code::Files(_) => None,
         }

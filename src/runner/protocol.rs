@@ -1,13 +1,14 @@
 //! One conversation with an app's process, in JSON lines. `docs/runner.md` specifies them.
 
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::app::{Call, Conversation, Failure, random_id};
-use crate::eval::Event;
+use super::app::{Attempt, Class, Failure, Script, random_id};
+use super::event::Event;
 use crate::pattern::pattern;
 use crate::process::{self, Child, Heard, LINE_BYTES};
 
@@ -16,112 +17,133 @@ const MOST_EVENT_BYTES: usize = 32 << 20;
 /// How long an app may take to send its spans and exit, once its input has ended.
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
+/// What an app says of itself before the first turn.
 pub struct Ready {
-    /// Files that the app was loaded from.
+    /// The files that the app was loaded from.
     pub sources: Vec<PathBuf>,
     /// It reports by events, so their absence means that nothing happened.
     pub sends_events: bool,
 }
 
-pub struct Turn {
+/// What an app was sent, by which its spans are matched to turns.
+pub struct Sent {
+    /// The span that the app is told to put its own under.
+    pub parent_span: String,
+    pub turns: Vec<SentTurn>,
+}
+
+pub struct SentTurn {
+    /// The trace id in its `traceparent`.
     pub trace: String,
-    /// Nanoseconds since 1970.
+    /// When it was sent, in nanoseconds since 1970.
     pub start: i64,
 }
 
-pub struct Exchange<'a> {
-    call: &'a Call<'a>,
-    pub child: Child,
-    pub conversation: Conversation,
-    pub turns: Vec<Turn>,
-    /// The span that the app is told to put its own under.
-    pub parent: String,
+/// A conversation in progress with an app's process.
+pub struct Dialogue<'a> {
+    script: &'a Script<'a>,
+    child: Child,
+    pub attempt: Attempt,
+    sent: Sent,
     deadline: Instant,
+    events: usize,
     event_bytes: usize,
 }
 
+/// What ends a wait for the app.
 enum Said {
     Ready(Ready),
     Reply,
-    Exit(std::process::ExitStatus),
+    Exit(ExitStatus),
     Timeout,
 }
 
+/// Whether a line that starts so could be a JSON object.
 pub fn may_be_event(start: &[u8]) -> bool {
-    start
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(start)
-        .trim_ascii_start()
-        .starts_with(b"{")
+    let unmarked = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
+    unmarked.trim_ascii_start().starts_with(b"{")
 }
 
-fn fault(message: impl Into<String>) -> Failure {
-    Failure::new(
-        "protocol",
-        format!("{}. docs/runner.md gives the protocol", message.into()),
-    )
+fn fault(message: &str) -> Failure {
+    let message = format!("{message}. docs/runner.md gives the protocol");
+    Failure::new(Class::Protocol, message)
 }
 
-impl<'a> Exchange<'a> {
-    pub fn new(call: &'a Call, child: Child) -> Self {
-        let (conversation, deadline) = (Conversation::default(), Instant::now() + call.limit);
-        Exchange {
-            call,
+impl<'a> Dialogue<'a> {
+    pub fn new(script: &'a Script, child: Child) -> Self {
+        Dialogue {
+            script,
             child,
-            conversation,
-            turns: Vec::new(),
-            parent: random_id(16),
-            deadline,
+            attempt: Attempt::default(),
+            sent: Sent {
+                parent_span: random_id(16),
+                turns: Vec::new(),
+            },
+            deadline: Instant::now() + script.limit,
+            events: 0,
             event_bytes: 0,
         }
     }
 
+    /// Tells the app of the task, and waits until it is ready.
     pub fn start(&mut self) -> Result<Ready, Failure> {
-        let Call { task, rep, id, .. } = self.call;
-        self.send(json!({"type": "start", "task": task.id, "rep": rep, "conversation": id, "context": task.context}));
+        self.send(json!({
+            "type": "start",
+            "task": self.script.task.id,
+            "rep": self.script.rep,
+            "conversation": self.script.id,
+            "context": self.script.task.context,
+        }));
         match self.listen()? {
             Said::Ready(ready) => Ok(ready),
             other => Err(self.unexpected(other, "`ready`")),
         }
     }
 
+    /// Plays every turn, and waits for the app to exit.
     pub fn talk(&mut self) -> Result<(), Failure> {
         let started = Instant::now();
-        while let Some(text) = self.call.next_turn(&self.conversation.transcript) {
-            let turn = Turn {
-                trace: random_id(32),
-                start: crate::time::nanoseconds(),
-            };
-            self.send(
-                json!({"type": "user", "text": text, "traceparent": format!("00-{}-{}-01", turn.trace, self.parent)}),
-            );
-            self.turns.push(turn);
-            self.conversation.transcript.0.push(Event::User { text });
-            match self.listen()? {
-                Said::Reply => self.conversation.latency = started.elapsed(),
-                other => {
-                    return Err(
-                        self.unexpected(other, &format!("the reply to turn {}", self.turns.len()))
-                    );
-                }
+        while let Some(text) = self.script.next_turn(&self.attempt.recording) {
+            self.send_turn(text);
+            let said = self.listen()?;
+            if !matches!(said, Said::Reply) {
+                let awaited = format!("the reply to turn {}", self.sent.turns.len());
+                return Err(self.unexpected(said, &awaited));
             }
+            self.attempt.latency = started.elapsed();
         }
+        self.await_exit()
+    }
+
+    /// Stops the process, and gives what it reported and what it was sent.
+    pub fn end(mut self) -> (Attempt, Sent) {
+        self.attempt.log = self.child.log.text();
+        (self.attempt, self.sent)
+    }
+
+    fn send_turn(&mut self, text: String) {
+        let turn = SentTurn {
+            trace: random_id(32),
+            start: crate::time::nanoseconds(),
+        };
+        let traceparent = format!("00-{}-{}-01", turn.trace, self.sent.parent_span);
+        self.send(json!({"type": "user", "text": text, "traceparent": traceparent}));
+        self.sent.turns.push(turn);
+        self.record(Event::User { text });
+    }
+
+    fn await_exit(&mut self) -> Result<(), Failure> {
         self.child.close_input();
-        self.deadline = Instant::now() + TIME_TO_EXIT.min(self.call.limit);
+        self.deadline = Instant::now() + TIME_TO_EXIT.min(self.script.limit);
         // Every turn has its reply, so a bad exit is no reason to throw the conversation away.
-        match self.listen()? {
-            Said::Exit(status) if status.success() => {}
-            Said::Exit(status) => self
-                .child
-                .log
-                .add(format!("onefold: the app ended with {status}\n").as_bytes()),
-            Said::Timeout => self
-                .child
-                .log
-                .add(b"onefold: the app did not exit at the end of its input, and was stopped\n"),
+        let remark = match self.listen()? {
+            Said::Exit(status) if status.success() => return Ok(()),
+            Said::Exit(status) => format!("ended with {status}"),
+            Said::Timeout => "did not exit at the end of its input, and was stopped".into(),
             other => return Err(self.unexpected(other, "its exit")),
-        }
+        };
+        let line = format!("onefold: the app {remark}\n");
+        self.child.log.add(line.as_bytes());
         Ok(())
     }
 
@@ -129,22 +151,26 @@ impl<'a> Exchange<'a> {
         self.child.send(format!("{message}\n"));
     }
 
+    fn record(&mut self, event: Event) {
+        self.events += 1;
+        event.add_to(&mut self.attempt.recording);
+    }
+
     fn unexpected(&self, said: Said, awaited: &str) -> Failure {
         match said {
-            Said::Ready(_) => fault(format!("the app sent `ready` in place of {awaited}")),
-            Said::Reply => fault(format!("the app sent a `reply` in place of {awaited}")),
-            Said::Exit(status) => Failure::new(
-                "crash",
-                format!("the app ended ({status}) before {awaited}"),
-            ),
+            Said::Ready(_) => fault(&format!("the app sent `ready` in place of {awaited}")),
+            Said::Reply => fault(&format!("the app sent a `reply` in place of {awaited}")),
+            Said::Exit(status) => {
+                let message = format!("the app ended ({status}) before {awaited}");
+                Failure::new(Class::Crash, message)
+            }
             Said::Timeout => {
-                let seconds = self.call.limit.as_secs_f64();
-                Failure::new(
-                    "timeout",
-                    format!(
-                        "{seconds} s passed without {awaited}. Check that the app flushes each line, or raise --timeout"
-                    ),
-                )
+                let seconds = self.script.limit.as_secs_f64();
+                let message = format!(
+                    "{seconds} s passed without {awaited}. \
+                     Check that the app flushes each line, or raise --timeout"
+                );
+                Failure::new(Class::Timeout, message)
             }
         }
     }
@@ -152,69 +178,75 @@ impl<'a> Exchange<'a> {
     /// Keeps events as they arrive, until one calls for an answer.
     fn listen(&mut self) -> Result<Said, Failure> {
         loop {
-            let said = match self.child.listen() {
-                Heard::Line(line) => self.take(&line)?,
-                Heard::Exited(status) => Some(Said::Exit(status)),
-                Heard::Nothing => None,
-            };
-            match said {
-                Some(said) => return Ok(said),
-                None if process::is_interrupted() => {
-                    return Err(Failure::new(Failure::INTERRUPTED, ""));
+            match self.child.listen() {
+                Heard::Exited(status) => return Ok(Said::Exit(status)),
+                Heard::Line(line) => {
+                    if let Some(said) = self.take(&line)? {
+                        return Ok(said);
+                    }
                 }
-                None if Instant::now() > self.deadline => return Ok(Said::Timeout),
-                None => {}
+                Heard::Nothing => {}
+            }
+            if process::is_interrupted() {
+                return Err(Failure::interrupted());
+            }
+            if Instant::now() > self.deadline {
+                return Ok(Said::Timeout);
             }
         }
     }
 
+    /// Puts one line of output in the recording or in the log.
     fn take(&mut self, line: &[u8]) -> Result<Option<Said>, Failure> {
-        let text = String::from_utf8_lossy(line);
-        let message = match serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
-            Ok(message) => message,
-            // An event that went to the log could be a write that no check sees.
-            Err(error)
-                if pattern!(r#""type" *: *"(ready|reply|model_call|tool_call)""#)
-                    .is_match(&text) =>
-            {
-                let is_cut = line.len() == LINE_BYTES;
-                return Err(fault(if is_cut {
-                    "an event is over 16 MB".into()
-                } else {
-                    format!("an event is not valid JSON ({error})")
-                }));
-            }
-            Err(_) => Value::Null,
-        };
+        let message = parse(line)?;
         let kind = message["type"].as_str().unwrap_or_default();
         if kind == "ready" {
-            let listed = message["source"]
-                .as_array()
-                .map_or(std::slice::from_ref(&message["source"]), Vec::as_slice);
-            let sources = listed
-                .iter()
-                .filter_map(Value::as_str)
-                .map(PathBuf::from)
-                .collect();
-            return Ok(Some(Said::Ready(Ready {
-                sources,
-                sends_events: message["events"] == true,
-            })));
-        } else if !["reply", "model_call", "tool_call"].contains(&kind) {
+            return Ok(Some(Said::Ready(Ready::of(&message))));
+        }
+        if !["reply", "model_call", "tool_call"].contains(&kind) {
             self.child.log.add(line);
             return Ok(None);
         }
-        let events = &mut self.conversation.transcript.0;
         self.event_bytes += line.len();
-        if self.event_bytes > MOST_EVENT_BYTES || events.len() >= MOST_EVENTS {
+        if self.event_bytes > MOST_EVENT_BYTES || self.events >= MOST_EVENTS {
             return Err(fault(
                 "the app sent over 100,000 events, or over 32 MB of them",
             ));
         }
-        events.push(
-            Event::deserialize(&message)
-                .map_err(|error| fault(format!("a `{kind}` event cannot be read ({error})")))?,
-        );
+        let event = Event::deserialize(&message)
+            .map_err(|error| fault(&format!("a `{kind}` event cannot be read ({error})")))?;
+        self.record(event);
         Ok((kind == "reply").then_some(Said::Reply))
+    }
+}
+
+/// The JSON on a line, or null for other output.
+fn parse(line: &[u8]) -> Result<Value, Failure> {
+    let text = String::from_utf8_lossy(line);
+    let error = match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+        Ok(message) => return Ok(message),
+        Err(error) => error,
+    };
+    // An event that went to the log could be a write that no check sees.
+    if !pattern!(r#""type" *: *"(ready|reply|model_call|tool_call)""#).is_match(&text) {
+        Ok(Value::Null)
+    } else if line.len() == LINE_BYTES {
+        Err(fault("an event is over 16 MB"))
+    } else {
+        Err(fault(&format!("an event is not valid JSON ({error})")))
+    }
+}
+
+impl Ready {
+    fn of(message: &Value) -> Self {
+        let listed = match &message["source"] {
+            Value::Array(paths) => paths.as_slice(),
+            path => std::slice::from_ref(path),
+        };
+        let paths = listed.iter().filter_map(Value::as_str);
+        Ready {
+            sources: paths.map(PathBuf::from).collect(),
+            sends_events: message["events"] == true,
+        }
     }
 }

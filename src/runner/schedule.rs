@@ -1,10 +1,15 @@
 //! Hands jobs to threads, and stops when going on would waste money.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use super::store::{Attempt, End, Job, Lane};
-use super::{Observer, Options, Progress, Stop, Suite};
+use super::app::App;
+use super::jobs::Job;
+use super::observer::{Observer, Progress, Stop};
+use super::score::{JobReport, Saved, Scoring};
+use super::side::Side;
+use super::suite::{Options, Suite};
 use crate::eval::{ErrorRow, Row};
 use crate::process::{self, ending};
 use crate::words::thousands;
@@ -14,9 +19,20 @@ const FIRST_FEW: usize = 3;
 /// So many errors in a row mean that something has broken since, such as a key.
 const LONGEST_STREAK: usize = 12;
 
+/// What a run has done so far.
 #[derive(Default)]
-pub struct Harvest {
-    /// Without their text, so that a long run stays small.
+pub struct Tally {
+    next_job: usize,
+    pub progress: Progress,
+    pub stop: Option<Stop>,
+    pub warnings: BTreeSet<String>,
+    pub sides: Vec<SideTally>,
+}
+
+/// What a run has added to one side.
+#[derive(Default)]
+pub struct SideTally {
+    /// The new rows, without their text, so that a long run stays small.
     pub rows: Vec<Row>,
     pub errors: Vec<ErrorRow>,
     started: usize,
@@ -24,143 +40,146 @@ pub struct Harvest {
     streak: usize,
 }
 
-pub struct Schedule {
-    next: usize,
-    pub progress: Progress,
-    pub stop: Option<Stop>,
-    pub warnings: std::collections::BTreeSet<String>,
-    /// For each side.
-    pub harvests: Vec<Harvest>,
+/// A job that a thread has taken.
+#[derive(Clone, Copy)]
+struct Taken<'a> {
+    job: Job,
+    app: &'a dyn App,
+    /// It is among the first few of its side.
+    is_early: bool,
 }
 
-pub struct Work<'a> {
+pub struct Scheduler<'a> {
     pub suite: &'a Suite<'a>,
-    /// `None` for a side with nothing to do.
-    pub lanes: &'a [Option<Lane>],
-    /// Whether each side has been seen to work.
-    pub is_proven: Vec<bool>,
+    pub sides: &'a [Side<'a>],
+    /// The app of each side that has a job.
+    pub apps: &'a [Option<Box<dyn App>>],
     pub jobs: &'a [Job],
     pub options: &'a Options,
     pub observer: &'a dyn Observer,
 }
 
-impl Work<'_> {
-    pub fn run(&self, threads: usize) -> Schedule {
-        let harvests = self.lanes.iter().map(|_| Harvest::default()).collect();
-        let progress = Progress::default();
-        let schedule = Mutex::new(Schedule {
-            next: 0,
-            progress,
-            stop: None,
-            warnings: Default::default(),
-            harvests,
+impl Scheduler<'_> {
+    pub fn run(&self, threads: usize) -> Tally {
+        let tally = Mutex::new(Tally {
+            sides: self.sides.iter().map(|_| SideTally::default()).collect(),
+            ..Tally::default()
         });
-        let locked = || schedule.lock().unwrap_or_else(PoisonError::into_inner);
-        let work = || {
-            while let Some((job, is_early, lane)) = { self.take_job(&mut locked()) } {
-                match lane.attempt(self.suite, job, self.options.timeout) {
-                    Ok(attempt) => self.account(&mut locked(), lane, job, is_early, attempt),
-                    Err(error) => locked().stop = Some(Stop::Halted(format!("{error:#}"))),
-                }
-            }
-        };
         std::thread::scope(|scope| {
-            (0..threads.min(self.jobs.len())).for_each(|_| _ = scope.spawn(work))
+            for _ in 0..threads.min(self.jobs.len()) {
+                scope.spawn(|| self.work(&tally));
+            }
         });
-        let mut schedule = schedule
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
         if process::is_interrupted() {
-            schedule.stop = Some(Stop::Interrupted);
+            tally.stop = Some(Stop::Interrupted);
         }
-        schedule
+        tally
     }
 
-    fn take_job(&self, schedule: &mut Schedule) -> Option<(Job, bool, &Lane)> {
-        let job = *self
-            .jobs
-            .get(schedule.next)
-            .filter(|_| schedule.stop.is_none() && !process::is_interrupted())?;
-        if let Some(most) = self
-            .options
-            .max_tokens
-            .filter(|most| self.suite.tokens_used.load(Relaxed) >= *most)
-        {
-            schedule.stop = Some(Stop::Halted(format!(
-                "--max-tokens {} is reached",
-                thousands(most)
-            )));
+    /// Does jobs until none is left, or the run stops.
+    fn work(&self, tally: &Mutex<Tally>) {
+        let locked = || tally.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            let Some(taken) = self.take_job(&mut locked()) else {
+                return;
+            };
+            let scoring = Scoring {
+                suite: self.suite,
+                side: &self.sides[taken.job.side],
+                job: taken.job,
+            };
+            match scoring.run(taken.app, self.options.timeout) {
+                Ok(report) => self.count(&mut locked(), taken, report),
+                Err(error) => locked().stop = Some(Stop::Halted(format!("{error:#}"))),
+            }
+        }
+    }
+
+    fn take_job(&self, tally: &mut Tally) -> Option<Taken<'_>> {
+        if tally.stop.is_some() || process::is_interrupted() {
             return None;
         }
-        let harvest = &mut schedule.harvests[job.side];
-        (schedule.next, harvest.started) = (schedule.next + 1, harvest.started + 1);
-        Some((
+        let job = *self.jobs.get(tally.next_job)?;
+        if let Some(most) = self.options.max_tokens
+            && self.suite.tokens_used.load(Relaxed) >= most
+        {
+            let reason = format!("--max-tokens {} is reached", thousands(most));
+            tally.stop = Some(Stop::Halted(reason));
+            return None;
+        }
+        tally.next_job += 1;
+        let side = &mut tally.sides[job.side];
+        side.started += 1;
+        Some(Taken {
             job,
-            harvest.started <= FIRST_FEW,
-            self.lanes[job.side].as_ref()?,
-        ))
+            app: self.apps[job.side].as_deref()?,
+            is_early: side.started <= FIRST_FEW,
+        })
     }
 
-    fn account(
-        &self,
-        schedule: &mut Schedule,
-        lane: &Lane,
-        job: Job,
-        is_early: bool,
-        attempt: Attempt,
-    ) {
-        schedule.warnings.extend(attempt.warning);
-        let Schedule {
-            progress,
-            harvests,
-            stop,
-            ..
-        } = schedule;
-        let (harvest, mut halts) = (&mut harvests[job.side], attempt.halts);
-        progress.tokens = progress.tokens.saturating_add(attempt.tokens);
-        self.suite.tokens_used.fetch_add(attempt.tokens, Relaxed);
-        match attempt.end {
-            End::Interrupted => {}
-            End::Scored(row) => {
-                *if row.passes(self.suite.config.pass_at) {
-                    &mut progress.passed
-                } else {
-                    &mut progress.failed
-                } += 1;
-                self.observer.ended(&lane.name, Ok(&row), progress);
-                harvest.rows.push(row.without_text());
-                harvest.streak = 0;
-            }
-            End::Errored(error) => {
-                progress.errors += 1;
-                self.observer.ended(&lane.name, Err(&error), progress);
-                // In a variant that works, a task that errored before says nothing of the set-up.
-                let tells = !(job.has_errored && self.is_proven[job.side]);
-                harvest.early_errors += usize::from(is_early && tells);
-                harvest.streak += usize::from(tells);
-                let how_many = match () {
-                    _ if harvest.early_errors == FIRST_FEW && harvest.rows.is_empty() => {
-                        Some(format!("the first {FIRST_FEW}"))
-                    }
-                    _ if harvest.streak == LONGEST_STREAK => {
-                        Some(format!("the last {LONGEST_STREAK}"))
-                    }
-                    _ => None,
-                };
-                halts = halts.or(how_many.map(|how_many| {
-                    let cause = format!("{}\n{}", error.error.as_str().unwrap_or_default(), ending(&error.log, 8));
-                    format!(
-                        "{how_many} conversations of {} all errored, so its set-up is broken. The last: {}",
-                        lane.name,
-                        cause.trim()
-                    )
-                }));
-                harvest.errors.push(ErrorRow {
-                    log: ending(&error.log, 8),
-                    ..*error
-                });
-            }
+    fn count(&self, tally: &mut Tally, taken: Taken, report: JobReport) {
+        tally.warnings.extend(report.warning);
+        tally.progress.tokens = tally.progress.tokens.saturating_add(report.tokens);
+        self.suite.tokens_used.fetch_add(report.tokens, Relaxed);
+        if let Some(reason) = report.halts {
+            tally.stop.get_or_insert(Stop::Broken(reason));
         }
-        *stop = stop.take().or(halts.map(Stop::Broken));
+        match report.saved {
+            Saved::Row(row) => self.count_row(tally, taken.job, *row),
+            Saved::Error(error) => self.count_error(tally, taken, *error),
+            Saved::Nothing => {}
+        }
+    }
+
+    fn count_row(&self, tally: &mut Tally, job: Job, row: Row) {
+        if row.passes(self.suite.config.pass_at) {
+            tally.progress.passed += 1;
+        } else {
+            tally.progress.failed += 1;
+        }
+        let name = self.sides[job.side].name();
+        self.observer.ended(name, Ok(&row), &tally.progress);
+        let added = &mut tally.sides[job.side];
+        added.rows.push(row.without_text());
+        added.streak = 0;
+    }
+
+    fn count_error(&self, tally: &mut Tally, taken: Taken, mut error: ErrorRow) {
+        let side = &self.sides[taken.job.side];
+        let name = side.name();
+        tally.progress.errors += 1;
+        self.observer.ended(name, Err(&error), &tally.progress);
+        error.log = ending(&error.log, 8);
+
+        let added = &mut tally.sides[taken.job.side];
+        // In a variant that works, a task that errored before says nothing of the set-up.
+        let is_expected = taken.job.has_errored && !side.results.rows.is_empty();
+        if !is_expected {
+            added.early_errors += usize::from(taken.is_early);
+            added.streak += 1;
+        }
+        if let Some(which) = added.errors_that_show_a_fault() {
+            let message = error.error.as_str().unwrap_or_default();
+            let cause = format!("{message}\n{}", error.log);
+            tally.stop.get_or_insert(Stop::Broken(format!(
+                "{which} conversations of {name} all errored, so its set-up is broken. The last: {}",
+                cause.trim()
+            )));
+        }
+        added.errors.push(error);
+    }
+}
+
+impl SideTally {
+    /// Names the conversations whose errors show that the set-up is broken, if any do.
+    fn errors_that_show_a_fault(&self) -> Option<String> {
+        if self.early_errors == FIRST_FEW && self.rows.is_empty() {
+            Some(format!("the first {FIRST_FEW}"))
+        } else if self.streak == LONGEST_STREAK {
+            Some(format!("the last {LONGEST_STREAK}"))
+        } else {
+            None
+        }
     }
 }

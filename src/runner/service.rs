@@ -1,7 +1,7 @@
 //! An HTTP service that runs for as long as the run does.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -29,25 +29,26 @@ pub fn free_port() -> Result<u16> {
 }
 
 impl Service {
-    /// Returns once it accepts connections.
+    /// Starts the service, and returns once it accepts connections.
     pub fn start(program: &Program, port: u16, limit: Duration) -> Result<Self> {
         if TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err() {
             bail!(
-                "port {port} is taken, so the tasks would reach another service. Stop that one, or leave `port` out and listen on $PORT"
+                "port {port} is taken, so the tasks would reach another service. \
+                 Stop that one, or leave `port` out and listen on $PORT"
             );
         }
-        let (service, started) = (
-            Service {
-                child: Mutex::new(program.start(|_| false)?),
-            },
-            Instant::now(),
-        );
+        let service = Service {
+            child: Mutex::new(program.start(|_| false)?),
+        };
+        let started = Instant::now();
         while !is_listening(port) && !process::is_interrupted() {
-            if let Some(end) = service.end() {
+            if let Some(end) = service.how_it_ended() {
                 bail!(end);
-            } else if started.elapsed() > limit {
+            }
+            if started.elapsed() > limit {
                 bail!(
-                    "the service did not listen on port {port} within {} s. Make it listen on $PORT, or set `port`. Its log ends:\n{}",
+                    "the service did not listen on port {port} within {} s. \
+                     Make it listen on $PORT, or set `port`. Its log ends:\n{}",
                     limit.as_secs_f64(),
                     ending(&service.log(), 15)
                 );
@@ -57,21 +58,18 @@ impl Service {
         Ok(service)
     }
 
-    pub fn log(&self) -> String {
-        self.child
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .log
-            .text()
+    fn child(&self) -> MutexGuard<'_, Child> {
+        self.child.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// How it ended, once it has.
-    pub fn end(&self) -> Option<String> {
-        let status = self
-            .child
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .status()?;
+    pub fn log(&self) -> String {
+        self.child().log.text()
+    }
+
+    /// Says how the service ended, once it has.
+    pub fn how_it_ended(&self) -> Option<String> {
+        let status = self.child().status()?;
+        // Its last words may still be in the pipe.
         std::thread::sleep(GLANCE);
         Some(format!(
             "the service ended ({status}). `serve` must stay in the foreground. Its log ends:\n{}",
@@ -82,9 +80,6 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        self.child
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner)
-            .terminate(TIME_TO_STOP);
+        self.child().terminate(TIME_TO_STOP);
     }
 }

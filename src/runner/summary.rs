@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::eval::{ErrorRow, Results, Row, Transcript};
+use crate::eval::{CheckResult, ErrorRow, Results, Row, Transcript};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -12,15 +12,16 @@ pub struct Summary {
     pub runs: usize,
     pub stand_in: bool,
     pub failures: Vec<Failed>,
-    /// Those that have no result since.
+    /// The errors of the repeats that have no result since.
     pub errors: Vec<ErrorRow>,
 }
 
+/// A repeat that did not pass.
 #[derive(Serialize)]
 pub struct Failed {
     pub task: String,
     pub rep: u64,
-    pub checks: Vec<crate::eval::CheckResult>,
+    pub checks: Vec<CheckResult>,
     pub transcript: String,
 }
 

@@ -144,6 +144,58 @@ fn a_grader_that_fails_is_an_error_and_the_conversation_is_not_paid_for_twice() 
 }
 
 #[test]
+fn a_conversation_that_version_1_saved_for_its_grader_is_graded_and_not_run_again() {
+    let scratch = project(
+        "echo ran >> count.log; reply new",
+        vec![task("t", json!({"grader": ["sh", "judge.cmd"]}))],
+    );
+    scratch.write("judge.cmd", "exit 1");
+    scratch.run("run baseline --yes").expect(3);
+    let folder = scratch.path("single-loop/runs/baseline/ungraded");
+    let saved = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    let version_1 = r#"{"transcript":[{"type":"user","text":"this is t"},
+        {"type":"model_call","agent":"router","model":"m1","calls":null,
+         "input_tokens":100,"output_tokens":10,"cached_tokens":null},
+        {"type":"tool_call","agent":"returns","name":"refund","args":{"order":"A-1"},
+         "result":null,"writes":true,"failed":false},
+        {"type":"reply","text":"old"}],
+        "latency":{"secs":2,"nanos":0},"log":"","spans":"","warning":null}"#;
+    std::fs::write(saved, version_1).unwrap();
+
+    scratch.write("judge.cmd", "echo 1");
+    scratch.ok("run baseline --yes");
+    let row = &scratch.rows("baseline/results.jsonl")[0];
+    assert_eq!(
+        json!([
+            row["answer"],
+            row["in_tokens"],
+            row["latency_s"],
+            row["route"]
+        ]),
+        json!(["old", 100, 2.0, ["router", "returns"]])
+    );
+    assert_eq!(row["actions"][0]["args"]["order"], "A-1");
+    assert_eq!(scratch.read("count.log"), "ran\n");
+}
+
+#[test]
+fn cache_writes_are_a_part_of_the_input() {
+    let event = json!({
+        "type": "model_call",
+        "input_tokens": 100,
+        "cached_tokens": 60,
+        "cache_write_tokens": 30,
+    });
+    let scratch = project(&format!("echo '{event}'; reply fine"), plain_tasks(1));
+    scratch.ok("run baseline --yes");
+    let row = &scratch.rows("baseline/results.jsonl")[0];
+    assert_eq!(
+        json!([row["in_tokens"], row["cached_tokens"]]),
+        json!([100, 60])
+    );
+}
+
+#[test]
 fn changed_checks_are_applied_to_saved_transcripts() {
     let turn = r#"echo ran >> count.log; echo '{"type":"tool_call","name":"cancel","args":{}}'; reply fine"#;
     let scratch = project(turn, plain_tasks(2));

@@ -113,6 +113,26 @@ fn a_run_that_is_interrupted_or_killed_resumes_and_leaves_no_process() {
 }
 
 #[test]
+fn a_run_that_is_killed_leaves_no_worktree() {
+    let scratch = Scratch::new();
+    let seen = scratch.path("folder");
+    let turn = format!("pwd > new; mv new {}; sleep 600", seen.display());
+    let project = project(&turn, plain_tasks(1));
+    project.write("onefold.toml", config("git = 'main'"));
+    project.commit_all();
+    let worktrees = || project.git("worktree list").lines().count();
+    let mut command = project.command("run baseline --yes");
+    let mut run = command.stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the app starts", || seen.exists());
+    assert_eq!(worktrees(), 2);
+
+    run.kill().unwrap();
+    run.wait().unwrap();
+    wait_until("the worktree is gone", || worktrees() == 1);
+    assert!(!std::path::Path::new(scratch.read("folder").trim()).exists());
+}
+
+#[test]
 fn a_full_disk_stops_the_run_and_it_resumes() {
     let scratch = project("model router; reply fine", plain_tasks(3));
     let limited = format!(

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 
 use crate::support::app::{config, project, task, wait_until};
 use crate::support::containers::{otlp, protobuf};
-use crate::support::spans::{Recorder, Span};
+use crate::support::spans::{Kind, Recorder, Span};
 use crate::support::{Scratch, assert_has};
+
+const MODEL: &str = "gen_ai.request.model";
 
 fn refund() -> Vec<Span> {
     let mut recorder = Recorder::default();
@@ -80,12 +82,63 @@ fn tokens_route_and_writes_come_from_spans_in_either_encoding() {
     }
 }
 
+/// The row of a refund after which the specialist does `more`. All other calls are on the model `small`.
+fn row_with(more: impl FnOnce(&mut Recorder)) -> Value {
+    let mut recorder = Recorder::default();
+    recorder.turn("s").agent("returns", |run| {
+        run.model(100, 10).set(MODEL, "small");
+        run.tool("returns_tool", json!({"order": "A-1"}), json!({}));
+        more(run);
+    });
+    run_with(Some((
+        otlp(&recorder.spans),
+        "application/json",
+        "identity",
+    )))
+}
+
+#[test]
+fn each_call_is_charged_to_its_own_model() {
+    let row = row_with(|run| _ = run.model(300, 30).set(MODEL, "large"));
+    let expected = json!({
+        "large": {"calls": 1, "input_tokens": 300, "output_tokens": 30},
+        "small": {"calls": 1, "input_tokens": 100, "output_tokens": 10},
+    });
+    assert_eq!(row["by_model"], expected, "{row}");
+}
+
+#[test]
+fn a_cancelled_call_leaves_its_neighbours_tokens_with_their_model() {
+    let row = row_with(|run| {
+        run.span(Kind::Model, "chat", |_| {}).error = Some("cancelled".into());
+    });
+    let expected = json!({"small": {"calls": 1, "input_tokens": 100, "output_tokens": 10}});
+    assert_eq!(row["by_model"], expected, "{row}");
+    assert_eq!(
+        json!([row["in_tokens"], row["model_calls"]]),
+        json!([100, 2])
+    );
+}
+
+#[test]
+fn a_call_that_ended_well_without_counts_makes_the_sum_unknown() {
+    let row = row_with(|run| _ = run.span(Kind::Model, "chat", |_| {}).set(MODEL, "small"));
+    assert_eq!(
+        json!([row["in_tokens"], row["model_calls"]]),
+        json!([null, 2])
+    );
+}
+
 #[test]
 fn spans_that_are_missing_are_an_error_and_not_a_run_without_writes() {
     let json = |body: Vec<u8>| Some((body, "application/json", "identity"));
     for (body, cause) in [
         (None, "no events and no spans"),
         (json(otlp(&refund()[1..])), "never arrived"),
+        (
+            Some((gzip(&vec![b' '; 65 << 20]), "application/json", "gzip")),
+            "over 64 MB",
+        ),
         (json(b"{nope".into()), "cannot be read"),
     ] {
         let error = run_with(body);

@@ -1,7 +1,7 @@
 //! Where a variant's code is run from: the user's folder, or a worktree of a commit.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -12,24 +12,31 @@ use crate::process::Program;
 
 const TIME_TO_PREPARE: Duration = Duration::from_secs(3_600);
 
-pub struct Place {
-    /// What stands for the folder of onefold.toml.
+/// The folder that an app runs in.
+pub struct Workdir {
+    /// The folder that stands for the folder of onefold.toml.
     pub folder: PathBuf,
+    /// The folder of onefold.toml itself.
     own_folder: PathBuf,
-    /// With the top of the user's own tree.
-    worktree: Option<(Worktree, PathBuf)>,
+    checkout: Option<Checkout>,
 }
 
-impl Place {
+/// A worktree that stands in for the user's own tree.
+struct Checkout {
+    worktree: Worktree,
+    own_top: PathBuf,
+}
+
+impl Workdir {
     pub fn here(root: &Path) -> Self {
-        Place {
+        Workdir {
             folder: root.into(),
             own_folder: root.into(),
-            worktree: None,
+            checkout: None,
         }
     }
 
-    /// `root` is canonical, and inside the repository.
+    /// Checks a commit out, and readies it. `root` is canonical, and inside the repository.
     pub fn at_commit(
         root: &Path,
         repository: &Repository,
@@ -39,49 +46,49 @@ impl Place {
         let worktree = repository.check_out(commit)?;
         let folder = worktree.top.join(root.strip_prefix(&repository.top)?);
         std::fs::create_dir_all(&folder)?;
+        let depth = folder.strip_prefix(&worktree.top)?.components().count();
         for path in &variant.copy {
+            let shown = path.display();
             let climbs = path
                 .components()
-                .filter(|part| *part == std::path::Component::ParentDir)
-                .count();
-            if path.is_absolute()
-                || climbs > folder.strip_prefix(&worktree.top)?.components().count()
-            {
+                .filter(|part| *part == Component::ParentDir);
+            if path.is_absolute() || climbs.count() > depth {
                 bail!(
-                    "`copy` names {}, which is outside the repository. Give a path inside it",
-                    path.display()
+                    "`copy` names {shown}, which is outside the repository. Give a path inside it"
                 );
             }
             copy(&root.join(path), &folder.join(path)).with_context(|| {
-                format!(
-                    "cannot copy {} into the worktree. Correct `copy` in onefold.toml",
-                    path.display()
-                )
+                format!("cannot copy {shown} into the worktree. Correct `copy` in onefold.toml")
             })?;
         }
-        let place = Place {
+        let workdir = Workdir {
             folder,
             own_folder: root.into(),
-            worktree: Some((worktree, repository.top.clone())),
+            checkout: Some(Checkout {
+                worktree,
+                own_top: repository.top.clone(),
+            }),
         };
         if !variant.prepare.is_empty() {
-            place
+            workdir
                 .program(&variant.prepare, &variant.env)
                 .run(String::new(), TIME_TO_PREPARE)
                 .context("cannot prepare the worktree")?;
         }
-        Ok(place)
+        Ok(workdir)
     }
 
     /// The worktree's copy of a path in the user's own tree, where it has one.
     fn counterpart(&self, path: &Path) -> Option<PathBuf> {
-        let (worktree, own_top) = self
-            .worktree
-            .as_ref()
-            .filter(|(worktree, _)| !path.starts_with(&worktree.top))?;
-        Some(worktree.top.join(path.strip_prefix(own_top).ok()?)).filter(|copy| copy.exists())
+        let Checkout { worktree, own_top } = self.checkout.as_ref()?;
+        if path.starts_with(&worktree.top) {
+            return None;
+        }
+        let copy = worktree.top.join(path.strip_prefix(own_top).ok()?);
+        copy.exists().then_some(copy)
     }
 
+    /// A command to run here, with its paths into the user's own tree moved to the worktree.
     pub fn program(&self, words: &[String], env: &BTreeMap<String, String>) -> Program {
         let moved = |text: &String| {
             self.counterpart(text.as_ref())
@@ -107,13 +114,14 @@ impl Place {
 
     /// Says so when an app in a worktree has loaded a file of the user's own tree.
     pub fn stale_among(&self, sources: &[PathBuf]) -> Option<String> {
-        let mut resolved = sources
+        let stale = sources
             .iter()
-            .take_while(|_| self.worktree.is_some())
-            .filter_map(|source| self.folder.join(source).canonicalize().ok());
-        let stale = resolved.find(|source| self.counterpart(source).is_some())?;
+            .filter_map(|source| self.folder.join(source).canonicalize().ok())
+            .find(|source| self.counterpart(source).is_some())?;
         Some(format!(
-            "the app ran in a worktree of the old code, but loaded {} from your edited tree, as an editable install does. Set `prepare` to install it there, or put the worktree first with env = {{ PYTHONPATH = \"src\" }}",
+            "the app ran in a worktree of the old code, but loaded {} from your edited tree, \
+             as an editable install does. Set `prepare` to install it there, \
+             or put the worktree first with env = {{ PYTHONPATH = \"src\" }}",
             stale.display()
         ))
     }
@@ -131,7 +139,8 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
         // What the commit holds is the old code, and stays.
         if target.symlink_metadata().is_ok() {
             continue;
-        } else if entry.depth() > 0 && entry.path_is_symlink() {
+        }
+        if entry.depth() > 0 && entry.path_is_symlink() {
             std::os::unix::fs::symlink(std::fs::read_link(entry.path())?, target)?;
         } else if entry.path().is_file() {
             std::fs::copy(entry.path(), target)?;
