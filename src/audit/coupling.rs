@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::counters::Period;
 use super::run_sizes::clamped;
-use super::tally::Period;
 use crate::recording::Via;
 use crate::stats::median;
 use crate::trace::{Agent, MILLISECOND, RunRecord, Traffic};

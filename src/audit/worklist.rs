@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use super::chain_tally::Chain;
+use super::counters::Sum;
 use super::measures::Measures;
 use super::report::{Estimate, Pair, Question, WorkItem};
-use super::tally::Sum;
 use super::verdict::Verdicts;
 use crate::change::{Change, MergedAgent, Verdict};
 use crate::words::two_figures;
