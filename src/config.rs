@@ -276,7 +276,8 @@ impl Config {
     pub fn require_sandbox(&self) -> Result<()> {
         if !self.sandboxed {
             bail!(
-                "no command runs until {FILE_NAME} says `sandboxed = true`, and --yes does not answer that. \
+                "no command runs until {FILE_NAME} says `sandboxed = true`, and --yes does not \
+                 answer that. \
                  Tasks make real writes: check that no variant can reach production, then set it"
             );
         }

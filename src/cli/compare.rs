@@ -65,12 +65,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     for pair in &arguments.also {
         let Some(more) = pair.split_once(':').map(<[&str; 2]>::from) else {
             bail!(
-                "--also takes two variants with a colon between them, such as baseline-rerun:v1-rerun"
+                "--also takes two variants with a colon between them, such as \
+                 baseline-rerun:v1-rerun"
             );
         };
         if let Some(twice) = more.iter().find(|name| counted.contains(name)) {
             bail!(
-                "--also names {twice} a second time, which would count its runs twice. Name each variant once"
+                "--also names {twice} a second time, which would count its runs twice. Name each \
+                 variant once"
             );
         }
         counted.extend(more);

@@ -57,13 +57,12 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
     } else {
         &mut arguments.traces
     };
-    let names_variant = |last: &mut PathBuf| {
-        arguments.variant.is_none() && !last.exists() && config.runs.join(last).is_dir()
-    };
-    arguments.variant = last
-        .take_if(names_variant)
-        .map(|name| name.display().to_string())
-        .or(arguments.variant);
+    let is_variant = |path: &mut PathBuf| !path.exists() && config.runs.join(path).is_dir();
+    if arguments.variant.is_none()
+        && let Some(name) = last.take_if(is_variant)
+    {
+        arguments.variant = Some(name.display().to_string());
+    }
 
     let tasks = arguments
         .tasks

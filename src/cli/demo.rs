@@ -69,7 +69,8 @@ impl Observer for Narrator<'_> {
             return Ok(());
         };
         console::note(
-            "After the baseline, about six changes are each run at the same size, with reruns. --max-tokens caps each step.",
+            "After the baseline, about six changes are each run at the same size, with reruns. \
+             --max-tokens caps each step.",
         );
         display.confirm(quote)
     }

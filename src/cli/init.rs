@@ -67,7 +67,8 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         .map(|_| format!("fill in the function at the top of {adapter}, "))
         .unwrap_or_default();
     console::print(&format!(
-        "Next: {fill_in}write your tasks, set {}`writes` and `sandboxed` in {FILE_NAME}, then run `onefold plan`.\n",
+        "Next: {fill_in}write your tasks, set {}`writes` and `sandboxed` in {FILE_NAME}, then \
+         run `onefold plan`.\n",
         if arguments.traces.is_some() {
             ""
         } else {

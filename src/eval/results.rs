@@ -106,7 +106,8 @@ impl Results {
         };
         if let Some([(first, _), (second, row)]) = rows.windows(2).find(same_run) {
             bail!(
-                "{}, line {second}: repeat {} of {} already has another result, on line {first}. Give one of them another `rep`, or delete it",
+                "{}, line {second}: repeat {} of {} already has another result, on line {first}. \
+                 Give one of them another `rep`, or delete it",
                 path.display(),
                 row.repeat(),
                 row.task()

@@ -17,6 +17,11 @@ const LEAST_REPEATS: u64 = 2;
 /// Enough to settle two tasks, however small the suite.
 const LEAST_ALLOWANCE: usize = 40;
 
+/// Indexes into the two sides.
+const BEFORE: usize = 0;
+const AFTER: usize = 1;
+
+/// What the user asked `try` to do.
 pub struct Attempt {
     pub variant: String,
     /// The variant to compare with, in place of the last kept one.
@@ -78,14 +83,16 @@ pub fn attempt<'b>(
         .unwrap_or(project.record.current().into());
     if project.record.settled(variant).is_some() {
         bail!(
-            "{variant} is decided, and keeps its number. Add the next change as {}; or reopen it with `onefold decide {} fix`",
+            "{variant} is decided, and keeps its number. Add the next change as {}; or reopen it \
+             with `onefold decide {} fix`",
             project.next_variant(),
             shell(variant)
         );
     }
     if *variant == against {
         bail!(
-            "{variant} is what changes are compared with. Name a changed variant, or run this one with `onefold run {}`",
+            "{variant} is what changes are compared with. Name a changed variant, or run this \
+             one with `onefold run {}`",
             shell(variant)
         );
     }
@@ -125,17 +132,17 @@ impl Session<'_, '_> {
                 self.observer.note(&note);
             }
         }
-        if self.sides[1].has_moved_on {
+        if self.sides[AFTER].has_moved_on {
             self.observer.note(&format!(
                 "If you meant to change {}, add --fresh.",
-                self.sides[1].name()
+                self.sides[AFTER].name()
             ));
         }
         let reps = self.attempt.reps.unwrap_or_else(|| self.usual_repeats());
         let mut wanted = self.suite.wanted(&[], reps)?;
-        if self.sides[0].is_foreign() {
+        if self.sides[BEFORE].is_foreign() {
             // Nothing can be added to it, so other tasks would be paid for and never compared.
-            let scored = self.sides[0].results.by_task();
+            let scored = self.sides[BEFORE].results.by_task();
             wanted
                 .repeats
                 .retain(|(task, _)| scored.contains_key(&*self.suite.tasks[*task].id));
@@ -152,7 +159,7 @@ impl Session<'_, '_> {
         if self.must_look_first()? {
             self.confirm(&quote)?;
             let outcome = self.suite.run(
-                &mut self.sides[..1],
+                &mut self.sides[..=BEFORE],
                 &self.suite.wanted(&[], 1)?,
                 &self.attempt.options,
                 self.observer,
@@ -167,7 +174,9 @@ impl Session<'_, '_> {
         if Side::are_the_same(&self.sides)? {
             let [before, after] = self.sides.each_ref().map(Side::name);
             let same = format!(
-                "{before} and {after} have the same code and settings, so this measures noise, not the change. If the app is already edited, set `git` under {before} to the commit before."
+                "{before} and {after} have the same code and settings, so this measures noise, \
+                 not the change. If the app is already edited, set `git` under {before} to the \
+                 commit before."
             );
             self.observer.note(&same);
             self.alerts.push(same);
@@ -186,7 +195,7 @@ impl Session<'_, '_> {
         // An app that cannot run at all must fail a pull request, not merely pause.
         let is_broken = self.attempt.is_unattended
             && matches!(stop, Some(Stop::Broken(_)))
-            && !self.sides[0].results.rows.is_empty();
+            && !self.sides[BEFORE].results.rows.is_empty();
         match stop {
             Some(stop) if !is_broken => Ok(Ending::Stopped(stop)),
             _ => self.conclude(outcome.estimate),
@@ -196,7 +205,7 @@ impl Session<'_, '_> {
     /// The planned repeats that every task has on the side before, and two at least.
     fn usual_repeats(&self) -> u64 {
         let planned = |rows: &[Row]| rows.iter().filter(|row| !row.rerun).count() as u64;
-        let tasks = self.sides[0].results.by_task();
+        let tasks = self.sides[BEFORE].results.by_task();
         let on_record = tasks.into_values().map(planned).min().unwrap_or(0);
         on_record.max(LEAST_REPEATS)
     }
@@ -215,7 +224,7 @@ impl Session<'_, '_> {
 
     /// Whether tasks that the baseline has not run could close a gap, which only running them can tell.
     fn must_look_first(&self) -> Result<bool> {
-        let baseline = &self.sides[0];
+        let baseline = &self.sides[BEFORE];
         let scored = baseline.results.by_task();
         let has_unrun = self
             .suite
@@ -235,7 +244,11 @@ impl Session<'_, '_> {
     }
 
     fn touched_chains(&self) -> Result<TouchedChains> {
-        TouchedChains::of(self.project, &self.attempt.variant, &self.sides[0].results)
+        TouchedChains::of(
+            self.project,
+            &self.attempt.variant,
+            &self.sides[BEFORE].results,
+        )
     }
 
     /// The gaps that refuse the change. Those that the user accepts go on record instead.
@@ -276,17 +289,17 @@ impl Session<'_, '_> {
 
     fn compare(&self) -> Result<Trial> {
         self.project.compare(
-            &self.project.results(self.sides[0].name())?,
-            &self.project.results(self.sides[1].name())?,
+            &self.project.results(self.sides[BEFORE].name())?,
+            &self.project.results(self.sides[AFTER].name())?,
         )
     }
 
     fn rerun(&mut self, allowance: usize) -> Result<Option<Stop>> {
         // Reruns from before an interruption count, so that resuming does not renew the allowance.
-        let rows = &self.sides[1].results.rows;
+        let rows = &self.sides[AFTER].results.rows;
         let used = 2 * rows.iter().filter(|row| row.rerun).count();
         let mut left = allowance.saturating_sub(used);
-        while !self.sides[0].results.rows.is_empty() {
+        while !self.sides[BEFORE].results.rows.is_empty() {
             let comparison = self.compare()?.comparison;
             let closed = self.sides.iter().find_map(|side| side.closed.as_ref());
             if let Some(closed) = closed

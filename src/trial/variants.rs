@@ -53,7 +53,9 @@ pub fn make_variant(project: &Project, change: &Change, from: &str) -> Result<Ne
     let Some((old, path)) = scored.system().zip(base.system.as_ref()) else {
         if config.variant(from)?.git.is_none() && !scored.has_moved_on {
             bail!(
-                "onefold cannot edit your app, and it has not changed since {from} was scored. Run {from} first; then make the change, which `onefold scaffold {}` drafts, and try again",
+                "onefold cannot edit your app, and it has not changed since {from} was scored. \
+                 Run {from} first; then make the change, which `onefold scaffold {}` drafts, and \
+                 try again",
                 shell(&change.to_string())
             );
         }

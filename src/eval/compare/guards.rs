@@ -118,7 +118,8 @@ pub fn warnings(tasks: &[Paired], results: [&Results; 2], sides: [&Side; 2]) -> 
     if before.models != after.models && !before.models.is_empty() && !after.models.is_empty() {
         let [old, new] = [before, after].map(|side| list(&side.models, 4));
         warnings.push(format!(
-            "The sides ran on different models ({old}, then {new}), so a difference may be the model's."
+            "The sides ran on different models ({old}, then {new}), so a difference may be the \
+             model's."
         ));
     }
     let was_edited = |paired: &&Paired| {
@@ -135,7 +136,8 @@ pub fn warnings(tasks: &[Paired], results: [&Results; 2], sides: [&Side; 2]) -> 
         .collect();
     if !edited.is_empty() {
         warnings.push(format!(
-            "The task definition changed between the sides for {}. Run or regrade both on the same tasks.",
+            "The task definition changed between the sides for {}. Run or regrade both on the \
+             same tasks.",
             list(&edited, 8)
         ));
     }

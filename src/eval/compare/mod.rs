@@ -236,7 +236,8 @@ fn explain(judgement: &Judgement, tasks: &[Paired], is_deterministic: bool) -> S
         (Outcome::Worse, true) => "The suite as a whole fell by more than chance explains.".into(),
         (Outcome::Unclear, false) if judgement.rerun.is_empty() => {
             format!(
-                "{named} stayed lower after every rerun, but chance could explain it. Read the transcripts."
+                "{named} stayed lower after every rerun, but chance could explain it. Read the \
+                 transcripts."
             )
         }
         (Outcome::Unclear, false) => {

@@ -22,12 +22,14 @@ pub fn drafts(coverage: &Coverage) -> Vec<Value> {
             .first()
             .map(|id| format!(", like trace {id}"))
             .unwrap_or_default();
+        let route = chain(&gap.stages);
+        let request = format!("TODO: a request of your own that needs {route}{look_at}");
         json!({
             "id": format!("gap-{number}-{}", slug(&gap.agents.join(" "))),
             "draft": true,
             "tags": [MergedAgent::of(&gap.agents).to_string()],
             "agents": gap.agents,
-            "turns": [format!("TODO: a request of your own that needs {}{look_at}", chain(&gap.stages))],
+            "turns": [request],
             "checks": {"answer_includes": [], "actions": actions, "only_expected_writes": true},
         })
     };

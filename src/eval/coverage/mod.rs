@@ -142,7 +142,8 @@ fn chosen_chains<'a>(inputs: &Inputs<'a>) -> Result<Vec<&'a ChainReport>> {
     let known: BTreeSet<&str> = all().flat_map(ChainReport::agents).collect();
     if known.is_empty() {
         bail!(
-            "no trace reaches a specialist, so there is no chain to cover. Check the filters; `onefold audit` says what the traces hold"
+            "no trace reaches a specialist, so there is no chain to cover. Check the filters; \
+             `onefold audit` says what the traces hold"
         );
     }
     if let Some(unknown) = inputs

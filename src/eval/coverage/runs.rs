@@ -59,17 +59,7 @@ impl<'a> Routes<'a> {
         specialists: &BTreeSet<&'a str>,
     ) -> Result<Self> {
         let results = inputs.results;
-        let known = |name: &str| {
-            let name = crate::trace::alias_of(&inputs.aliases, name.trim());
-            specialists
-                .get(name)
-                .or_else(|| {
-                    specialists
-                        .iter()
-                        .find(|own| own.eq_ignore_ascii_case(name))
-                })
-                .copied()
-        };
+        let known = |name: &str| specialist_called(name, specialists, &inputs.aliases);
         let mut routes = BTreeMap::<Route, Taken>::new();
         let rows = results.map_or(&[][..], |results| &results.rows);
         let mark = PassMark::new(
@@ -99,11 +89,13 @@ impl<'a> Routes<'a> {
                 taken.writes = row.writes().iter().map(|write| &*write.name).collect();
             }
         }
-        if let Some(results) =
-            results.filter(|results| routes.is_empty() && !results.rows.is_empty())
+        if let Some(results) = results
+            && routes.is_empty()
+            && !rows.is_empty()
         {
             bail!(
-                "no row of {} says which agents ran. Record `by_agent` or `route`, as `onefold run` does",
+                "no row of {} says which agents ran. Record `by_agent` or `route`, as `onefold \
+                 run` does",
                 results.folder.join(RESULTS_FILE).display()
             );
         }
@@ -197,4 +189,19 @@ impl<'a> Routes<'a> {
         }
         tasks
     }
+}
+
+/// The specialist that a run or a task means by a name, whatever its case.
+fn specialist_called<'a>(
+    name: &str,
+    specialists: &BTreeSet<&'a str>,
+    aliases: &[(String, String)],
+) -> Option<&'a str> {
+    let name = crate::trace::alias_of(aliases, name.trim());
+    let in_any_case = || {
+        specialists
+            .iter()
+            .find(|own| own.eq_ignore_ascii_case(name))
+    };
+    specialists.get(name).or_else(in_any_case).copied()
 }

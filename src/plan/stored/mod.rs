@@ -124,3 +124,28 @@ pub fn append(path: &Path, entry: &Entry) -> Result<()> {
     };
     jsonl::append(path, &line)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether `new` holds every value of `old`, empty lists aside.
+    fn keeps(old: &Value, new: &Value) -> bool {
+        match old {
+            Value::Object(fields) => fields.iter().all(|(key, value)| keeps(value, &new[key])),
+            Value::Array(items) => (0..items.len()).all(|index| keeps(&items[index], &new[index])),
+            _ => old == new,
+        }
+    }
+
+    #[test]
+    fn every_value_of_version_1_survives_the_working_types() {
+        for text in include_str!("../../../fixtures/stored/decisions-1.jsonl").lines() {
+            let old: Value = serde_json::from_str(text).unwrap();
+            let line = Line::deserialize(&old).unwrap();
+            let act = Act::store(&line.act.open());
+            let new = serde_json::to_value(Line { act, ..line }).unwrap();
+            assert!(keeps(&old, &new), "{old} became {new}");
+        }
+    }
+}
