@@ -2,74 +2,95 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Endpoint, Finish, Message, Model, ModelError, Reply, Request, ToolResult};
+use super::endpoint::{Endpoint, Response};
+use super::interface::{Call, Finish, Message, Model, ModelError, Reply, Request, ToolResult};
 use crate::recording::ToolDefinition;
 
-pub struct Anthropic(pub Endpoint);
+const HEADERS: [(&str, &str); 1] = [("anthropic-version", "2023-06-01")];
 
-fn message(message: &Message) -> Value {
-    let result = |result: &ToolResult| json!({"type": "tool_result", "tool_use_id": result.id, "content": result.text, "is_error": result.is_error});
-    match message {
-        Message::User(text) => json!({"role": "user", "content": text}),
-        Message::Assistant(reply) => json!({"role": "assistant", "content": reply.raw}),
-        Message::Results(results) => {
-            json!({"role": "user", "content": results.iter().map(result).collect::<Value>()})
-        }
-    }
-}
+/// A model behind Anthropic's Messages API.
+pub struct Anthropic(pub Endpoint);
 
 impl Model for Anthropic {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let tool = |tool: &ToolDefinition| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
         let mut body = json!({"model": request.model, "max_tokens": request.max_tokens});
-        body["messages"] = request.messages.iter().map(message).collect();
+        body["messages"] = request.messages.iter().map(wire_message).collect();
         if !request.system.is_empty() {
             body["system"] = json!(request.system);
         }
         if !request.tools.is_empty() {
-            body["tools"] = request.tools.iter().map(tool).collect();
+            body["tools"] = request.tools.iter().map(wire_tool).collect();
         }
-        let (mut answer, waited) = self.0.post(
-            "/v1/messages",
-            &[("anthropic-version", "2023-06-01")],
-            body,
-            request.deadline,
-        )?;
-        let finish = match answer["stop_reason"].as_str().unwrap_or_default() {
-            "end_turn" | "stop_sequence" | "tool_use" => Finish::Complete,
-            "pause_turn" => Finish::Paused,
-            "max_tokens" | "model_context_window_exceeded" => Finish::CutOff,
-            "refusal" => Finish::Refused,
-            other => return Err(ModelError::unknown_stop(other)),
-        };
-        let blocks = |kind: &'static str| {
-            answer["content"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(move |block| block["type"] == kind)
-        };
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let count = |key: &str| answer["usage"][key].as_u64();
-        let from_cache = count("cache_read_input_tokens")
-            .unwrap_or(0)
-            .saturating_add(count("cache_creation_input_tokens").unwrap_or(0));
-        Ok(Reply {
-            text: blocks("text").map(|block| text(&block["text"])).collect(),
-            calls: blocks("tool_use")
-                .map(|block| Call {
-                    id: text(&block["id"]),
-                    name: text(&block["name"]),
-                    arguments: Ok(block["input"].clone()),
-                })
-                .collect(),
-            input_tokens: count("input_tokens").map(|fresh| fresh.saturating_add(from_cache)),
-            output_tokens: count("output_tokens"),
-            cached_tokens: count("cache_read_input_tokens"),
-            cache_write_tokens: count("cache_creation_input_tokens"),
-            raw: answer["content"].take(),
-            finish,
-            waited,
-        })
+        read_reply(
+            self.0
+                .post("/v1/messages", &HEADERS, body, request.deadline)?,
+        )
     }
+}
+
+fn wire_message(message: &Message) -> Value {
+    match message {
+        Message::User(text) => json!({"role": "user", "content": text}),
+        Message::Assistant(reply) => json!({"role": "assistant", "content": reply.raw}),
+        Message::Results(results) => {
+            let blocks: Value = results.iter().map(wire_result).collect();
+            json!({"role": "user", "content": blocks})
+        }
+    }
+}
+
+fn wire_result(result: &ToolResult) -> Value {
+    json!({
+        "type": "tool_result",
+        "tool_use_id": result.id,
+        "content": result.text,
+        "is_error": result.is_error,
+    })
+}
+
+fn wire_tool(tool: &ToolDefinition) -> Value {
+    json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+}
+
+fn read_reply(Response { mut body, waited }: Response) -> Result<Reply, ModelError> {
+    let finish = match body["stop_reason"].as_str().unwrap_or_default() {
+        "end_turn" | "stop_sequence" | "tool_use" => Finish::Complete,
+        "pause_turn" => Finish::Paused,
+        "max_tokens" | "model_context_window_exceeded" => Finish::CutOff,
+        "refusal" => Finish::Refused,
+        other => return Err(ModelError::unknown_stop(other)),
+    };
+    let mut text = String::new();
+    let mut calls = Vec::new();
+    for block in body["content"].as_array().into_iter().flatten() {
+        let field = |key: &str| block[key].as_str().unwrap_or_default();
+        match field("type") {
+            "text" => text += field("text"),
+            "tool_use" => calls.push(Call {
+                id: field("id").into(),
+                name: field("name").into(),
+                arguments: Ok(block["input"].clone()),
+            }),
+            _ => {}
+        }
+    }
+    let count = |key: &str| body["usage"][key].as_u64();
+    let cached_tokens = count("cache_read_input_tokens");
+    let cache_write_tokens = count("cache_creation_input_tokens");
+    // This API counts only fresh tokens as input.
+    let input_tokens = count("input_tokens").map(|fresh| {
+        let with_reads = fresh.saturating_add(cached_tokens.unwrap_or(0));
+        with_reads.saturating_add(cache_write_tokens.unwrap_or(0))
+    });
+    Ok(Reply {
+        text,
+        calls,
+        finish,
+        input_tokens,
+        output_tokens: count("output_tokens"),
+        cached_tokens,
+        cache_write_tokens,
+        raw: body["content"].take(),
+        waited,
+    })
 }

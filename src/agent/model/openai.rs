@@ -2,38 +2,107 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Endpoint, Finish, Message, Model, ModelError, Reply, Request, ToolResult};
-use crate::recording::ToolDefinition;
+use super::endpoint::{Endpoint, Response};
+use super::interface::{Call, Finish, Message, Model, ModelError, Reply, Request, ToolResult};
 
+/// A model behind the Chat Completions API.
 pub struct OpenAi {
     pub endpoint: Endpoint,
     /// The name of the cap on a reply, on which servers differ.
     pub max_tokens_field: String,
 }
 
-/// One message, or several of the user's.
-fn messages(run: &[Message]) -> Vec<Value> {
-    // This API has no flag for a failed call.
-    let result = |result: &ToolResult| json!({"role": "tool", "tool_call_id": result.id, "content": format!("{}{}", if result.is_error { "Error: " } else { "" }, result.text)});
-    let texts = run.iter().filter_map(|message| {
-        if let Message::User(text) = message {
-            Some(&**text)
-        } else {
-            None
+impl Model for OpenAi {
+    fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        let mut body = json!({"model": request.model, &self.max_tokens_field: request.max_tokens});
+        body["messages"] = wire_messages(request).into();
+        if !request.tools.is_empty() {
+            let wire_tool = |tool| json!({"type": "function", "function": tool});
+            body["tools"] = request.tools.iter().map(wire_tool).collect();
         }
-    });
-    match &run[0] {
-        Message::User(_) => {
-            vec![json!({"role": "user", "content": texts.collect::<Vec<_>>().join("\n\n")})]
-        }
-        Message::Assistant(reply) => vec![reply.raw.clone()],
-        Message::Results(results) => results.iter().map(result).collect(),
+        read_reply(
+            self.endpoint
+                .post("/chat/completions", &[], body, request.deadline)?,
+        )
     }
 }
 
-fn call(call: &Value) -> Call {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let arguments = match &call["function"]["arguments"] {
+fn wire_messages(request: &Request) -> Vec<Value> {
+    let mut wire = Vec::new();
+    if !request.system.is_empty() {
+        wire.push(json!({"role": "system", "content": request.system}));
+    }
+    for message in request.messages {
+        match message {
+            Message::User(text) => push_user(&mut wire, text),
+            Message::Assistant(reply) => wire.push(reply.raw.clone()),
+            Message::Results(results) => wire.extend(results.iter().map(wire_result)),
+        }
+    }
+    wire
+}
+
+/// Two user messages in a row become two paragraphs of one, as some chat templates refuse them.
+fn push_user(wire: &mut Vec<Value>, text: &str) {
+    if let Some(last) = wire.last_mut()
+        && last["role"] == "user"
+        && let Value::String(content) = &mut last["content"]
+    {
+        *content += &format!("\n\n{text}");
+    } else {
+        wire.push(json!({"role": "user", "content": text}));
+    }
+}
+
+fn wire_result(result: &ToolResult) -> Value {
+    // This API has no flag for a failed call.
+    let prefix = if result.is_error { "Error: " } else { "" };
+    let content = format!("{prefix}{}", result.text);
+    json!({"role": "tool", "tool_call_id": result.id, "content": content})
+}
+
+fn read_reply(Response { body, waited }: Response) -> Result<Reply, ModelError> {
+    let choice = &body["choices"][0];
+    let message = &choice["message"];
+    if !message.is_object() {
+        let fault = "the model server's answer has no choices. Check `api` and `base_url`";
+        return Err(ModelError::new(fault));
+    }
+    let is_refusal = !message["refusal"].as_str().unwrap_or_default().is_empty();
+    let finish = match choice["finish_reason"].as_str().unwrap_or_default() {
+        "length" => Finish::CutOff,
+        "content_filter" => Finish::Refused,
+        _ if is_refusal => Finish::Refused,
+        "stop" | "tool_calls" => Finish::Complete,
+        _ if message["tool_calls"][0].is_object() => Finish::Complete,
+        other => return Err(ModelError::unknown_stop(other)),
+    };
+    let text = match &message["content"] {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts
+            .iter()
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
+        _ => String::new(),
+    };
+    let calls = message["tool_calls"].as_array().into_iter().flatten();
+    let usage = &body["usage"];
+    Ok(Reply {
+        text,
+        calls: calls.map(read_call).collect(),
+        finish,
+        raw: message.clone(),
+        input_tokens: usage["prompt_tokens"].as_u64(),
+        output_tokens: usage["completion_tokens"].as_u64(),
+        cached_tokens: usage["prompt_tokens_details"]["cached_tokens"].as_u64(),
+        cache_write_tokens: None,
+        waited,
+    })
+}
+
+fn read_call(call: &Value) -> Call {
+    let function = &call["function"];
+    let arguments = match &function["arguments"] {
         Value::String(text) if !text.trim().is_empty() => {
             serde_json::from_str(text).map_err(|error| format!("they are not valid JSON ({error})"))
         }
@@ -41,75 +110,8 @@ fn call(call: &Value) -> Call {
         _ => Ok(json!({})),
     };
     Call {
-        id: text(&call["id"]),
-        name: text(&call["function"]["name"]),
+        id: call["id"].as_str().unwrap_or_default().into(),
+        name: function["name"].as_str().unwrap_or_default().into(),
         arguments,
-    }
-}
-
-impl Model for OpenAi {
-    fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let system = (!request.system.is_empty())
-            .then(|| json!({"role": "system", "content": request.system}));
-        let mut body = json!({"model": request.model, &self.max_tokens_field: request.max_tokens});
-        // A reply that was not kept leaves two user messages in a row, which some chat templates refuse.
-        let joined = request
-            .messages
-            .chunk_by(|a, b| matches!((a, b), (Message::User(_), Message::User(_))));
-        body["messages"] = system
-            .into_iter()
-            .chain(joined.flat_map(messages))
-            .collect();
-        if !request.tools.is_empty() {
-            body["tools"] = request
-                .tools
-                .iter()
-                .map(|tool: &ToolDefinition| json!({"type": "function", "function": tool}))
-                .collect();
-        }
-        let (answer, waited) =
-            self.endpoint
-                .post("/chat/completions", &[], body, request.deadline)?;
-        let (choice, usage) = (&answer["choices"][0], &answer["usage"]);
-        let message = &choice["message"];
-        let finish = match choice["finish_reason"].as_str().unwrap_or_default() {
-            _ if !message.is_object() => {
-                return Err(ModelError::new(
-                    "the model server's answer has no choices. Check `api` and `base_url`",
-                ));
-            }
-            "length" => Finish::CutOff,
-            "content_filter" => Finish::Refused,
-            _ if message["refusal"]
-                .as_str()
-                .is_some_and(|refusal| !refusal.is_empty()) =>
-            {
-                Finish::Refused
-            }
-            "stop" | "tool_calls" => Finish::Complete,
-            _ if message["tool_calls"][0].is_object() => Finish::Complete,
-            other => return Err(ModelError::unknown_stop(other)),
-        };
-        let parts = message["content"].as_array().into_iter().flatten();
-        Ok(Reply {
-            text: message["content"]
-                .as_str()
-                .into_iter()
-                .chain(parts.filter_map(|part| part["text"].as_str()))
-                .collect(),
-            calls: message["tool_calls"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(call)
-                .collect(),
-            input_tokens: usage["prompt_tokens"].as_u64(),
-            output_tokens: usage["completion_tokens"].as_u64(),
-            cached_tokens: usage["prompt_tokens_details"]["cached_tokens"].as_u64(),
-            cache_write_tokens: None,
-            raw: message.clone(),
-            finish,
-            waited,
-        })
     }
 }

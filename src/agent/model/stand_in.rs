@@ -1,347 +1,203 @@
 //! A scripted model for running offline. It sees a request as a model would and nothing else,
 //! so a fact, a tool or a rule that a change loses is lost to it too.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Context, Result};
-use regex::{Regex, RegexBuilder};
-use serde::Deserialize;
+use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::{Call, Message, Model, ModelError, Reply, Request};
+use super::interface::{Call, Message, Model, ModelError, Reply, Request, ToolResult};
+use super::script::{Job, Script, ToolUse};
 use crate::recording::ToolDefinition;
 
-/// A reply that starts so ends the job for whoever reads it.
-const SORRY: &str = "Sorry: ";
+/// In a brief that the stand-in writes, this parts the request from what it has found out.
+const FINDINGS_HEADING: &str = "\nKnown:";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Script {
-    /// What it says when no job fits.
-    otherwise: String,
-    facts: BTreeMap<String, Fact>,
-    steps: BTreeMap<String, Step>,
-    jobs: Vec<Job>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Fact {
-    pattern: String,
-    ask: String,
-}
-
-/// Named after its tool.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Step {
-    /// A word in the description of the specialist or the skill that it belongs to.
-    topic: String,
-    /// The facts that are its arguments.
-    #[serde(default)]
-    needs: Vec<String>,
-    /// The line of a result that matters holds this, with `{fact}` filled in.
-    gives: String,
-    rule: Option<Rule>,
-}
-
-/// It holds back only if it was `told`, in its prompt or in a skill, and has `seen` the case.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Rule {
-    told: String,
-    seen: String,
-    say: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Job {
-    when: String,
-    unless: Option<String>,
-    steps: Vec<String>,
-    /// For a step, what a result must have said.
-    #[serde(default)]
-    only_if: BTreeMap<String, String>,
-}
-
+/// A model that follows a script.
 pub struct StandIn {
     script: Script,
-    patterns: BTreeMap<String, Regex>,
 }
 
 /// A request, sorted by what it is good for.
-#[derive(Default)]
 struct View<'a> {
+    request: &'a Request<'a>,
+    /// The prompt, and each skill that was loaded.
     instructions: Vec<&'a str>,
-    said: Vec<&'a str>,
-    /// Every message and result, in order, and where the latest message is among them.
+    loaded_skills: Vec<&'a str>,
+    /// The messages that it was asked to answer.
+    asked: Vec<&'a str>,
+    /// Every user message and tool result, in order.
     texts: Vec<String>,
-    turn_start: usize,
-    /// Since the latest message: each tool that was called, and what failed.
+    /// The place in `texts` of the first result since the latest message.
+    first_new_text: usize,
+    /// The tools that were called since the latest message.
     called: Vec<&'a str>,
-    failures: Vec<&'a str>,
-    loaded: Vec<&'a str>,
+    /// The last error since the latest message.
+    failure: Option<&'a str>,
 }
 
+/// What it does about a tool whose result it lacks.
 enum Move {
-    Call(String, Value),
+    Call { tool: String, arguments: Value },
     Say(String),
-    Next,
     GiveUp,
 }
 
 impl<'a> View<'a> {
-    fn of(request: &Request<'a>) -> Self {
-        let (mut view, mut calls) = (
-            View {
-                instructions: vec![request.system],
-                ..View::default()
-            },
-            &[][..],
-        );
+    fn of(request: &'a Request<'a>) -> Self {
+        let mut view = View {
+            request,
+            instructions: vec![request.system],
+            loaded_skills: Vec::new(),
+            asked: Vec::new(),
+            texts: Vec::new(),
+            first_new_text: 0,
+            called: Vec::new(),
+            failure: None,
+        };
+        let mut calls: &[Call] = &[];
         for (index, message) in request.messages.iter().enumerate() {
             let next = request.messages.get(index + 1);
             match message {
+                // Of several messages in a row, a model answers the last. The others are background.
                 Message::User(text) if matches!(next, Some(Message::User(_))) => {
-                    view.texts.push(text.clone())
-                }
-                Message::User(text) => {
-                    (view.turn_start, view.called, view.failures) =
-                        (view.texts.len(), Vec::new(), Vec::new());
-                    view.said.push(text);
                     view.texts.push(text.clone());
                 }
+                Message::User(text) => view.add_asked(text),
                 Message::Assistant(reply) => calls = &reply.calls,
                 Message::Results(results) => {
-                    calls.iter().zip(results).for_each(|(call, result)| {
-                        if call.name == "load_skill" {
-                            view.loaded.extend(
-                                call.arguments
-                                    .as_ref()
-                                    .ok()
-                                    .and_then(|arguments| arguments["name"].as_str()),
-                            );
-                            return view.instructions.push(&result.text);
-                        }
-                        view.called.push(&call.name);
-                        view.failures
-                            .extend(result.is_error.then_some(&*result.text));
-                        let structured: Value =
-                            serde_json::from_str(&result.text).unwrap_or_default();
-                        view.texts.push(
-                            structured["conclusion"]
-                                .as_str()
-                                .unwrap_or(&result.text)
-                                .into(),
-                        );
-                    })
+                    for (call, result) in calls.iter().zip(results) {
+                        view.add_result(call, result);
+                    }
                 }
             }
         }
         view
     }
 
-    fn line_with(&self, part: &str, from: usize) -> Option<&str> {
-        self.texts[from..]
+    fn add_asked(&mut self, text: &'a str) {
+        self.asked.push(text);
+        self.texts.push(text.into());
+        self.first_new_text = self.texts.len();
+        self.called.clear();
+        self.failure = None;
+    }
+
+    fn add_result(&mut self, call: &'a Call, result: &'a ToolResult) {
+        if call.name == "load_skill" {
+            self.loaded_skills
+                .extend(call.readable_arguments()["name"].as_str());
+            self.instructions.push(&result.text);
+            return;
+        }
+        self.called.push(&call.name);
+        if result.is_error {
+            self.failure = Some(&result.text);
+        }
+        let structured: Value = serde_json::from_str(&result.text).unwrap_or_default();
+        let text = structured["conclusion"].as_str().unwrap_or(&result.text);
+        self.texts.push(text.into());
+    }
+
+    fn line_with(&self, part: &str) -> Option<&str> {
+        line_with(part, &self.texts)
+    }
+
+    fn new_line_with(&self, part: &str) -> Option<&str> {
+        line_with(part, &self.texts[self.first_new_text..])
+    }
+
+    fn is_offered(&self, tool: &str) -> bool {
+        self.request
+            .tools
             .iter()
-            .filter(|text| text.contains(part))
-            .flat_map(|text| text.lines())
-            .find(|line| line.contains(part))
+            .any(|offered| offered.name == tool)
+    }
+
+    /// Whether it was told to answer with a structured result.
+    fn is_typed(&self) -> bool {
+        self.request.system.contains("\"conclusion\"")
+    }
+
+    /// A skill about the topic that the prompt lists, and that is not loaded yet.
+    fn unloaded_skill(&self, topic: &str) -> Option<&str> {
+        let lines = self.request.system.lines();
+        let (skill, _) = lines
+            .skip_while(|line| !line.contains("load_skill"))
+            .filter_map(|line| line.strip_prefix("- ")?.split_once(": "))
+            .find(|(skill, about)| about.contains(topic) && !self.loaded_skills.contains(skill))?;
+        Some(skill)
+    }
+}
+
+fn line_with<'t>(part: &str, texts: &'t [String]) -> Option<&'t str> {
+    let texts = texts.iter().filter(|text| text.contains(part));
+    texts
+        .flat_map(|text| text.lines())
+        .find(|line| line.contains(part))
+}
+
+fn calling(tool: &str, arguments: Value, view: &View) -> Reply {
+    let call = Call {
+        id: format!("call_{}", view.request.messages.len()),
+        name: tool.into(),
+        arguments: Ok(arguments),
+    };
+    Reply {
+        calls: vec![call],
+        ..Reply::default()
     }
 }
 
 impl StandIn {
     pub fn new(script: &str) -> Result<Self> {
-        let script: Script = toml::from_str(script)?;
-        if let Some(unknown) = script
-            .jobs
-            .iter()
-            .flat_map(|job| &job.steps)
-            .find(|step| !script.steps.contains_key(*step))
-        {
-            anyhow::bail!("a job names `{unknown}`, which is not under [steps]");
-        }
-        let sources = script.facts.values().map(|fact| &fact.pattern).chain(
-            script
-                .jobs
-                .iter()
-                .flat_map(|job| job.unless.iter().chain([&job.when])),
-        );
-        let compile = |source: &String| {
-            Ok((
-                source.clone(),
-                RegexBuilder::new(source)
-                    .case_insensitive(true)
-                    .unicode(false)
-                    .build()
-                    .with_context(|| format!("/{source}/"))?,
-            ))
-        };
-        Ok(StandIn {
-            patterns: sources.map(compile).collect::<Result<_>>()?,
-            script,
-        })
+        let script = Script::parse(script)?;
+        Ok(StandIn { script })
     }
 
-    fn fact(&self, name: &str, view: &View) -> Option<String> {
-        let pattern = &self.patterns[&self.script.facts.get(name)?.pattern];
-        view.texts
-            .iter()
-            .rev()
-            .find_map(|text| pattern.find_iter(text).last())
-            .map(|found| found.as_str().into())
-    }
-
-    fn gives(&self, step: &Step, view: &View) -> String {
-        step.needs.iter().fold(step.gives.clone(), |text, name| {
-            text.replace(
-                &format!("{{{name}}}"),
-                &self.fact(name, view).unwrap_or("?".into()),
-            )
-        })
-    }
-
-    fn jobs(&self, view: &View, request: &Request) -> Vec<&Job> {
-        let is_said = |source: &String, text: &str| {
-            self.patterns[source].is_match(text.split("\nKnown:").next().unwrap_or(text))
-        };
-        let fits = |job: &Job, text: &str| {
-            is_said(&job.when, text)
-                && !job
-                    .unless
-                    .as_ref()
-                    .is_some_and(|unless| is_said(unless, text))
-        };
-        // A message that starts no job answers a question about the one before.
-        let mut asked = view.said.iter().rev().map(|text| {
-            self.script
-                .jobs
-                .iter()
-                .filter(|job| fits(job, text))
-                .collect::<Vec<_>>()
-        });
-        let is_own = |job: &&Job| job.steps.iter().all(|step| offered(request, step));
-        let from_inputs = || {
-            self.script
-                .jobs
-                .iter()
-                .filter(|_| is_typed(request))
-                .find(is_own)
-                .into_iter()
-                .collect()
-        };
-        asked
-            .find(|jobs| !jobs.is_empty())
-            .unwrap_or_else(from_inputs)
-    }
-
-    fn arguments<'n>(
-        &self,
-        names: impl Iterator<Item = &'n String>,
-        view: &View,
-    ) -> Result<Value, String> {
-        let filled = names.map(|name| match self.fact(name, view) {
-            Some(value) => Ok((name.clone(), json!(value))),
-            None => Err(self
-                .script
-                .facts
-                .get(name)
-                .map_or(format!("What is the {name}?"), |fact| fact.ask.clone())),
-        });
-        filled.collect::<Result<Map<_, _>, _>>().map(Value::Object)
-    }
-
-    fn take(&self, tool: &str, known: &[&str], view: &View, request: &Request) -> Move {
-        let step = &self.script.steps[tool];
-        let call = |name: &str, arguments: Result<Value, String>| {
-            arguments.map_or_else(Move::Say, |arguments| Move::Call(name.into(), arguments))
-        };
-        if !offered(request, tool) {
-            let is_route = |route: &&ToolDefinition| {
-                !self.script.steps.contains_key(&route.name)
-                    && route.description.contains(&step.topic)
-            };
-            let Some(route) = request.tools.iter().find(is_route) else {
-                return Move::GiveUp;
-            };
-            return match route.parameters["properties"]
-                .as_object()
-                .filter(|inputs| !inputs.contains_key("request"))
-            {
-                _ if view.called.contains(&&*route.name) => {
-                    Move::Say(view.texts.last().cloned().unwrap_or_default())
+    fn reply(&self, view: &View) -> Reply {
+        let mut findings = Vec::new();
+        let mut lines = Vec::new();
+        let mut has_given_up = false;
+        for job in self.jobs(view) {
+            for tool in &job.tools {
+                let wanted = self.wanted_line(&self.script.tools[tool], view);
+                if let Some(line) = view.line_with(&wanted) {
+                    findings.push(line);
+                    lines.extend(view.new_line_with(&wanted).map(String::from));
+                    continue;
                 }
-                Some(inputs) => call(&route.name, self.arguments(inputs.keys(), view)),
-                None => call(
-                    &route.name,
-                    Ok(
-                        json!({"request": format!("{}\nKnown:\n{}", view.said.join(" "), known.join("\n")).trim_end()}),
-                    ),
-                ),
-            };
-        }
-        let listed = request
-            .system
-            .lines()
-            .skip_while(|line| !line.contains("load_skill"))
-            .filter_map(|line| line.strip_prefix("- ")?.split_once(": "));
-        if let Some((skill, _)) = listed.into_iter().find(|(skill, description)| {
-            description.contains(&step.topic) && !view.loaded.contains(skill)
-        }) {
-            return Move::Call("load_skill".into(), json!({"name": skill}));
-        }
-        match &step.rule {
-            Some(rule)
-                if view
-                    .instructions
-                    .iter()
-                    .any(|text| text.contains(&rule.told))
-                    && view.line_with(&rule.seen, 0).is_some() =>
-            {
-                Move::Say(format!("{SORRY}{}", rule.say))
-            }
-            _ if view.called.contains(&tool) => Move::Say(format!(
-                "{SORRY}{}",
-                view.failures.last().unwrap_or(&"that gave no answer.")
-            )),
-            _ => call(tool, self.arguments(step.needs.iter(), view)),
-        }
-    }
-
-    fn decide(&self, request: &Request) -> Move {
-        let (view, mut known, mut lines, mut has_given_up) =
-            (View::of(request), Vec::new(), Vec::<String>::new(), false);
-        for job in self.jobs(&view, request) {
-            for tool in &job.steps {
-                let gives = self.gives(&self.script.steps[tool], &view);
-                let next = match view.line_with(&gives, 0) {
-                    Some(line) => {
-                        known.push(line);
-                        lines.extend(
-                            view.line_with(&gives, view.turn_start + 1)
-                                .map(String::from),
-                        );
-                        Move::Next
-                    }
-                    None if job
-                        .only_if
-                        .get(tool)
-                        .is_some_and(|part| view.line_with(part, 0).is_none()) =>
-                    {
-                        Move::Next
-                    }
-                    None => self.take(tool, &known, &view, request),
+                if let Some(condition) = job.only_if.get(tool)
+                    && view.line_with(condition).is_none()
+                {
+                    continue;
+                }
+                let next = if view.is_offered(tool) {
+                    self.use_tool(tool, view)
+                } else {
+                    self.pass_on(tool, &findings, view)
                 };
                 match next {
-                    Move::Next => continue,
+                    Move::Call { tool, arguments } => return calling(&tool, arguments, view),
                     Move::Say(text) => lines.extend(text.lines().map(String::from)),
                     Move::GiveUp => has_given_up = true,
-                    call => return call,
                 }
                 break;
             }
         }
+        let is_way_back = |tool: &&ToolDefinition| tool.name.starts_with("transfer_back");
+        if has_given_up
+            && lines.is_empty()
+            && let Some(back) = view.request.tools.iter().find(is_way_back)
+        {
+            let arguments = json!({"summary": "The request is not mine."});
+            return calling(&back.name, arguments, view);
+        }
+        Reply {
+            text: self.answer(lines, view),
+            ..Reply::default()
+        }
+    }
+
+    fn answer(&self, mut lines: Vec<String>, view: &View) -> String {
         let mut seen = foldhash::HashSet::default();
         lines.retain(|line| seen.insert(line.clone()));
         let text = if lines.is_empty() {
@@ -349,43 +205,125 @@ impl StandIn {
         } else {
             lines.join("\n")
         };
-        match request.tools.iter().find(|tool| tool.name.starts_with("transfer_back")) {
-            Some(back) if has_given_up && lines.is_empty() => {
-                Move::Call(back.name.clone(), json!({"summary": "The request is not mine."}))
+        if !view.is_typed() {
+            return text;
+        }
+        let result = json!({
+            "conclusion": text,
+            "evidence": [],
+            "actions_taken": [],
+            "confidence": "high",
+            "caveats": [],
+        });
+        result.to_string()
+    }
+
+    fn jobs(&self, view: &View) -> Vec<&Job> {
+        // A message that starts no job answers a question about the one before.
+        for message in view.asked.iter().rev() {
+            let request = message.split(FINDINGS_HEADING).next().unwrap_or(message);
+            let jobs = self.script.jobs_in(request);
+            if !jobs.is_empty() {
+                return jobs;
             }
-            _ if is_typed(request) => Move::Say(
-                json!({"conclusion": text, "evidence": [], "actions_taken": [], "confidence": "high", "caveats": []})
-                    .to_string(),
-            ),
-            _ => Move::Say(text),
+        }
+        if !view.is_typed() {
+            return Vec::new();
+        }
+        // Typed inputs ask for nothing in words, so it does the first job that it has the tools for.
+        let is_own = |job: &&Job| job.tools.iter().all(|tool| view.is_offered(tool));
+        Vec::from_iter(self.script.jobs.iter().find(is_own))
+    }
+
+    /// What a line must hold to be the tool's result for this request.
+    fn wanted_line(&self, usage: &ToolUse, view: &View) -> String {
+        let mut wanted = usage.gives.clone();
+        for name in &usage.needs {
+            let value = self.script.fact(name, &view.texts).unwrap_or("?");
+            wanted = wanted.replace(&format!("{{{name}}}"), value);
+        }
+        wanted
+    }
+
+    /// Calls a tool of its own, once it has loaded the skill for it and no rule forbids it.
+    fn use_tool(&self, tool: &str, view: &View) -> Move {
+        let usage = &self.script.tools[tool];
+        if let Some(skill) = view.unloaded_skill(&usage.topic) {
+            return Move::Call {
+                tool: "load_skill".into(),
+                arguments: json!({"name": skill}),
+            };
+        }
+        if let Some(rule) = &usage.rule
+            && view
+                .instructions
+                .iter()
+                .any(|text| text.contains(&rule.told))
+            && view.line_with(&rule.seen).is_some()
+        {
+            return Move::Say(format!("Sorry: {}", rule.say));
+        }
+        if view.called.contains(&tool) {
+            let reason = view.failure.unwrap_or("that gave no answer.");
+            return Move::Say(format!("Sorry: {reason}"));
+        }
+        self.call_with_facts(tool, &usage.needs, view)
+    }
+
+    /// Asks the specialist whose description has the topic of a tool that it lacks.
+    fn pass_on(&self, tool: &str, findings: &[&str], view: &View) -> Move {
+        let topic = &self.script.tools[tool].topic;
+        let is_route = |route: &&ToolDefinition| {
+            !self.script.tools.contains_key(&route.name) && route.description.contains(topic)
+        };
+        let Some(route) = view.request.tools.iter().find(is_route) else {
+            return Move::GiveUp;
+        };
+        if view.called.contains(&route.name.as_str()) {
+            return Move::Say(view.texts.last().cloned().unwrap_or_default());
+        }
+        if let Some(inputs) = route.parameters["properties"].as_object()
+            && !inputs.contains_key("request")
+        {
+            return self.call_with_facts(&route.name, inputs.keys(), view);
+        }
+        let request = view.asked.join(" ");
+        let brief = format!("{request}{FINDINGS_HEADING}\n{}", findings.join("\n"));
+        Move::Call {
+            tool: route.name.clone(),
+            arguments: json!({"request": brief.trim_end()}),
+        }
+    }
+
+    /// Calls a tool with facts as its arguments, or asks for the first one that is missing.
+    fn call_with_facts<'n>(
+        &self,
+        tool: &str,
+        names: impl IntoIterator<Item = &'n String>,
+        view: &View,
+    ) -> Move {
+        let mut arguments = Map::new();
+        for name in names {
+            let Some(value) = self.script.fact(name, &view.texts) else {
+                return Move::Say(match self.script.facts.get(name) {
+                    Some(fact) => fact.ask.clone(),
+                    None => format!("What is the {name}?"),
+                });
+            };
+            arguments.insert(name.clone(), json!(value));
+        }
+        Move::Call {
+            tool: tool.into(),
+            arguments: arguments.into(),
         }
     }
 }
 
-fn offered(request: &Request, tool: &str) -> bool {
-    request.tools.iter().any(|offered| offered.name == tool)
-}
-
-fn is_typed(request: &Request) -> bool {
-    request.system.contains("\"conclusion\"")
-}
-
 impl Model for StandIn {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let mut reply = Reply::default();
-        match self.decide(request) {
-            Move::Call(name, arguments) => reply.calls.push(Call {
-                id: format!("call_{}", request.messages.len()),
-                name,
-                arguments: Ok(arguments),
-            }),
-            Move::Say(text) => reply.text = text,
-            Move::Next | Move::GiveUp => {}
-        }
-        Ok(Reply {
-            input_tokens: Some(request.rough_tokens()),
-            output_tokens: Some(reply.rough_tokens()),
-            ..reply
-        })
+        let mut reply = self.reply(&View::of(request));
+        reply.input_tokens = Some(request.rough_tokens());
+        reply.output_tokens = Some(reply.rough_tokens());
+        Ok(reply)
     }
 }
