@@ -6,7 +6,8 @@ use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use onefold::agent::model::{Call, Finish, Message, Model, ModelError, Reply, Request};
-use onefold::agent::{Blueprint, Conversation, Skill, Stop, Tool};
+use onefold::agent::{Blueprint, Conversation, Skill, Stop, Tool, otlp_line};
+use onefold::recording::{Tokens, Via};
 use serde_json::{Value, json};
 
 use crate::support::assert_has;
@@ -55,19 +56,14 @@ impl Playback {
             .collect()
     }
 
-    fn last_message(&self) -> String {
-        let messages = self.seen.lock().unwrap().2.clone();
-        messages
-            .into_iter()
-            .rev()
-            .find_map(|message| {
-                if let Message::User(text) = message {
-                    Some(text)
-                } else {
-                    None
-                }
-            })
-            .unwrap()
+    fn user_messages(&self) -> Vec<String> {
+        let mut texts = Vec::new();
+        for message in &self.seen.lock().unwrap().2 {
+            if let Message::User(text) = message {
+                texts.push(text.clone());
+            }
+        }
+        texts
     }
 }
 
@@ -335,15 +331,14 @@ fn a_handoff_holds_the_conversation_and_the_main_agent_is_told_what_happened() {
             ..calls([("transfer_back_to_desk", json!({"summary": "All done."}))])
         },
     ];
-    let claims = agent(
+    let (claims, claims_model) = agent(
         "claims",
         replies,
         vec![
             Tool::writing("file", "", numbered(), |_| Ok("ok".into())),
             Tool::hand_back("desk"),
         ],
-    )
-    .0;
+    );
     let (desk, model) = agent(
         "desk",
         [
@@ -359,15 +354,75 @@ fn a_handoff_holds_the_conversation_and_the_main_agent_is_told_what_happened() {
         answers,
         ["Who is hurt?", "Filed.", "Take care.\nIn May."].map(|text| Stop::Answered(text.into()))
     );
+    let told = model.user_messages();
+    assert_eq!([&told[0], &told[2]], ["I crashed", "When is my plan due?"]);
+    assert!(
+        told[1].starts_with("Agent `claims` held the conversation, and hands it back: All done.")
+    );
+    assert_has(&told[1], &["Filed.", "file {\"n\":7}"]);
+    assert_eq!(
+        claims_model.user_messages()[..2],
+        [
+            "Agent `desk` hands you this conversation: a crash",
+            "I crashed"
+        ]
+    );
+
+    let turns = &conversation.recording().turns;
+    let [desk, claims] = &turns[0].runs[..] else {
+        panic!("{turns:?}");
+    };
+    assert_eq!(desk.hands_to.as_deref(), Some("claims"));
+    assert_eq!(desk.tool_steps().next().unwrap().started, [1]);
+    assert_eq!((claims.via, claims.caller), (Via::Handoff, Some(0)));
+    assert_eq!(turns[2].runs[0].hands_to.as_deref(), Some("desk"));
+}
+
+#[test]
+fn each_model_call_is_recorded_with_its_own_model_tokens_and_messages() {
+    let mut helper = agent("helper", [says("It is worn.")], vec![]).0;
+    helper.model_name = "small".into();
+    let asks = Reply {
+        cached_tokens: Some(50),
+        cache_write_tokens: Some(30),
+        ..calls([("ask_helper", json!({"request": "Look"}))])
+    };
+    let tools = vec![Tool::delegation(helper.build().unwrap(), "")];
+    let mut conversation = start(agent("desk", [asks, says("Worn."), says("Bye.")], tools).0);
+    conversation.send("Hi");
+    let line = otlp_line(conversation.recording(), "t", "c");
     assert_has(
-        &model.last_message(),
+        &line,
         &[
-            "When is my plan due?",
-            "All done.",
-            "Filed.",
-            "file {\"n\":7}",
+            "tool_call_response",
+            "gen_ai.tool.call.id",
+            "cache_creation",
         ],
     );
+    conversation.send("Thanks");
+
+    let recording = conversation.recording();
+    let steps: Vec<_> = recording.model_steps().map(|(_, step)| step).collect();
+    let models: Vec<_> = steps.iter().flat_map(|step| &step.model).collect();
+    assert_eq!(models, ["m", "small", "m", "m"]);
+    let tokens = Tokens {
+        fresh: Some(10),
+        cache_read: Some(50),
+        cache_write: Some(30),
+        output: Some(10),
+    };
+    assert_eq!(steps[0].tokens, tokens);
+
+    let history = steps[3].content.history.iter();
+    let history: Vec<_> = history.map(|id| &recording.messages[*id]).collect();
+    let texts: Vec<_> = history
+        .iter()
+        .map(|message| message.text.reveal())
+        .collect();
+    assert_eq!(texts, ["Hi", "", "It is worn.", "Worn.", "Thanks"]);
+    assert_eq!(history[1].calls[0].arguments.reveal()["request"], "Look");
+    assert_eq!([&history[1].calls[0].id, &history[2].answers], ["0", "0"]);
+    assert_eq!(recording.turns[1].reply, Some("Bye.".into()));
 }
 
 #[test]
