@@ -24,21 +24,16 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         Some(agent) => scaffold::scaffold(&project.change_for(agent)?, audit, config)?,
         None => scaffold::ownership(audit, config)?,
     };
-    let lines = written.iter().map(|(path, is_new)| {
-        format!(
-            "{} {}",
-            if *is_new { "Wrote" } else { "Kept your" },
-            path.display()
-        )
-    });
-    let next = written
-        .last()
-        .map(|(path, _)| format!("Next: work through {}.", path.display()));
-    console::print(
-        &lines
-            .chain(next)
-            .map(|line| escape::terminal(&line) + "\n")
-            .collect::<String>(),
-    )?;
+    let mut lines = Vec::new();
+    for file in &written {
+        let verb = if file.is_new { "Wrote" } else { "Kept your" };
+        lines.push(format!("{verb} {}", file.path.display()));
+    }
+    if let Some(last) = written.last() {
+        lines.push(format!("Next: work through {}.", last.path.display()));
+    }
+    for line in &lines {
+        console::print(&(escape::terminal(line) + "\n"))?;
+    }
     Ok(Status::Done)
 }

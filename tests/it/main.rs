@@ -20,4 +20,5 @@ mod scaffold;
 mod spans;
 mod staleness;
 mod support;
+mod systems;
 mod traps;

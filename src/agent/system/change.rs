@@ -1,346 +1,338 @@
 //! Makes exactly one change to a declared system.
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use anyhow::{Result, bail};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
-use super::System;
-use super::declaration::{AgentDeclaration, Inputs, Reach};
-use crate::agent::Skill;
-use crate::agent::skills::SKILL_FILE;
+use super::declaration::{AgentDeclaration, Contents, Declaration, Inputs, Reach};
+use super::definition::System;
+use super::files::prompt_path;
+use crate::agent::skills::{SKILL_FILE, Skill};
 use crate::audit::profile::{Profiles, Prompt};
-use crate::audit::wording::Line;
 use crate::change::Change;
 use crate::prompt::{self, Edited, Note};
 use crate::scaffold::contract;
 use crate::words::{did_you_mean, list, slug};
 
-const MAY_ANSWER: &str =
-    "Where your own tools and skills cover a request, do the work and answer it yourself.";
-
-struct Editor {
-    system: System,
+/// A copy of a system that is being changed.
+struct Editor<'a> {
+    declaration: Declaration,
+    contents: Contents,
     /// The specialists before the change.
-    specialists: Vec<String>,
+    specialists: Vec<&'a str>,
     notes: Vec<Note>,
+}
+
+/// An agent that was taken out of the system.
+struct Removed<'a> {
+    name: &'a str,
+    agent: AgentDeclaration,
+    skills: Vec<Skill>,
+    /// Its prompt as it reads among the agents that it joins.
+    procedure: String,
 }
 
 fn add_new<T: Clone + PartialEq>(own: &mut Vec<T>, more: &[T]) {
     for item in more {
-        own.extend((!own.contains(item)).then(|| item.clone()));
+        if !own.contains(item) {
+            own.push(item.clone());
+        }
     }
 }
 
-fn strs(names: &[String]) -> Vec<&str> {
-    names.iter().map(String::as_str).collect()
+/// A note on a key under `[agents.NAME]` that a person should look at.
+fn note_on_key(agent: &str, key: &str, why: &'static str) -> Note {
+    Note {
+        place: format!("[agents.{agent}]"),
+        text: key.into(),
+        is_removed: false,
+        why,
+    }
 }
 
 impl System {
     /// Returns the changed system, and each prompt line that was removed or is in doubt.
     /// `profiles` are the audit's, which knows the inputs that a specialist really took.
     pub fn changed(&self, change: &Change, profiles: &Profiles) -> Result<(System, Vec<Note>)> {
-        let (agents, main) = (&self.declaration.agents, &self.declaration.main);
-        let specialists: Vec<_> = agents
-            .keys()
-            .filter(|name| *name != main)
-            .cloned()
-            .collect();
-        let mut members = Vec::new();
-        for name in &change.members(|name| agents.contains_key(name)) {
-            match specialists
-                .iter()
-                .find(|own| *own == name || agents[*own].merged.iter().any(|merged| merged == name))
-            {
-                Some(agent) => add_new(&mut members, std::slice::from_ref(agent)),
-                None => bail!(
-                    "the system has no specialist `{name}`. {}",
-                    did_you_mean(name, &strs(&specialists))
-                ),
-            }
-        }
+        let members = self.members_of(change)?;
         let mut editor = Editor {
-            system: self.clone(),
-            specialists,
+            declaration: self.declaration.clone(),
+            contents: self.contents.clone(),
+            specialists: self.specialists(),
             notes: Vec::new(),
         };
-        match (change, &members[..]) {
-            (Change::Fold(_), _) => members.iter().try_for_each(|member| editor.fold(member))?,
-            (Change::Merge(_), [_, _, ..]) => editor.merge(&members)?,
-            (Change::AsTool(_), [agent]) if agents[agent].reach != Reach::Tool => {
-                editor.as_tool(agent, profiles)
+        let is_untyped = |name: &&str| self.declaration.agents[*name].reach != Reach::Tool;
+        match change {
+            Change::Fold(_) => {
+                for member in &members {
+                    editor.fold(member)?;
+                }
             }
-            (Change::AsTool(_), [_, _, ..]) => {
+            Change::Merge(_) if members.len() > 1 => editor.merge(&members)?,
+            Change::AsTool(_) if members.len() > 1 => {
                 bail!("`{change}` names several agents. Merge them first, or name one")
+            }
+            Change::AsTool(_) if members.first().is_some_and(is_untyped) => {
+                editor.as_tool(members[0], profiles)
             }
             _ => bail!("`{change}` would change nothing, as the system has that shape already"),
         }
-        editor.system.validate()?;
-        Ok((editor.system, editor.notes))
-    }
-}
-
-impl Editor {
-    fn prompt(&self, agent: &str) -> Prompt {
-        Prompt::of(System::prompt_path(agent), &self.system.prompts[agent])
+        let mut changed = System::new(editor.declaration, editor.contents)?;
+        changed.data_file = self.data_file.clone();
+        Ok((changed, editor.notes))
     }
 
-    fn noted(&mut self, edited: Edited) -> String {
-        self.notes.extend(edited.notes);
-        edited.text
-    }
-
-    fn callers(&self, callees: &[String]) -> Vec<String> {
-        let calling = self
-            .system
-            .declaration
-            .agents
-            .iter()
-            .filter(|(_, agent)| agent.agents.iter().any(|callee| callees.contains(callee)));
-        calling
-            .map(|(name, _)| name.clone())
-            .filter(|name| !callees.contains(name))
+    fn specialists(&self) -> Vec<&str> {
+        let agents = self.declaration.agents.keys().map(String::as_str);
+        agents
+            .filter(|name| *name != self.declaration.main)
             .collect()
     }
 
-    /// Returns its declaration, its skills, and its prompt as it reads among the agents that it `joins`.
-    fn remove(&mut self, name: &str, joins: &[String]) -> (AgentDeclaration, Vec<Skill>, String) {
-        let everyone = [
-            &self.specialists[..],
-            std::slice::from_ref(&self.system.declaration.main),
-        ]
-        .concat();
-        let procedure = self.noted(prompt::procedure(
-            &self.prompt(name),
-            name,
-            &strs(joins),
-            &strs(&everyone),
-        ));
-        self.system.prompts.remove(name);
-        (
-            self.system
-                .declaration
-                .agents
-                .remove(name)
-                .unwrap_or_default(),
-            self.system.skills.remove(name).unwrap_or_default(),
-            procedure,
-        )
+    /// The specialists that a change names, each once. A merged agent answers to its parts' names.
+    fn members_of(&self, change: &Change) -> Result<Vec<&str>> {
+        let agents = &self.declaration.agents;
+        let specialists = self.specialists();
+        let mut members = Vec::new();
+        for name in &change.members(|name| agents.contains_key(name)) {
+            let is_meant = |own: &&&str| *own == name || agents[**own].merged.contains(name);
+            let Some(member) = specialists.iter().find(is_meant) else {
+                let hint = did_you_mean(name, &specialists);
+                bail!("the system has no specialist `{name}`. {hint}");
+            };
+            add_new(&mut members, slice::from_ref(member));
+        }
+        Ok(members)
+    }
+}
+
+impl Editor<'_> {
+    fn prompt(&self, agent: &str) -> Prompt {
+        Prompt::of(prompt_path(agent), &self.contents.prompts[agent])
     }
 
-    /// Gives `to` the tools, skills and routes of an agent that goes, each once.
-    fn inherit(&mut self, to: &str, (name, from): (&str, &AgentDeclaration), skills: &[Skill]) {
-        let own = self.system.declaration.agents.entry(to.into()).or_default();
+    fn set_prompt(&mut self, agent: &str, edited: Edited) {
+        self.notes.extend(edited.notes);
+        self.contents.prompts.insert(agent.into(), edited.text);
+    }
+
+    /// Notes each sentence of `agent`'s prompt that names `other`.
+    fn note_lines_about(&mut self, agent: &str, other: &str, why: &'static str) {
+        let notes = prompt::lines_about(&self.prompt(agent), &[other], &self.specialists, why);
+        self.notes.extend(notes);
+    }
+
+    fn agents(&self) -> Vec<String> {
+        self.declaration.agents.keys().cloned().collect()
+    }
+
+    /// The other agents that reach one of `callees`.
+    fn callers(&self, callees: &[&str]) -> Vec<String> {
+        let is_callee = |name: &String| callees.contains(&name.as_str());
+        let mut callers = Vec::new();
+        for (name, agent) in &self.declaration.agents {
+            if !is_callee(name) && agent.agents.iter().any(is_callee) {
+                callers.push(name.clone());
+            }
+        }
+        callers
+    }
+
+    fn remove<'n>(&mut self, name: &'n str, joins: &[&str]) -> Removed<'n> {
+        let mut everyone = self.specialists.clone();
+        everyone.push(&self.declaration.main);
+        let edited = prompt::procedure(&self.prompt(name), name, joins, &everyone);
+        self.notes.extend(edited.notes);
+        self.contents.prompts.remove(name);
+        Removed {
+            name,
+            agent: self.declaration.agents.remove(name).unwrap_or_default(),
+            skills: self.contents.skills.remove(name).unwrap_or_default(),
+            procedure: edited.text,
+        }
+    }
+
+    /// Gives `heir` the tools, skills and routes of an agent that goes, each once.
+    fn inherit(&mut self, heir: &str, removed: &Removed) {
+        let from = &removed.agent;
+        let own = self.declaration.agents.entry(heir.into()).or_default();
         add_new(&mut own.tools, &from.tools);
         add_new(&mut own.deferred, &from.deferred);
         add_new(&mut own.agents, &from.agents);
         own.deferred.retain(|tool| !own.tools.contains(tool));
-        own.agents.retain(|callee| callee != name);
-        for (key, lost) in [
-            ("model", from.model.is_some() && from.model != own.model),
-            (
-                "verifier",
-                from.verifier.is_some() && from.verifier != own.verifier,
-            ),
-        ] {
-            let why = "this setting does not move to the agent that takes over";
-            self.notes.extend(lost.then(|| Note {
-                place: format!("[agents.{name}]"),
-                text: key.into(),
-                is_removed: true,
-                why,
-            }));
+        own.agents.retain(|callee| callee != removed.name);
+        let skills = self.contents.skills.entry(heir.into()).or_default();
+        add_new(skills, &removed.skills);
+
+        let why = "this setting does not move to the agent that takes over";
+        let lost = |key: &str| Note {
+            is_removed: true,
+            ..note_on_key(removed.name, key, why)
+        };
+        if from.model.is_some() && from.model != own.model {
+            self.notes.push(lost("model"));
         }
-        add_new(self.system.skills.entry(to.into()).or_default(), skills);
+        if from.verifier.is_some() && from.verifier != own.verifier {
+            self.notes.push(lost("verifier"));
+        }
     }
 
-    fn fold(&mut self, name: &String) -> Result<()> {
-        let callers = self.callers(std::slice::from_ref(name));
-        let (agent, mut skills, body) = self.remove(name, &callers);
-        let (known_notes, specialists) = (self.notes.len(), self.specialists.clone());
-        for other in Vec::from_iter(self.system.prompts.keys().cloned()) {
-            if callers.contains(&other) {
-                let text = self.noted(prompt::without_agents(
-                    &self.prompt(&other),
-                    &[name],
-                    &strs(&specialists),
-                ));
-                self.system.prompts.insert(
-                    other,
-                    if text.contains(MAY_ANSWER) {
-                        text
-                    } else {
-                        format!("{text}\n\n{MAY_ANSWER}")
-                    },
-                );
+    fn fold(&mut self, name: &str) -> Result<()> {
+        let callers = self.callers(&[name]);
+        let callers: Vec<_> = callers.iter().map(String::as_str).collect();
+        let mut removed = self.remove(name, &callers);
+        let mut description = removed.agent.description.clone();
+        for other in &self.agents() {
+            if callers.contains(&other.as_str()) {
+                let edited = prompt::after_fold(&self.prompt(other), &[name], &self.specialists);
+                description = prompt::with_cases(&description, &edited.notes);
+                self.set_prompt(other, edited);
             } else {
-                self.notes.extend(prompt::lines_about(
-                    &self.prompt(&other),
-                    &[name],
-                    &strs(&specialists),
-                    "it names an agent that goes",
-                ));
+                self.note_lines_about(other, name, "it names an agent that goes");
             }
         }
-        if !body.is_empty() {
-            // The cases in which the agent was sent for are those in which its skill must be loaded.
-            let cases = self.notes[known_notes..]
-                .iter()
-                .filter(|note| note.is_removed && Line::new(&note.text).has("if when whenever"));
-            let description = cases.fold(agent.description.clone(), |text, case| {
-                format!("{text} {}", case.text)
-            });
-            let is_taken = self
-                .system
-                .skills
-                .values()
-                .flatten()
-                .chain(&skills)
-                .any(|skill| slug(&skill.name) == slug(name));
-            let own_name = slug(&format!(
-                "{name}{}",
-                if is_taken { " procedure" } else { "" }
-            ));
-            let topic = if agent.merged.is_empty() {
-                name.clone()
-            } else {
-                list(&agent.merged, 8)
-            };
-            let text = format!(
-                "{}\n{body}\n",
-                contract::skill_header(&own_name, &description, &topic)
-            );
-            skills.push(Skill::parse(BTreeMap::from([(SKILL_FILE.into(), text)]))?);
+        if !removed.procedure.is_empty() {
+            let skill = self.skill_of(&removed, &description)?;
+            removed.skills.push(skill);
         }
-        callers
-            .iter()
-            .for_each(|caller| self.inherit(caller, (name, &agent), &skills));
+        for caller in callers {
+            self.inherit(caller, &removed);
+        }
         Ok(())
     }
 
-    fn merge(&mut self, members: &[String]) -> Result<()> {
-        let (name, callers) = (members.join("_"), self.callers(members));
-        if self.system.prompts.contains_key(&name) {
+    /// The skill that a folded agent's procedure becomes.
+    fn skill_of(&self, removed: &Removed, description: &str) -> Result<Skill> {
+        let mut name = slug(removed.name);
+        let mut skills = self
+            .contents
+            .skills
+            .values()
+            .flatten()
+            .chain(&removed.skills);
+        if skills.any(|skill| slug(&skill.name) == name) {
+            name = slug(&format!("{} procedure", removed.name));
+        }
+        let topic = if removed.agent.merged.is_empty() {
+            removed.name.to_owned()
+        } else {
+            list(&removed.agent.merged, 8)
+        };
+        let header = contract::skill_header(&name, description, &topic);
+        let text = format!("{header}\n{}\n", removed.procedure);
+        Skill::parse(BTreeMap::from([(SKILL_FILE.into(), text)]))
+    }
+
+    fn merge(&mut self, members: &[&str]) -> Result<()> {
+        let name = members.join("_");
+        if self.declaration.agents.contains_key(&name) {
             bail!(
                 "the merged agent would be called {name}, and that name is taken. Rename that agent"
             );
         }
-        let removed: Vec<_> = members
+        let callers = self.callers(members);
+        let parts: Vec<_> = members
             .iter()
             .map(|member| self.remove(member, members))
             .collect();
-        let own = || removed.iter().map(|(agent, ..)| agent);
-        let merged = AgentDeclaration {
-            description: own()
-                .map(|agent| &*agent.description)
-                .collect::<Vec<_>>()
-                .join(" "),
-            reach: if own().any(|agent| agent.reach == Reach::Handoff) {
-                Reach::Handoff
-            } else {
-                Reach::Delegate
-            },
-            model: own().find_map(|agent| agent.model.clone()),
-            verifier: own().find_map(|agent| agent.verifier.clone()),
-            merged: members
-                .iter()
-                .zip(own())
-                .flat_map(|(member, agent)| agent.merged.iter().chain([member]))
-                .cloned()
-                .collect(),
-            ..AgentDeclaration::default()
-        };
-        if own().any(|agent| agent.reach != merged.reach) {
-            self.notes.push(Note {
-                place: format!("[agents.{name}]"),
-                text: "reach".into(),
-                is_removed: false,
-                why: "its parts were reached in different ways",
-            });
+        let others = self.agents();
+
+        let merged = merged_declaration(&parts);
+        if parts.iter().any(|part| part.agent.reach != merged.reach) {
+            let why = "its parts were reached in different ways";
+            self.notes.push(note_on_key(&name, "reach", why));
         }
-        self.system.declaration.agents.insert(name.clone(), merged);
-        members
-            .iter()
-            .zip(&removed)
-            .for_each(|(member, (agent, skills, _))| self.inherit(&name, (member, agent), skills));
-        for (other, agent) in &mut self.system.declaration.agents {
-            agent.agents.retain(|callee| !members.contains(callee));
+        self.declaration.agents.insert(name.clone(), merged);
+        for part in &parts {
+            self.inherit(&name, part);
+        }
+        for (other, agent) in &mut self.declaration.agents {
             agent
                 .agents
-                .extend(callers.contains(other).then(|| name.clone()));
+                .retain(|callee| !members.contains(&callee.as_str()));
+            if callers.contains(other) {
+                agent.agents.push(name.clone());
+            }
         }
-        for other in Vec::from_iter(self.system.prompts.keys().cloned()) {
-            let text = self.noted(prompt::without_orders(
-                &self.prompt(&other),
-                &strs(members),
-                &strs(&self.specialists),
-            ));
-            self.system.prompts.insert(
-                other,
-                prompt::renamed(&text, &strs(members), &name, &strs(&self.specialists)),
-            );
+
+        for other in &others {
+            let edited =
+                prompt::after_merge(&self.prompt(other), members, &name, &self.specialists);
+            self.set_prompt(other, edited);
         }
-        let texts: Vec<_> = removed.into_iter().map(|(.., text)| text).collect();
-        self.system
-            .prompts
-            .insert(name, prompt::merged(&strs(members), &texts));
+        let procedures: Vec<_> = parts.into_iter().map(|part| part.procedure).collect();
+        let text = prompt::merged(members, &procedures);
+        self.contents.prompts.insert(name, text);
         Ok(())
     }
 
-    fn as_tool(&mut self, name: &String, profiles: &Profiles) {
-        let declaration = &self.system.declaration;
-        let agent = &declaration.agents[name];
-        let tools = || {
-            agent
-                .tools
-                .iter()
-                .filter_map(|tool| declaration.tools.get(tool))
-        };
-        let is_bound = |input: &String| tools().any(|tool| tool.bind.contains_key(input));
-        let declared = || tools().flat_map(|tool| tool.inputs.0.clone());
-        let traced = agent
-            .merged
-            .iter()
-            .chain([name])
-            .filter_map(|name| profiles.get(name))
-            .flat_map(|profile| &profile.inputs);
-        let described = |input: &crate::audit::profile::Input| {
-            declared()
-                .find(|(own, _)| *own == input.name)
-                .unwrap_or((input.name.clone(), json!({"type": input.kind})))
-        };
-        let mut inputs: serde_json::Map<_, _> = traced.map(described).collect();
+    fn as_tool(&mut self, name: &str, profiles: &Profiles) {
+        let mut inputs = self.known_inputs(name, profiles);
         if inputs.is_empty() {
-            // Without traces, the first tool's inputs are the ones that no other tool can have found.
-            inputs = tools()
-                .next()
-                .map(|tool| tool.inputs.0.clone())
-                .unwrap_or_default();
+            inputs.insert(
+                contract::QUESTION.into(),
+                json!(contract::QUESTION_DESCRIPTION),
+            );
+            let why = "neither traces nor stubs show what it needs, so it takes a question";
+            self.notes.push(note_on_key(name, "inputs", why));
         }
-        inputs.retain(|input, _| !is_bound(input));
-        if inputs.is_empty() {
-            inputs.insert(contract::QUESTION.0.into(), json!(contract::QUESTION.1));
-            self.notes.push(Note {
-                place: format!("[agents.{name}]"),
-                text: "inputs".into(),
-                is_removed: false,
-                why: "neither traces nor stubs show what it needs, so it takes a question",
-            });
+        for caller in &self.callers(&[name]) {
+            self.note_lines_about(caller, name, "the agent now takes typed inputs");
         }
-        for caller in self.callers(std::slice::from_ref(name)) {
-            self.notes.extend(prompt::lines_about(
-                &self.prompt(&caller),
-                &[name],
-                &strs(&self.specialists),
-                "the agent now takes typed inputs",
-            ));
+        self.set_prompt(name, prompt::without_persona(&self.prompt(name)));
+        if let Some(agent) = self.declaration.agents.get_mut(name) {
+            agent.reach = Reach::Tool;
+            agent.inputs = Inputs(inputs);
         }
-        let text = self.noted(prompt::without_persona(&self.prompt(name)));
-        self.system.prompts.insert(name.clone(), text);
-        self.system
-            .declaration
-            .agents
-            .entry(name.clone())
-            .and_modify(|agent| (agent.reach, agent.inputs) = (Reach::Tool, Inputs(inputs)));
     }
+
+    /// The inputs that an agent's tools take from its brief, as far as traces or stubs show.
+    fn known_inputs(&self, name: &str, profiles: &Profiles) -> Map<String, Value> {
+        let agent = &self.declaration.agents[name];
+        let declared = &self.declaration.tools;
+        let tools: Vec<_> = agent
+            .tools
+            .iter()
+            .filter_map(|tool| declared.get(tool))
+            .collect();
+        let traced_names = agent.merged.iter().map(String::as_str).chain([name]);
+        let mut inputs = Map::new();
+        for profile in traced_names.filter_map(|name| profiles.get(name)) {
+            for input in &profile.inputs {
+                let schema = match tools.iter().find_map(|tool| tool.inputs.0.get(&input.name)) {
+                    Some(schema) => schema.clone(),
+                    None => json!({"type": input.kind}),
+                };
+                inputs.insert(input.name.clone(), schema);
+            }
+        }
+        // Without traces, the first tool's inputs are the ones that no other tool can have found.
+        if inputs.is_empty()
+            && let Some(first) = tools.first()
+        {
+            inputs = first.inputs.0.clone();
+        }
+        inputs.retain(|input, _| !tools.iter().any(|tool| tool.bind.contains_key(input)));
+        inputs
+    }
+}
+
+/// The settings of the agent that `parts` become, before it inherits their tools and routes.
+fn merged_declaration(parts: &[Removed]) -> AgentDeclaration {
+    let mut merged = AgentDeclaration::default();
+    let mut descriptions = Vec::new();
+    for Removed { name, agent, .. } in parts {
+        descriptions.push(agent.description.as_str());
+        if agent.reach == Reach::Handoff {
+            merged.reach = Reach::Handoff;
+        }
+        merged.model = merged.model.or(agent.model.clone());
+        merged.verifier = merged.verifier.or(agent.verifier.clone());
+        merged.merged.extend_from_slice(&agent.merged);
+        merged.merged.push(name.to_string());
+    }
+    merged.description = descriptions.join(" ");
+    merged
 }

@@ -7,91 +7,108 @@ use anyhow::{Context, Result, bail};
 use super::declaration::{Api, ModelDeclaration};
 use crate::agent::model::{Anthropic, Endpoint, Model, OpenAi, StandIn};
 
-const ANTHROPIC: (&str, &str) = ("https://api.anthropic.com", "ANTHROPIC_API_KEY");
-const OPENAI: (&str, &str) = ("https://api.openai.com/v1", "OPENAI_API_KEY");
+/// How a vendor's own API is reached.
+struct Vendor {
+    url: &'static str,
+    key_variable: &'static str,
+    key_header: &'static str,
+    key_prefix: &'static str,
+}
+
+const ANTHROPIC: Vendor = Vendor {
+    url: "https://api.anthropic.com",
+    key_variable: "ANTHROPIC_API_KEY",
+    key_header: "x-api-key",
+    key_prefix: "",
+};
+
+const OPENAI: Vendor = Vendor {
+    url: "https://api.openai.com/v1",
+    key_variable: "OPENAI_API_KEY",
+    key_header: "authorization",
+    key_prefix: "Bearer ",
+};
+
+fn secret(variable: &str) -> Result<String> {
+    let value = std::env::var(variable).unwrap_or_default();
+    if !value.trim().is_empty() {
+        return Ok(value.trim().into());
+    }
+    // A key that was pasted in place of its variable's name must not be repeated.
+    let fits_a_name = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
+    let shown = if variable.chars().all(fits_a_name) {
+        variable
+    } else {
+        "that [model] names"
+    };
+    bail!("the environment variable {shown} is not set. Set it to the key")
+}
 
 impl ModelDeclaration {
+    /// The environment variables that may hold a key.
     pub fn secret_variables(&self) -> Vec<String> {
-        self.key_env
-            .iter()
-            .chain(self.headers_env.values())
-            .cloned()
-            .chain([ANTHROPIC.1, OPENAI.1].map(String::from))
-            .collect()
+        let mut variables = vec![ANTHROPIC.key_variable.into(), OPENAI.key_variable.into()];
+        variables.extend(self.key_env.clone());
+        variables.extend(self.headers_env.values().cloned());
+        variables
     }
 
+    /// The model that this declares. `script` is the text of the stand-in's script.
     pub fn connect(&self, script: Option<&str>) -> Result<Arc<dyn Model>> {
-        let (own_url, own_variable) = match self.api {
+        match self.api {
             Api::StandIn => {
-                return Ok(Arc::new(
-                    StandIn::new(script.unwrap_or_default()).context("the stand-in's script")?,
-                ));
+                let stand_in = StandIn::new(script.unwrap_or_default());
+                Ok(Arc::new(stand_in.context("the stand-in's script")?))
             }
-            Api::Anthropic => ANTHROPIC,
-            Api::Openai => OPENAI,
-        };
-        let url = self
-            .base_url
-            .as_deref()
-            .unwrap_or(own_url)
-            .trim_end_matches('/');
+            Api::Anthropic => {
+                let url = self.url(&ANTHROPIC)?;
+                let headers = self.headers(&ANTHROPIC, url)?;
+                let url = url.trim_end_matches("/v1");
+                Ok(Arc::new(Anthropic(Endpoint::new(
+                    url,
+                    headers,
+                    self.extra.clone(),
+                ))))
+            }
+            Api::Openai => {
+                let url = self.url(&OPENAI)?;
+                let max_tokens_field = match &self.max_tokens_field {
+                    Some(field) => field,
+                    None if url == OPENAI.url => "max_completion_tokens",
+                    None => "max_tokens",
+                };
+                Ok(Arc::new(OpenAi {
+                    endpoint: Endpoint::new(url, self.headers(&OPENAI, url)?, self.extra.clone()),
+                    max_tokens_field: max_tokens_field.into(),
+                }))
+            }
+        }
+    }
+
+    fn url(&self, vendor: &Vendor) -> Result<&str> {
+        let url = self.base_url.as_deref().unwrap_or(vendor.url);
+        let url = url.trim_end_matches('/');
         if !url.starts_with("http://") && !url.starts_with("https://") {
             bail!("`base_url` must start with http:// or https://");
         }
-        let secret = |variable: &str| {
-            // A key that was pasted in place of its variable's name must not be repeated.
-            let shown = if variable
-                .chars()
-                .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-            {
-                variable
-            } else {
-                "that [model] names"
-            };
-            let value = std::env::var(variable)
-                .ok()
-                .map(|value| value.trim().to_owned())
-                .filter(|value| !value.is_empty());
-            value.with_context(|| {
-                format!("the environment variable {shown} is not set. Set it to the key")
-            })
-        };
+        Ok(url)
+    }
+
+    fn headers(&self, vendor: &Vendor, url: &str) -> Result<Vec<(String, String)>> {
         // A vendor's key goes to that vendor alone, unless `key_env` sends it elsewhere.
-        let key = self
-            .key_env
-            .as_deref()
-            .or((url == own_url).then_some(own_variable))
-            .map(secret)
-            .transpose()?;
-        let key = key.map(|key| {
-            if self.api == Api::Anthropic {
-                ("x-api-key".into(), key)
-            } else {
-                ("authorization".into(), format!("Bearer {key}"))
-            }
-        });
-        let headers = self
-            .headers_env
-            .iter()
-            .map(|(header, variable)| Ok((header.clone(), secret(variable)?)))
-            .chain(key.map(Ok));
-        let url = if self.api == Api::Anthropic {
-            url.trim_end_matches("/v1")
-        } else {
-            url
+        let key = match &self.key_env {
+            Some(variable) => Some(secret(variable)?),
+            None if url == vendor.url => Some(secret(vendor.key_variable)?),
+            None => None,
         };
-        let endpoint = Endpoint::new(url, headers.collect::<Result<_>>()?, self.extra.clone());
-        let usual_field = if url == own_url {
-            "max_completion_tokens"
-        } else {
-            "max_tokens"
-        };
-        Ok(match self.api {
-            Api::Anthropic => Arc::new(Anthropic(endpoint)),
-            _ => Arc::new(OpenAi {
-                endpoint,
-                max_tokens_field: self.max_tokens_field.clone().unwrap_or(usual_field.into()),
-            }),
-        })
+        let mut headers = Vec::new();
+        for (header, variable) in &self.headers_env {
+            headers.push((header.clone(), secret(variable)?));
+        }
+        if let Some(key) = key {
+            let value = format!("{}{key}", vendor.key_prefix);
+            headers.push((vendor.key_header.into(), value));
+        }
+        Ok(headers)
     }
 }

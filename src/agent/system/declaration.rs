@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::agent::Limits;
+use crate::agent::limits::Limits;
+use crate::agent::skills::Skill;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// All that a `system.toml` says.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Declaration {
     pub main: String,
-    /// JSON for stubs and preconditions.
+    /// A file of JSON for stubs and preconditions.
     pub data: Option<PathBuf>,
     pub model: ModelDeclaration,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -25,9 +28,23 @@ pub struct Declaration {
     #[serde(default, skip_serializing_if = "is_default")]
     pub tools: BTreeMap<String, ToolDeclaration>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub servers: BTreeMap<String, Server>,
+    pub servers: BTreeMap<String, ServerDeclaration>,
 }
 
+/// What the files that a declaration names hold.
+#[derive(Clone, Default)]
+pub struct Contents {
+    /// Each agent's prompt, by its name.
+    pub prompts: BTreeMap<String, String>,
+    /// Each agent's skills, by its name.
+    pub skills: BTreeMap<String, Vec<Skill>>,
+    /// The JSON that stubs and preconditions read.
+    pub data: Option<String>,
+    /// The stand-in's script.
+    pub script: Option<String>,
+}
+
+/// The kind of server that a model is behind.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Api {
@@ -36,6 +53,7 @@ pub enum Api {
     StandIn,
 }
 
+/// The `[model]` table.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelDeclaration {
@@ -44,7 +62,7 @@ pub struct ModelDeclaration {
     pub base_url: Option<String>,
     pub key_env: Option<String>,
     pub max_tokens_field: Option<String>,
-    /// The stand-in's.
+    /// The file with the stand-in's script.
     pub script: Option<PathBuf>,
     /// Each header with the variable that holds its value.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -53,6 +71,31 @@ pub struct ModelDeclaration {
     pub extra: Map<String, Value>,
 }
 
+impl Declaration {
+    /// A declaration with no agents or tools yet.
+    pub fn new(main: &str, api: Api) -> Self {
+        Declaration {
+            main: main.into(),
+            data: None,
+            model: ModelDeclaration {
+                api,
+                name: None,
+                base_url: None,
+                key_env: None,
+                max_tokens_field: None,
+                script: None,
+                headers_env: BTreeMap::new(),
+                extra: Map::new(),
+            },
+            limits: Limits::default(),
+            agents: BTreeMap::new(),
+            tools: BTreeMap::new(),
+            servers: BTreeMap::new(),
+        }
+    }
+}
+
+/// How an agent's caller reaches it.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reach {
@@ -62,6 +105,7 @@ pub enum Reach {
     Handoff,
 }
 
+/// An `[agents.NAME]` table.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentDeclaration {
@@ -93,36 +137,37 @@ pub struct AgentDeclaration {
 pub struct Inputs(pub Map<String, Value>);
 
 impl Inputs {
-    pub fn validate(&self) -> anyhow::Result<()> {
-        jsonschema::validator_for(&self.schema())
-            .map(drop)
-            .map_err(|error| anyhow::anyhow!("one of `inputs` is no JSON Schema: {error}"))
+    pub fn validate(&self) -> Result<()> {
+        if let Err(error) = jsonschema::validator_for(&self.schema()) {
+            bail!("one of `inputs` is no JSON Schema: {error}");
+        }
+        Ok(())
     }
 
-    /// An input whose schema has a default may be left out.
+    /// The schema of all the inputs together. One that has a default may be left out.
     pub fn schema(&self) -> Value {
-        let property = |input: &Value| {
-            if input.is_string() {
-                json!({"type": "string", "description": input})
-            } else {
-                input.clone()
+        let mut properties = Map::new();
+        let mut required = Vec::new();
+        for (name, input) in &self.0 {
+            let schema = match input {
+                Value::String(description) => json!({"type": "string", "description": description}),
+                schema => schema.clone(),
+            };
+            properties.insert(name.clone(), schema);
+            if input.get("default").is_none() {
+                required.push(name);
             }
-        };
-        let properties: Map<_, _> = self
-            .0
-            .iter()
-            .map(|(name, input)| (name.clone(), property(input)))
-            .collect();
-        let required: Vec<_> = self
-            .0
-            .keys()
-            .filter(|name| self.0[*name].get("default").is_none())
-            .collect();
-        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+        }
+        json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        })
     }
 }
 
-/// A stub has a `result`. Without one, these are settings for a server's tool of this name.
+/// A `[tools.NAME]` table: a stub if it has a `result`, and otherwise settings for a server's tool.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ToolDeclaration {
@@ -138,17 +183,59 @@ pub struct ToolDeclaration {
     pub requires: Vec<Precondition>,
 }
 
+impl ToolDeclaration {
+    pub fn is_stub(&self) -> bool {
+        self.result.is_some()
+    }
+
+    /// A tool's schema without the bound arguments, as the model is not offered what it may not choose.
+    pub(super) fn without_bound(&self, mut schema: Value) -> Value {
+        let is_free = |argument: &str| !self.bind.contains_key(argument);
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties.retain(|argument, _| is_free(argument));
+        }
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|argument| argument.as_str().is_none_or(is_free));
+        }
+        schema
+    }
+
+    /// Adds the bound arguments and the defaults to those that the model gave.
+    pub(super) fn complete(
+        &self,
+        mut arguments: Value,
+        context: &Map<String, Value>,
+    ) -> Result<Value, String> {
+        for (argument, key) in &self.bind {
+            let Some(value) = context.get(key).filter(|value| !value.is_null()) else {
+                return Err(format!("this session has no {key}, so nobody is signed in"));
+            };
+            arguments[argument] = value.clone();
+        }
+        for (argument, input) in &self.inputs.0 {
+            if let Some(default) = input.get("default")
+                && arguments.get(argument).is_none()
+            {
+                arguments[argument] = default.clone();
+            }
+        }
+        Ok(arguments)
+    }
+}
+
+/// What must hold before a tool runs.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Precondition {
-    /// An expression.
+    /// An expression that must be true.
     pub check: String,
-    /// A template.
+    /// The template of what the model is told otherwise.
     pub refuse: String,
 }
 
+/// A `[servers.NAME]` table.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Server {
+pub struct ServerDeclaration {
     pub command: Vec<String>,
 }

@@ -1,27 +1,30 @@
-//! Tools from an MCP server on standard input and output. All async code is in this file.
+//! Tools from an MCP server on standard input and output. All the loop's async code is in this file.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use rmcp::RoleClient;
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::TokioChildProcess;
+use rmcp::{RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
+use tokio::process::ChildStderr;
 use tokio::runtime::Runtime;
+use tokio::time::timeout;
 
-use crate::process::{Group, Log, Program, ending};
+use super::toolbox::{Offer, Scope, ToolError, Toolbox};
+use crate::process::{GLANCE, Group, Log, Program, ending};
 use crate::recording::ToolDefinition;
 
 const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
+/// A running MCP server, which stops when this is dropped.
 pub struct Server {
     client: RunningService<RoleClient, ()>,
-    /// Each with whether it may write. Only a server's own hint says that it does not.
-    pub tools: Vec<(ToolDefinition, bool)>,
+    offers: Vec<Offer>,
     limit: Duration,
     _group: Option<Group>,
 }
@@ -39,94 +42,120 @@ fn runtime() -> Result<&'static Runtime> {
 }
 
 impl Server {
-    /// It does not get the variables in `secrets`.
+    /// Starts a server, without the variables in `secrets`. `limit` is for each of its answers.
     pub fn start(program: &Program, secrets: &[String], limit: Duration) -> Result<Self> {
-        let (mut command, log) = (program.command()?, Log::default());
-        secrets.iter().for_each(|name| _ = command.env_remove(name));
-        let connect = async {
-            let child = TokioChildProcess::builder(tokio::process::Command::from(command))
-                .stderr(Stdio::piped());
-            let (child, stderr) = child.spawn().with_context(|| program.cannot_start())?;
-            let (group, log) = (child.id().map(Group::led_by), log.clone());
-            tokio::spawn(async move {
-                let (mut stderr, mut bytes) = (stderr?, [0; 4096]);
-                while let Ok(count @ 1..) = stderr.read(&mut bytes).await {
-                    log.add(&bytes[..count]);
-                }
-                Some(())
-            });
-            let either_era = ClientLifecycleMode::Auto {
-                preferred_versions: vec![ProtocolVersion::LATEST],
-                legacy_version: None,
-            };
-            let client = ().serve_with_lifecycle(child, either_era).await?;
-            let tools = client.list_all_tools().await?.into_iter().map(|tool| {
-                let only_reads = tool
-                    .annotations
-                    .as_ref()
-                    .and_then(|hints| hints.read_only_hint)
-                    == Some(true);
-                let description = tool.description.unwrap_or_default().into();
-                (
-                    ToolDefinition {
-                        name: tool.name.into(),
-                        description,
-                        parameters: json!(*tool.input_schema),
-                    },
-                    !only_reads,
-                )
-            });
-            anyhow::Ok(Server {
-                tools: tools.collect(),
-                client,
-                limit,
-                _group: group,
-            })
-        };
+        let mut command = program.command()?;
+        for name in secrets {
+            command.env_remove(name);
+        }
+        let log = Log::default();
         let started = runtime()?.block_on(async {
-            tokio::time::timeout(limit, connect)
+            let connecting = Server::connect(program, command, log.clone(), limit);
+            timeout(limit, connecting)
                 .await
                 .context("it did not answer")?
         });
         started.map_err(|error| {
-            std::thread::sleep(crate::process::GLANCE);
+            // Its last words may still be on their way.
+            std::thread::sleep(GLANCE);
             anyhow!("{error:#}\n{}", ending(&log.text(), 15))
         })
     }
 
-    /// It is never sent twice, as it may write. The outer error means that nobody knows what it did.
-    pub fn call(&self, name: &str, arguments: &Value) -> Result<Result<String, String>> {
-        let request = CallToolRequestParams::new(name.to_owned())
-            .with_arguments(arguments.as_object().cloned().unwrap_or_default());
-        let called = runtime()?.block_on(async {
-            tokio::time::timeout(self.limit, self.client.peer().call_tool(request)).await
-        });
-        let result = match called.context("it did not answer in time")? {
-            Err(rmcp::ServiceError::McpError(refusal)) => return Ok(Err(refusal.message.into())),
-            result => json!(result?),
+    async fn connect(
+        program: &Program,
+        command: Command,
+        log: Log,
+        limit: Duration,
+    ) -> Result<Self> {
+        let (child, stderr) = TokioChildProcess::builder(tokio::process::Command::from(command))
+            .stderr(Stdio::piped())
+            .spawn()
+            .with_context(|| program.cannot_start())?;
+        let group = child.id().map(Group::led_by);
+        if let Some(stderr) = stderr {
+            tokio::spawn(copy_to_log(stderr, log));
+        }
+        let either_era = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: None,
         };
-        let parts = result["content"].as_array().into_iter().flatten();
-        let texts: Vec<_> = parts
-            .map(|part| {
-                part["text"]
-                    .as_str()
-                    .map_or_else(|| format!("[{} content]", part["type"]), String::from)
-            })
-            .collect();
-        let text = result
-            .get("structuredContent")
-            .filter(|_| texts.is_empty())
-            .map_or_else(|| texts.join("\n"), Value::to_string);
-        Ok(if result["isError"] == true {
-            Err(text)
-        } else {
-            Ok(text)
+        let client = ().serve_with_lifecycle(child, either_era).await?;
+        let tools = client.list_all_tools().await?;
+        Ok(Server {
+            client,
+            offers: tools.into_iter().map(offer).collect(),
+            limit,
+            _group: group,
         })
+    }
+}
+
+async fn copy_to_log(mut stderr: ChildStderr, log: Log) {
+    let mut bytes = [0; 4096];
+    while let Ok(count @ 1..) = stderr.read(&mut bytes).await {
+        log.add(&bytes[..count]);
+    }
+}
+
+/// A server's tool, which may write unless the server's own hint says that it does not.
+fn offer(tool: rmcp::model::Tool) -> Offer {
+    let only_reads = tool.annotations.and_then(|hints| hints.read_only_hint);
+    Offer {
+        definition: ToolDefinition {
+            name: tool.name.into(),
+            description: tool.description.unwrap_or_default().into(),
+            parameters: json!(*tool.input_schema),
+        },
+        may_write: only_reads != Some(true),
+    }
+}
+
+fn text_of(result: &Value) -> String {
+    let mut texts = Vec::new();
+    for part in result["content"].as_array().into_iter().flatten() {
+        texts.push(match part["text"].as_str() {
+            Some(text) => text.to_owned(),
+            None => format!("[{} content]", part["type"]),
+        });
+    }
+    match result.get("structuredContent") {
+        Some(structured) if texts.is_empty() => structured.to_string(),
+        _ => texts.join("\n"),
+    }
+}
+
+impl Toolbox for Server {
+    fn offers(&self) -> &[Offer] {
+        &self.offers
+    }
+
+    /// A call is never sent twice, as it may write.
+    fn call(&self, tool: &str, scope: &Scope) -> Result<String, ToolError> {
+        let arguments = scope.arguments.as_object().cloned().unwrap_or_default();
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let calling = async { timeout(self.limit, self.client.peer().call_tool(request)).await };
+        let in_time = runtime().map_err(ToolError::Broken)?.block_on(calling);
+        let result = match in_time.context("it did not answer in time") {
+            Ok(Ok(result)) => json!(result),
+            Ok(Err(ServiceError::McpError(refusal))) => {
+                return Err(ToolError::Failed(refusal.message.into()));
+            }
+            Ok(Err(error)) => return Err(ToolError::Broken(error.into())),
+            Err(late) => return Err(ToolError::Broken(late)),
+        };
+        if result["isError"] == true {
+            Err(ToolError::Failed(text_of(&result)))
+        } else {
+            Ok(text_of(&result))
+        }
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        _ = runtime().map(|runtime| runtime.block_on(self.client.close_with_timeout(TIME_TO_STOP)));
+        if let Ok(runtime) = runtime() {
+            _ = runtime.block_on(self.client.close_with_timeout(TIME_TO_STOP));
+        }
     }
 }

@@ -1,0 +1,41 @@
+//! A whole system in memory.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::declaration::{Api, Contents, Declaration};
+use super::validate::validate;
+
+/// A declaration with its contents, which has passed the checks.
+#[derive(Clone)]
+pub struct System {
+    pub(super) declaration: Declaration,
+    /// It has a prompt and a list of skills for every agent.
+    pub(super) contents: Contents,
+    /// The file that the data was read from.
+    pub data_file: Option<PathBuf>,
+}
+
+impl System {
+    /// Builds a system without reading any file. The paths in `declaration` are not used.
+    pub fn new(declaration: Declaration, mut contents: Contents) -> Result<Self> {
+        for agent in declaration.agents.keys() {
+            contents.skills.entry(agent.clone()).or_default();
+        }
+        validate(&declaration, &contents)?;
+        Ok(System {
+            declaration,
+            contents,
+            data_file: None,
+        })
+    }
+
+    pub fn api(&self) -> Api {
+        self.declaration.model.api
+    }
+
+    pub fn has_servers(&self) -> bool {
+        !self.declaration.servers.is_empty()
+    }
+}

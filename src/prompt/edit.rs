@@ -1,0 +1,164 @@
+//! Edits a prompt sentence by sentence, as one line often holds several rules.
+
+use serde::Serialize;
+
+use crate::audit::profile::Prompt;
+use crate::audit::wording::{Line, Name, sentences};
+use crate::pattern::pattern;
+use crate::words::one_line;
+
+/// A sentence that an edit removed, or that a person should look at.
+#[derive(Clone, Serialize)]
+pub struct Note {
+    /// A file or a trace, and the line.
+    pub place: String,
+    pub text: String,
+    /// Whether it is gone. Otherwise it stays, and is in doubt.
+    pub is_removed: bool,
+    pub why: &'static str,
+}
+
+/// A prompt after an edit.
+#[derive(Default)]
+pub struct Edited {
+    pub text: String,
+    pub notes: Vec<Note>,
+}
+
+/// What becomes of a sentence, and why.
+pub enum Fate {
+    Stays,
+    Goes(&'static str),
+    InDoubt(&'static str),
+}
+
+/// A paragraph or an item of a list.
+struct Paragraph<'a> {
+    line_number: usize,
+    /// Its indent, with its bullet or number.
+    marker: &'a str,
+    body: &'a str,
+    /// Whether the next paragraph is indented under it.
+    has_items: bool,
+}
+
+/// An edit under way.
+struct Editor<'a> {
+    prompt: &'a Prompt,
+    fate_of: &'a dyn Fn(&Line) -> Fate,
+    edited: Edited,
+    /// A numbered item has gone, so the numbers after it may now mean something else.
+    lost_a_number: bool,
+}
+
+pub fn names<'a>(agents: &[&'a str]) -> Vec<Name<'a>> {
+    agents.iter().map(|agent| Name::new(agent)).collect()
+}
+
+/// Gives each sentence its fate, and keeps the layout of what stays.
+pub fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
+    let mut editor = Editor {
+        prompt,
+        fate_of: &fate_of,
+        edited: Edited::default(),
+        lost_a_number: false,
+    };
+    let paragraphs = prompt.paragraphs();
+    for (index, (line_number, text)) in paragraphs.iter().enumerate() {
+        let next = paragraphs.get(index + 1).map_or("", |(_, next)| next);
+        let marker = pattern!(r"^\s*(?:(?:[-*]|\d+[.)])\s+)?").find(text);
+        let (marker, body) = text.split_at(marker.map_or(0, |marker| marker.end()));
+        editor.add(&Paragraph {
+            line_number: *line_number,
+            marker,
+            body,
+            has_items: !next.trim().is_empty() && indent(next) > indent(text),
+        });
+    }
+    Edited {
+        text: editor.edited.text.trim().into(),
+        notes: editor.edited.notes,
+    }
+}
+
+/// A note on each sentence that `is_in_doubt`.
+pub fn doubts(
+    prompt: &Prompt,
+    why: &'static str,
+    is_in_doubt: impl Fn(&Line) -> bool,
+) -> Vec<Note> {
+    let fate_of = |line: &Line| {
+        if is_in_doubt(line) {
+            Fate::InDoubt(why)
+        } else {
+            Fate::Stays
+        }
+    };
+    edit(prompt, fate_of).notes
+}
+
+fn indent(text: &str) -> usize {
+    text.len() - text.trim_start().len()
+}
+
+fn cites_a_number(sentence: &str) -> bool {
+    pattern!(r"(?i)\b(?:rule|step|item|point) \d").is_match(sentence)
+}
+
+impl Editor<'_> {
+    fn add(&mut self, paragraph: &Paragraph) {
+        let Paragraph { marker, body, .. } = *paragraph;
+        let kept = self.kept_sentences(paragraph);
+        if kept.is_empty() && !body.is_empty() {
+            self.lost_a_number |= marker.contains(|c: char| c.is_ascii_digit());
+            return;
+        }
+        let text = format!("{marker}{kept}");
+        let is_second_blank = text.trim().is_empty() && self.edited.text.ends_with("\n\n");
+        if !is_second_blank {
+            self.edited.text += text.trim_end();
+            self.edited.text.push('\n');
+        }
+    }
+
+    /// Returns the sentences that stay, and notes those that go or are in doubt.
+    fn kept_sentences(&mut self, paragraph: &Paragraph) -> String {
+        let is_item = !paragraph.marker.trim().is_empty();
+        let mut kept = String::new();
+        let mut is_cut_route = false;
+        let mut line_number = paragraph.line_number;
+        let all = sentences(paragraph.body);
+        for (position, sentence) in all.iter().enumerate() {
+            let line = Line::new(sentence);
+            let is_all_that_is_left = kept.is_empty() && position + 1 == all.len();
+            let fate = match (self.fate_of)(&line) {
+                Fate::Stays if is_cut_route && !line.is_rule() && !line.says_more() => {
+                    Fate::Goes("it belongs to the route before it")
+                }
+                Fate::Stays if self.lost_a_number && cites_a_number(sentence) => {
+                    Fate::InDoubt("a numbered item before it goes")
+                }
+                Fate::Goes(_) if paragraph.has_items && is_all_that_is_left => {
+                    Fate::InDoubt("the items below belong to it")
+                }
+                fate => fate,
+            };
+            let is_removed = matches!(fate, Fate::Goes(_));
+            if let Fate::Goes(why) | Fate::InDoubt(why) = fate {
+                self.edited.notes.push(Note {
+                    place: self.prompt.place(line_number),
+                    text: one_line(sentence),
+                    is_removed,
+                    why,
+                });
+            }
+            if !is_removed {
+                kept.push_str(sentence);
+            } else if position == 0 && is_item && sentence.contains(':') {
+                is_cut_route = true;
+            }
+            line_number += sentence.matches('\n').count();
+        }
+        kept
+    }
+}

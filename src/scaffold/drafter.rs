@@ -1,0 +1,303 @@
+//! The text of each file that a fold, a merge or an as-tool change needs.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use minijinja::context;
+use minijinja::value::Serde;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::contract;
+use crate::audit::profile::{Profile, Prompt};
+use crate::audit::wording::sounds_like_a_write;
+use crate::audit::{AgentReport, Audit};
+use crate::change::{Change, MergedAgent, Verdict};
+use crate::config::Config;
+use crate::jsonl;
+use crate::prompt::{self, Note};
+use crate::recording::ToolDefinition;
+use crate::render::Templates;
+use crate::words::{did_you_mean, list, slug};
+
+/// A file that is not written yet.
+pub struct Draft {
+    /// Its path in the change's folder.
+    pub path: String,
+    pub text: String,
+}
+
+/// A tool that a change moves, as the templates see it.
+#[derive(Serialize)]
+struct MovedTool<'a> {
+    #[serde(flatten)]
+    definition: &'a ToolDefinition,
+    agent: &'a str,
+    writes: bool,
+    /// Whether `writes` is a guess from its name.
+    is_guessed: bool,
+    bans: Vec<Note>,
+}
+
+/// The drafts of one change, as far as they are made.
+struct Drafter<'a> {
+    audit: &'a Audit,
+    config: &'a Config,
+    templates: Templates,
+    /// The agents that the change is about.
+    members: Vec<&'a str>,
+    specialists: Vec<&'a str>,
+    /// The profiles of the members and the routers.
+    profiles: BTreeMap<&'a str, Profile>,
+    drafts: Vec<Draft>,
+    notes: Vec<Note>,
+}
+
+/// The drafts for a change, with its checklist last.
+pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Vec<Draft>> {
+    let specialists = audit.agents.iter().filter(|agent| !agent.is_entry);
+    let specialists: Vec<_> = specialists.map(|agent| agent.name.as_str()).collect();
+    let members = change.members(|name| specialists.contains(&name));
+    let members: Vec<_> = members.iter().map(String::as_str).collect();
+    if let Some(unknown) = members.iter().find(|name| !specialists.contains(name)) {
+        let hint = did_you_mean(unknown, &specialists);
+        bail!("the audit has no specialist `{unknown}`. {hint}");
+    }
+    let mut profiles = BTreeMap::new();
+    for agent in &audit.agents {
+        if agent.is_entry || members.contains(&agent.name.as_str()) {
+            profiles.insert(agent.name.as_str(), profile_of(agent, audit, config)?);
+        }
+    }
+    let mut drafter = Drafter {
+        audit,
+        config,
+        templates: Templates::new(&config.templates)?,
+        members,
+        specialists,
+        profiles,
+        drafts: Vec::new(),
+        notes: Vec::new(),
+    };
+    let kind = match change {
+        Change::Fold(_) => {
+            drafter.fold()?;
+            Verdict::Fold
+        }
+        Change::Merge(_) => {
+            drafter.merge()?;
+            Verdict::Merge
+        }
+        Change::AsTool(agent) => {
+            drafter.as_tool(agent)?;
+            Verdict::AsTool
+        }
+        Change::Other(text) => {
+            bail!("`{text}` is no fold, merge or as-tool change, so there is nothing to draft")
+        }
+    };
+    drafter.checklist(change, kind)?;
+    Ok(drafter.drafts)
+}
+
+/// An agent's profile. A recorded audit has none, so its prompt's file and its tools' names stand in.
+fn profile_of(agent: &AgentReport, audit: &Audit, config: &Config) -> Result<Profile> {
+    let mut profile = audit.profiles.get(&agent.name).cloned().unwrap_or_default();
+    if let Some(path) = config.agent(&agent.name).prompt {
+        profile.prompt = Prompt::read(&path, config)?;
+    }
+    for name in &agent.tools {
+        if profile.tools.iter().all(|tool| tool.name != *name) {
+            profile.tools.push(ToolDefinition {
+                name: name.clone(),
+                ..ToolDefinition::default()
+            });
+        }
+    }
+    Ok(profile)
+}
+
+fn pretty(value: &Value) -> String {
+    format!("{value:#}\n")
+}
+
+impl<'a> Drafter<'a> {
+    fn member_profiles(&self) -> impl Iterator<Item = &Profile> {
+        self.members.iter().map(|name| &self.profiles[name])
+    }
+
+    fn add(&mut self, path: &str, text: String) {
+        let path = path.into();
+        self.drafts.push(Draft { path, text });
+    }
+
+    fn fill(&mut self, path: &str, template: &str, data: &impl Serialize) -> Result<()> {
+        let text = self
+            .templates
+            .render(&format!("scaffold/{template}"), data)?;
+        self.add(path, text);
+        Ok(())
+    }
+
+    /// Notes what the change means for each router's prompt.
+    fn note_routers(&mut self, notes_on: impl Fn(&Prompt, &[&str], &[&str]) -> Vec<Note>) {
+        for router in &self.audit.entry_agents {
+            if let Some(profile) = self.profiles.get(router.as_str()) {
+                let notes = notes_on(&profile.prompt, &self.members, &self.specialists);
+                self.notes.extend(notes);
+            }
+        }
+    }
+
+    /// Each member's prompt as it reads among the others.
+    fn procedures(&mut self) -> Vec<String> {
+        let mut texts = Vec::new();
+        for name in &self.members {
+            let own = &self.profiles[name].prompt;
+            let edited = prompt::procedure(own, name, &self.members, &self.specialists);
+            texts.push(edited.text);
+            self.notes.extend(edited.notes);
+        }
+        texts
+    }
+
+    fn purpose(&self) -> String {
+        let descriptions: Vec<_> = self
+            .member_profiles()
+            .map(|profile| profile.description.as_str())
+            .collect();
+        prompt::purpose(&descriptions, &self.members)
+    }
+
+    /// The members' tools, each once.
+    fn tools(&self) -> Vec<MovedTool<'_>> {
+        let mut tools = BTreeMap::new();
+        for agent in &self.members {
+            let profile = &self.profiles[agent];
+            for definition in &profile.tools {
+                let name = &definition.name;
+                let writes = match &self.config.writes {
+                    Some(listed) => listed.contains(name),
+                    None => sounds_like_a_write(name),
+                };
+                let tool = tools.entry(name).or_insert(MovedTool {
+                    definition,
+                    agent,
+                    writes,
+                    is_guessed: self.config.writes.is_none(),
+                    bans: Vec::new(),
+                });
+                tool.bans.extend(prompt::bans_on(name, &profile.prompt));
+            }
+        }
+        tools.into_values().collect()
+    }
+
+    fn fold(&mut self) -> Result<()> {
+        let body = prompt::joined(&self.procedures());
+        if prompt::is_procedure(&body) {
+            let name = slug(&self.members.join(" "));
+            let header = contract::skill_header(&name, &self.purpose(), &list(&self.members, 8));
+            let path = format!("skills/{name}/SKILL.md");
+            self.fill(&path, "SKILL.md", &context! { header, body })?;
+            self.fill("load_skill.py", "load_skill.py", &())?;
+        }
+        let mut pages = Vec::new();
+        for tool in self.tools() {
+            pages.push(Draft {
+                path: format!("tools/{}.md", contract::tool_name(&tool.definition.name)),
+                text: self.templates.render("scaffold/tool.md", &json!(tool))?,
+            });
+        }
+        self.drafts.extend(pages);
+        self.note_routers(|router, members, all| {
+            prompt::without_agents(router, members, all).notes
+        });
+        Ok(())
+    }
+
+    fn merge(&mut self) -> Result<()> {
+        let procedures = self.procedures();
+        let body = prompt::merged(&self.members, &procedures);
+        let data = context! { body, agents => Serde(&self.members) };
+        self.fill("prompt.md", "prompt.md", &data)?;
+        let definitions = self
+            .tools()
+            .iter()
+            .map(|tool| json!(tool.definition))
+            .collect();
+        self.add("tools.json", pretty(&definitions));
+        self.note_routers(prompt::notes_on_merge);
+        Ok(())
+    }
+
+    fn as_tool(&mut self, agent: &MergedAgent) -> Result<()> {
+        let mut inputs: Vec<_> = self
+            .member_profiles()
+            .flat_map(|profile| profile.inputs.clone())
+            .collect();
+        inputs.sort_by(|a, b| a.name.cmp(&b.name));
+        inputs.dedup_by(|a, b| a.name == b.name);
+
+        let mut schema = contract::response_schema();
+        schema["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
+        let data = context! { schema => pretty(&schema) };
+        self.fill("response.schema.json", "response.schema.json", &data)?;
+
+        let mut description = self.purpose();
+        if description.is_empty() {
+            description = format!("Asks {agent}, and returns one structured result.");
+        }
+        let tool = json!({
+            "name": contract::tool_name(&agent.to_string()),
+            "description": description,
+            "input_schema": contract::input_schema(&inputs),
+            "strict": true,
+        });
+        self.fill(
+            "tool.json",
+            "tool.json",
+            &context! { tool => pretty(&tool) },
+        )?;
+
+        let tasks = contract::draft_tasks(agent, &inputs);
+        self.add("tasks.jsonl", jsonl::to_text(tasks)?);
+        let why = "it should name the tool and its inputs";
+        self.note_routers(|router, members, all| prompt::lines_about(router, members, all, why));
+        Ok(())
+    }
+
+    fn checklist(&mut self, change: &Change, kind: Verdict) -> Result<()> {
+        let is_member = |name: &String| self.members.contains(&name.as_str());
+        let mut lookups = Vec::new();
+        for pair in &self.audit.pairs {
+            if is_member(&pair.first) && is_member(&pair.then) {
+                lookups.extend(pair.values.first());
+            }
+        }
+        let mut findings: Vec<_> = self.audit.findings.iter().collect();
+        findings.retain(|finding| finding.agents.iter().any(is_member));
+        let mut unseen_prompts = Vec::new();
+        let mut lines_left_out = 0;
+        for (name, profile) in &self.profiles {
+            if profile.prompt.lines.is_empty() {
+                unseen_prompts.push(name.to_string());
+            }
+            lines_left_out += profile.prompt.lines_left_out;
+        }
+        let files: Vec<_> = self.drafts.iter().map(|draft| draft.path.clone()).collect();
+        let data = context! {
+            change => change.to_string(),
+            kind => kind.to_string(),
+            agents => Serde(&self.members),
+            files,
+            notes => Serde(&self.notes),
+            tools => Serde(self.tools()),
+            lookups => Serde(lookups),
+            findings => Serde(findings),
+            unseen_prompts,
+            lines_left_out,
+        };
+        self.fill("CHECKLIST.md", "CHECKLIST.md", &data)
+    }
+}
