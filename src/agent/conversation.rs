@@ -166,7 +166,7 @@ impl<'a> Agents<'a> {
             Some(Holder {
                 agent, happened, ..
             }) => format!(
-                "Agent `{}` held the conversation, and hands it back: {note}{happened}",
+                "Agent `{}` held the conversation, and hands it back:\n{note}{happened}",
                 agent.name
             ),
             None => format!(

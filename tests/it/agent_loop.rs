@@ -357,7 +357,7 @@ fn a_handoff_holds_the_conversation_and_the_main_agent_is_told_what_happened() {
     let told = model.user_messages();
     assert_eq!([&told[0], &told[2]], ["I crashed", "When is my plan due?"]);
     assert!(
-        told[1].starts_with("Agent `claims` held the conversation, and hands it back: All done.")
+        told[1].starts_with("Agent `claims` held the conversation, and hands it back:\nAll done.")
     );
     assert_has(&told[1], &["Filed.", "file {\"n\":7}"]);
     assert_eq!(

@@ -24,6 +24,8 @@ struct View<'a> {
     loaded_skills: Vec<&'a str>,
     /// The messages that it was asked to answer.
     asked: Vec<&'a str>,
+    /// What it was told beside them, such as a handoff's context.
+    background: Vec<&'a str>,
     /// Every user message and tool result, in order.
     texts: Vec<String>,
     /// The place in `texts` of the first result since the latest message.
@@ -48,6 +50,7 @@ impl<'a> View<'a> {
             instructions: vec![request.system],
             loaded_skills: Vec::new(),
             asked: Vec::new(),
+            background: Vec::new(),
             texts: Vec::new(),
             first_new_text: 0,
             called: Vec::new(),
@@ -59,6 +62,7 @@ impl<'a> View<'a> {
             match message {
                 // Of several messages in a row, a model answers the last. The others are background.
                 Message::User(text) if matches!(next, Some(Message::User(_))) => {
+                    view.background.push(text);
                     view.texts.push(text.clone());
                 }
                 Message::User(text) => view.add_asked(text),
@@ -288,7 +292,9 @@ impl StandIn {
             return self.call_with_facts(&route.name, inputs.keys(), view);
         }
         let request = view.asked.join(" ");
-        let brief = format!("{request}{FINDINGS_HEADING}\n{}", findings.join("\n"));
+        let background = view.background.join("\n");
+        let findings = findings.join("\n");
+        let brief = format!("{request}{FINDINGS_HEADING}{background}\n{findings}");
         Move::Call {
             tool: route.name.clone(),
             arguments: json!({"request": brief.trim_end()}),
