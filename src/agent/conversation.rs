@@ -29,7 +29,6 @@ pub struct Answer {
     /// A request held more than the one before and counted no more, as when a server drops old
     /// messages.
     pub context_was_cut: bool,
-    pub runs: super::events::Runs,
 }
 
 /// The agents that speak to the user.
@@ -78,7 +77,6 @@ impl<'a> Conversation<'a> {
             stop,
             waited: tally.waited,
             context_was_cut: tally.context_was_cut,
-            runs: super::events::Runs::of(&self.recording, &tally),
         }
     }
 

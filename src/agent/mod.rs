@@ -27,7 +27,6 @@
 mod blueprint;
 mod conversation;
 mod dispatch;
-mod events;
 mod limits;
 pub mod model;
 mod outcome;
@@ -44,7 +43,6 @@ mod verifier;
 
 pub use blueprint::Blueprint;
 pub use conversation::{Answer, Conversation};
-pub use events::Run;
 pub use limits::Limits;
 pub use skills::Skill;
 pub use spans::otlp_line;
