@@ -87,7 +87,8 @@ fn a_broken_set_up_stops_early_and_its_errors_do_not_count_once_it_is_mended() {
 #[test]
 fn a_run_that_is_interrupted_or_killed_resumes_and_leaves_no_process() {
     for (signal, code) in [("INT", Some(130)), ("KILL", None)] {
-        let turn = "[ -e .go ] || case $line in *t3*) sleep 600 & echo $! > .new; mv .new .pid; wait ;; esac; reply fine";
+        let turn = "[ -e .go ] || case $line in *t3*) sleep 600 & echo $! > .new; mv .new .pid; wait ;; esac
+            reply fine";
         let scratch = project(turn, plain_tasks(6));
         let mut run = scratch
             .command("run baseline --yes --jobs 1")
@@ -234,7 +235,8 @@ fn init_writes_a_config_that_loads_and_never_overwrites() {
 #[cfg(target_os = "linux")]
 fn a_daemon_that_the_app_starts_is_stopped_too() {
     let scratch = project(
-        "setsid sh -c 'echo $$ > .new; mv .new .pid; exec sleep 600' & until [ -e .pid ]; do sleep 0.01; done; reply fine",
+        "setsid sh -c 'echo $$ > .new; mv .new .pid; exec sleep 600' &
+        until [ -e .pid ]; do sleep 0.01; done; reply fine",
         plain_tasks(1),
     );
     scratch.ok("run baseline --yes");

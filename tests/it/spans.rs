@@ -27,7 +27,8 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 /// Returns the row, or else the error.
 fn run_with(body: Option<(Vec<u8>, &str, &str)>) -> Value {
-    let turn = "echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT > .new; mv .new .endpoint; until [ -e .sent ]; do sleep 0.01; done; reply fine";
+    let turn = "echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT > .new; mv .new .endpoint
+        until [ -e .sent ]; do sleep 0.01; done; reply fine";
     let checks = json!({"actions": [{"name": "returns_tool", "args": {"order": "A-1"}}], "only_expected_writes": true});
     let scratch = project(turn, vec![task("t", checks)]);
     scratch.write(
@@ -149,7 +150,9 @@ fn spans_that_are_missing_are_an_error_and_not_a_run_without_writes() {
 
 #[test]
 fn spans_of_the_first_turn_alone_are_an_error() {
-    let turn = "[ -e .sent ] || { echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT $line > .new; mv .new .seen; }; until [ -e .sent ]; do sleep 0.01; done; reply fine";
+    let turn =
+        "[ -e .sent ] || { echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT $line > .new; mv .new .seen; }
+        until [ -e .sent ]; do sleep 0.01; done; reply fine";
     let scratch = project(
         turn,
         vec![json!({"id": "t", "turns": ["a", "b"], "checks": {"forbidden_actions": ["refund"]}})],

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Scratch, lines};
 
-/// `turn` runs for each user message, with the message in `$line`.
+/// The app's script. `turn` runs for each user message, with the message in `$line`.
 pub fn script(turn: &str) -> String {
     format!(
         r#"model() {{ echo '{{"type":"model_call","agent":"'$1'","model":"m1","input_tokens":100,"output_tokens":10}}'; }}
@@ -34,7 +34,7 @@ pub fn plain_tasks(count: usize) -> Vec<Value> {
         .collect()
 }
 
-/// `more` goes into the baseline's table.
+/// The text of onefold.toml. `more` goes into the baseline's table.
 pub fn config(more: &str) -> String {
     format!(
         "tasks = 'tasks.jsonl'\nsandboxed = true\n[variants.baseline]\ncommand = ['sh', 'app.sh']\n{more}\n"
@@ -63,16 +63,11 @@ pub fn wait_until(what: &str, holds: impl Fn() -> bool) {
 /// Whether the process whose id is in this file has ended.
 pub fn has_ended(pid_file: &Path) -> bool {
     let pid = std::fs::read_to_string(pid_file).unwrap();
-    let state = match Path::new("/proc").exists() {
-        true => std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).unwrap_or_default(),
-        false => String::from_utf8(
-            Command::new("ps")
-                .args(["-o", "stat=", "-p", pid.trim()])
-                .output()
-                .unwrap()
-                .stdout,
-        )
-        .unwrap(),
+    let pid = pid.trim();
+    let state = if Path::new("/proc").exists() {
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default()
+    } else {
+        super::Output::of(Command::new("ps").args(["-o", "stat=", "-p", pid])).out
     };
     state.trim().is_empty() || state.contains(") Z") || state.starts_with('Z')
 }
@@ -103,8 +98,8 @@ impl Scratch {
     }
 
     pub fn commit_all(&self) {
-        ["init -q -b main", "add -A", "commit -qm all"]
-            .iter()
-            .for_each(|arguments| _ = self.git(arguments));
+        self.git("init -q -b main");
+        self.git("add -A");
+        self.git("commit -qm all");
     }
 }

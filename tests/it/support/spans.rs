@@ -15,7 +15,7 @@ pub enum Kind {
 pub struct Span {
     pub trace: u64,
     pub id: u64,
-    /// Zero for a root.
+    /// The parent's id, which is zero for a root.
     pub parent: u64,
     pub kind: Kind,
     pub name: String,
@@ -51,13 +51,15 @@ impl Span {
 impl Recorder {
     /// Starts a new trace. An empty session is none.
     pub fn turn(&mut self, session: &str) -> &mut Self {
-        (self.trace, self.clock) = (self.trace + 1, self.clock + 1_000);
+        self.trace += 1;
+        self.clock += 1_000;
         self.session = (!session.is_empty()).then(|| session.into());
         self
     }
 
     pub fn span(&mut self, kind: Kind, name: &str, inside: impl FnOnce(&mut Self)) -> &mut Span {
-        let (index, parent) = (self.spans.len(), self.open.last().copied().unwrap_or(0));
+        let index = self.spans.len();
+        let parent = self.open.last().copied().unwrap_or(0);
         self.clock += 10;
         self.spans.push(Span {
             trace: self.trace,
@@ -89,7 +91,8 @@ impl Recorder {
 
     pub fn tool(&mut self, name: &str, input: Value, output: Value) -> &mut Span {
         let span = self.span(Kind::Tool, name, |_| {});
-        (span.input, span.output) = (input, output);
+        span.input = input;
+        span.output = output;
         span
     }
 
@@ -125,7 +128,8 @@ impl Recorder {
 
 /// A desk whose `finder` and `booker` call for a merge, `faq` for a fold, and `reader` and `scout` for as-tool.
 pub fn desk(seed: u64, conversations: usize, padding: usize) -> Vec<Span> {
-    let (mut random, mut recorder) = (fastrand::Rng::with_seed(seed), Recorder::default());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut recorder = Recorder::default();
     for conversation in 0..conversations {
         for _ in 0..random.usize(1..3) {
             recorder.routed(&format!("session-{conversation}"), |desk| {
