@@ -4,7 +4,6 @@ pub mod compare;
 mod cost;
 pub mod coverage;
 pub mod estimate;
-mod event;
 mod grade;
 pub(crate) mod lenient;
 pub(crate) mod logged;
@@ -16,7 +15,6 @@ pub mod timeline;
 mod transcript;
 
 pub use cost::Prices;
-pub use event::{Event, ModelCall, ToolCall};
 pub use grade::{Grade, Grader};
 pub use measures::{ReportedTokens, measures};
 pub use results::{ERRORS_FILE, RESULTS_FILE, Results};
