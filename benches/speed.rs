@@ -358,14 +358,9 @@ fn agent_loop() {
             json!({"type": "object", "required": ["id"]}),
             |_| Ok("a result ".repeat(200)),
         ));
-        assert_eq!(
-            Conversation::new(agent.build().unwrap(), Duration::from_secs(60))
-                .send("Go")
-                .runs[0]
-                .steps
-                .len(),
-            28
-        );
+        let mut conversation = Conversation::new(agent.build().unwrap(), Duration::from_secs(60));
+        conversation.send("Go");
+        assert_eq!(conversation.recording().steps().count(), 28);
     }
     let seconds = started.elapsed().as_secs_f64();
     println!(
