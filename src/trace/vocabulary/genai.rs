@@ -1,7 +1,7 @@
 //! OpenTelemetry's GenAI conventions, with the older and vendor keys of Pydantic AI, Google ADK,
 //! Strands, Agent Framework, AutoGen and OpenLLMetry.
 
-use super::slots::{Slot::*, Table};
+use super::slot::{Slot::*, Table};
 
 pub const KEYS: Table = &[
     (Kind, &["gen_ai.operation.name"]),

@@ -1,16 +1,14 @@
 //! Says what one span is, from its own attributes. What depends on its neighbours is left to the assembly.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
-
-use super::messages::Messages;
-use super::role::Role;
-use super::slots::{Slot, Slots};
+use super::frameworks::{self, langchain};
+use super::names;
+use super::role::{Marked, Role};
+use super::slot::Slot;
+use super::slots::Slots;
 use super::usage::Usage;
-use super::{langchain, names};
 use crate::trace::container::span::Span;
 
+/// What one span says of itself.
 pub struct Meaning<'a> {
     pub role: Role,
     /// The agent or the tool. For a handoff, a delegation or a model call: the agent that it sends for.
@@ -21,6 +19,7 @@ pub struct Meaning<'a> {
     pub failed: bool,
 }
 
+/// The kind of span that an instrumentation states.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Unstated,
@@ -30,6 +29,7 @@ enum Kind {
     Handoff,
     Guardrail,
     Chain,
+    Embedding,
     Other,
 }
 
@@ -46,43 +46,41 @@ fn kind_of(word: &str) -> Kind {
         _ if word.bytes().any(|byte| byte.is_ascii_uppercase()) => {
             kind_of(&word.to_ascii_lowercase())
         }
+        _ if word.starts_with("embed") => Kind::Embedding,
         _ => Kind::Other,
     }
 }
 
 impl<'a> Meaning<'a> {
     pub fn of(span: &Span<'a>, slots: &Slots<'a>) -> Self {
-        let kind = Some(kind_of(slots.name(Slot::Kind))).filter(|kind| *kind != Kind::Unstated);
-        let kind = kind.unwrap_or_else(|| kind_of(slots.name(Slot::OtherKind)));
-        let (model, mut usage) = (slots.name(Slot::Model), Usage::of(slots));
+        let kind = match kind_of(slots.name(Slot::Kind)) {
+            Kind::Unstated => kind_of(slots.name(Slot::OtherKind)),
+            stated => stated,
+        };
+        let model = slots.name(Slot::Model);
+        let usage = match kind {
+            // An embedding's tokens are no agent's context.
+            Kind::Embedding => Usage::default(),
+            _ => Usage::of(slots),
+        };
         let calls_model =
             !model.is_empty() && usage.input.is_some() && slots.get(Slot::AgentName).is_none();
-        let (role, name) = match kind {
-            Kind::Model => (Role::Model, handoff_in_reply(slots)),
-            Kind::Unstated if calls_model => (Role::Model, ""),
+        let marked = match kind {
+            Kind::Model => Role::Model.named(frameworks::handoff_in_reply(slots)),
+            Kind::Unstated if calls_model => Role::Model.named(""),
             Kind::Tool => tool(span, slots),
             Kind::Unstated if slots.get(Slot::ToolName).is_some() => tool(span, slots),
-            Kind::Handoff => (Role::Handoff, slots.name(Slot::HandoffTarget)),
-            Kind::Guardrail => (Role::Guardrail, ""),
-            Kind::Other => (Role::Other, ""),
+            Kind::Handoff => Role::Handoff.named(slots.name(Slot::HandoffTarget)),
+            Kind::Guardrail => Role::Guardrail.named(""),
+            Kind::Embedding | Kind::Other => Role::Other.named(""),
             Kind::Agent | Kind::Chain | Kind::Unstated => agent(span, slots, kind),
         };
-        // An embedding's tokens are no agent's context.
-        if kind == Kind::Other
-            && [Slot::Kind, Slot::OtherKind]
-                .iter()
-                .any(|slot| slots.name(*slot).to_ascii_lowercase().starts_with("embed"))
-        {
-            usage = Usage::default();
-        }
-        let name = if role == Role::Tool {
-            name
-        } else {
-            names::without_request_id(name.trim())
-        };
         Meaning {
-            role,
-            name,
+            role: marked.role,
+            name: match marked.role {
+                Role::Tool => marked.name,
+                _ => names::without_request_id(marked.name.trim()),
+            },
             model,
             conversation: slots.name(Slot::Conversation),
             usage,
@@ -91,90 +89,59 @@ impl<'a> Meaning<'a> {
     }
 }
 
-fn agent<'a>(span: &Span<'a>, slots: &Slots<'a>, kind: Kind) -> (Role, &'a str) {
+fn agent<'a>(span: &Span<'a>, slots: &Slots<'a>, kind: Kind) -> Marked<'a> {
     let (in_name, name_says_agent) = names::agent_in(span.name);
-    let own = Some(slots.name(Slot::PlainName))
-        .filter(|name| !name.is_empty())
-        .unwrap_or(in_name);
-    let (node, graph_agent, stated) = (
-        slots.name(Slot::GraphNode),
-        slots.name(Slot::GraphAgent),
-        slots.name(Slot::AgentName),
-    );
+    let own = match slots.name(Slot::PlainName) {
+        "" => in_name,
+        plain => plain,
+    };
+    let stated = slots.name(Slot::AgentName);
+    let node = slots.name(Slot::GraphNode);
     // Every descendant inherits a graph's metadata, so only the span with the same name is meant.
+    let is_called = |name: &str| !name.is_empty() && name == own;
+    let is_plumbing = |name: &str| !node.is_empty() && langchain::is_plumbing(name);
+
+    if is_called(slots.name(Slot::GraphAgent)) {
+        return Role::Agent.named(own);
+    }
+    if kind == Kind::Agent && !stated.is_empty() && !is_plumbing(stated) {
+        return Role::Agent.named(stated);
+    }
+    if is_called(node) && is_plumbing(node) {
+        return Role::Step.named(own);
+    }
+    if is_called(node) {
+        return Role::Node.named(own);
+    }
+    if name_says_agent {
+        return Role::Agent.named(own);
+    }
     match kind {
-        _ if own == graph_agent && !own.is_empty() => (Role::Agent, own),
-        Kind::Agent
-            if !stated.is_empty() && (node.is_empty() || !langchain::is_plumbing(stated)) =>
-        {
-            (Role::Agent, stated)
-        }
-        _ if own == node && !own.is_empty() => (
-            if langchain::is_plumbing(node) {
-                Role::Step
-            } else {
-                Role::Node
-            },
-            own,
-        ),
-        _ if name_says_agent => (Role::Agent, own),
-        Kind::Agent if own.ends_with("Parser") || own.starts_with("Runnable") => (Role::Other, ""),
+        Kind::Agent if langchain::is_runnable(own) => Role::Other.named(""),
         // Inside a graph, OpenInference marks any run with "agent" in its name.
-        Kind::Agent if node.is_empty() => (Role::Unnamed, own),
-        Kind::Unstated if !stated.is_empty() => (Role::Node, stated),
-        _ => (Role::Chain, own),
+        Kind::Agent if node.is_empty() => Role::Unnamed.named(own),
+        Kind::Unstated if !stated.is_empty() => Role::Node.named(stated),
+        _ => Role::Chain.named(own),
     }
 }
 
 pub fn tool_name<'a>(span: &Span<'a>, slots: &Slots<'a>) -> &'a str {
-    Some(slots.name(Slot::ToolName))
-        .filter(|name| !name.is_empty())
-        .unwrap_or_else(|| names::tool_in(span.name))
+    match slots.name(Slot::ToolName) {
+        "" => names::tool_in(span.name),
+        stated => stated,
+    }
 }
 
-fn tool<'a>(span: &Span<'a>, slots: &Slots<'a>) -> (Role, &'a str) {
+fn tool<'a>(span: &Span<'a>, slots: &Slots<'a>) -> Marked<'a> {
     let name = tool_name(span, slots);
-    let argument = |keys: &[&str]| {
-        slots
-            .arguments()
-            .map_or("", |arguments| arguments.any(keys).text())
-    };
-    if let Some(target) = names::handoff_in(name) {
-        return (
-            Role::Handoff,
-            if target == "agent" {
-                argument(&["agent_name"])
-            } else {
-                target
-            },
-        );
+    if let Some(marked) = frameworks::own_tool(name, span, slots) {
+        return marked;
     }
-    if slots.name(Slot::Note).contains("output function") || span.name.contains("output function") {
-        return (Role::Handoff, "");
+    match names::handoff_in(name) {
+        Some("agent") => Role::Handoff.named(slots.argument("agent_name")),
+        Some(target) => Role::Handoff.named(target),
+        None => Role::Tool.named(name),
     }
-    if name.starts_with("(merged") || matches!(name, "final_answer" | "final_result") {
-        return (Role::Other, "");
-    }
-    let delegates = matches!(name, "Task" | "task" | "Agent") || name.contains("coworker");
-    match delegates.then(|| argument(&["subagent_type", "coworker"])) {
-        Some(target) if !target.is_empty() => (Role::Delegation, target),
-        _ => (Role::Tool, name),
-    }
-}
-
-/// Agent Framework records a handoff only as a call in the model's reply.
-fn handoff_in_reply<'a>(slots: &Slots<'a>) -> &'a str {
-    static HANDOFF: LazyLock<Finder> = LazyLock::new(|| Finder::new("handoff_to_"));
-    let reply = slots.get(Slot::OutputMessages).filter(|reply| {
-        reply
-            .undecoded()
-            .is_none_or(|text| HANDOFF.find(text.as_bytes()).is_some())
-    });
-    let Some(reply) = reply else { return "" };
-    let messages = Messages::find_in(reply).list;
-    let mut calls = messages.iter().flat_map(|message| &message.calls);
-    let target = calls.find_map(|call| call.name.strip_prefix("handoff_to_"));
-    target.map_or("", |target| reply.arena.alloc_str(target))
 }
 
 fn failed(span: &Span, slots: &Slots) -> bool {
@@ -182,14 +149,10 @@ fn failed(span: &Span, slots: &Slots) -> bool {
     if span.error.is_none() && error_type.is_empty() {
         return false;
     }
-    let raised = span
-        .events
-        .iter()
-        .flat_map(|event| event.attributes)
-        .filter(|(key, _)| *key == "exception.type");
-    !raised
-        .map(|(_, kind)| kind.name())
-        .chain(span.error)
-        .chain([error_type])
-        .any(langchain::is_control_flow)
+    let attributes = span.events.iter().flat_map(|event| event.attributes);
+    let raised = attributes
+        .filter(|(key, _)| *key == "exception.type")
+        .map(|(_, kind)| kind.name());
+    let mut errors = raised.chain(span.error).chain([error_type]);
+    !errors.any(langchain::is_control_flow)
 }

@@ -3,6 +3,7 @@
 //! Each vocabulary is a table from its keys to shared slots. One set of rules then reads the slots.
 
 mod content;
+mod frameworks;
 mod genai;
 mod langchain;
 mod meaning;
@@ -10,6 +11,7 @@ mod messages;
 mod names;
 mod openinference;
 mod role;
+mod slot;
 mod slots;
 mod usage;
 mod values;

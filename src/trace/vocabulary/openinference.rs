@@ -1,7 +1,7 @@
 //! OpenInference, as written for the OpenAI Agents SDK, LangGraph, CrewAI and smolagents. Containers with
 //! fields of their own (Langfuse, LangSmith, Claude Code) are mapped to these keys, `span_kind` and `usage`.
 
-use super::slots::{Slot::*, Table};
+use super::slot::{Slot::*, Table};
 
 pub const KEYS: Table = &[
     (Kind, &["openinference.span.kind"]),

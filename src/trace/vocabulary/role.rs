@@ -22,7 +22,19 @@ pub enum Role {
     Model,
 }
 
+/// A role, with the name of the agent or the tool. For a handoff, a delegation or a model call, the name is that of the
+/// agent that it sends for.
+#[derive(Clone, Copy)]
+pub struct Marked<'a> {
+    pub role: Role,
+    pub name: &'a str,
+}
+
 impl Role {
+    pub fn named(self, name: &str) -> Marked<'_> {
+        Marked { role: self, name }
+    }
+
     /// Whether a model asked for it as a tool.
     pub fn is_tool_call(self) -> bool {
         matches!(self, Role::Tool | Role::Delegation | Role::Handoff)

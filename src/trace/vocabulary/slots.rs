@@ -4,47 +4,9 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+use super::slot::{SLOTS, Slot};
 use super::{genai, langchain, openinference};
 use crate::trace::source::value::node::{Field, Node, Value};
-
-#[derive(Clone, Copy)]
-pub enum Slot {
-    /// From an instrumentation.
-    Kind,
-    /// From the tool that stored the span, or an older convention.
-    OtherKind,
-    AgentName,
-    /// The span's name without what an instrumentation adds to it.
-    PlainName,
-    GraphNode,
-    GraphAgent,
-    HandoffTarget,
-    ToolName,
-    ToolCallId,
-    ToolDescription,
-    Note,
-    ErrorType,
-    Conversation,
-    Model,
-    /// An object of token counts.
-    Usage,
-    InputTokens,
-    OutputTokens,
-    TotalTokens,
-    CacheRead,
-    CacheWrite,
-    Arguments,
-    Result,
-    System,
-    InputMessages,
-    OutputMessages,
-    ToolDefinitions,
-    FinishReason,
-}
-
-const SLOTS: usize = Slot::FinishReason as usize + 1;
-
-pub type Table = &'static [(Slot, &'static [&'static str])];
 
 #[derive(Clone, Copy)]
 enum Entry {
@@ -69,6 +31,7 @@ static KEYS: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
     entries
 });
 
+/// The attributes of one span, by slot.
 pub struct Slots<'a> {
     values: [Option<&'a Node<'a>>; SLOTS],
     ranks: [u8; SLOTS],
@@ -121,6 +84,11 @@ impl<'a> Slots<'a> {
 
     pub fn count(&self, slot: Slot) -> Option<u32> {
         self.get(slot).and_then(Node::count)
+    }
+
+    /// The text of one of a tool's arguments. Empty if it has none of that name.
+    pub fn argument(&self, name: &str) -> &'a str {
+        self.arguments().map_or("", |all| all.get(name).text())
     }
 
     /// A tool's arguments, from under the `kwargs` that some frameworks put around them.

@@ -1,6 +1,7 @@
 //! Token counts under one rule: input includes cached input, and output includes reasoning.
 
-use super::slots::{Slot, Slots};
+use super::slot::Slot;
+use super::slots::Slots;
 use crate::trace::source::value::node::Node;
 
 /// The token counts of one span. `None` is unknown.
