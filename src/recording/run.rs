@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Id, ModelStep, Private, Step, ToolDefinition, ToolKind, ToolStep};
+use super::message::ToolDefinition;
+use super::pool::Id;
+use super::private::Private;
+use super::step::{ModelStep, Step, ToolKind, ToolStep};
+use super::times::Times;
 
 /// How a run came about.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,19 +24,6 @@ pub enum Via {
     Sequence,
     /// It was logged with no word of how, as in a calls file or an app's events.
     Logged,
-}
-
-/// A start and an end, in nanoseconds since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Times {
-    pub start: i64,
-    pub end: i64,
-}
-
-impl Times {
-    pub fn seconds(self) -> f64 {
-        self.end.saturating_sub(self.start) as f64 / 1e9
-    }
 }
 
 /// One invocation of one agent.

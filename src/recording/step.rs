@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Id, Message, Private, Times, Tokens, ToolDefinition};
+use super::message::{Message, ToolDefinition};
+use super::pool::Id;
+use super::private::Private;
+use super::times::Times;
+use super::tokens::Tokens;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -8,6 +8,7 @@ mod container;
 mod export;
 mod intake;
 mod live;
+mod lookup;
 mod old;
 mod options;
 mod read;
@@ -22,6 +23,7 @@ pub use container::definitions::{Definition, definition_folders, definitions, is
 pub use export::export;
 pub use intake::Intake;
 pub use live::{LiveReader, LiveSpan};
+pub use lookup::conversation_called;
 pub use old::{Content, Replay, RunContent, ToolUse};
 pub use options::{ReadOptions, alias_of, parse_moment};
 pub use read::{Progress, read};

@@ -53,8 +53,10 @@ impl Sample {
 }
 
 /// The ids that the second pass looks for.
-pub(super) enum Ids {
+pub(super) enum Ids<'a> {
     All,
+    /// Those that start with this text, in either case.
+    StartingWith(&'a str),
     /// Those of these traces, and those of the traces and conversations whose content is read.
     Of(HashSet<u64>),
 }
@@ -62,7 +64,7 @@ pub(super) enum Ids {
 /// One reading of the files after the first.
 struct SecondPass<'a> {
     store: &'a Store,
-    ids: Ids,
+    ids: Ids<'a>,
     /// The traces whose content is read.
     whole: HashSet<u64>,
     contents: ContentReader,
@@ -83,7 +85,13 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn note(&mut self, hash: u64, id: &str) {
-        if hash != 0 {
+        let is_wanted = match self.pass.ids {
+            Ids::StartingWith(start) => id
+                .get(..start.len())
+                .is_some_and(|own| own.eq_ignore_ascii_case(start)),
+            Ids::All | Ids::Of(_) => true,
+        };
+        if is_wanted && hash != 0 {
             self.found.ids.entry(hash).or_insert_with(|| id.into());
         }
     }
@@ -98,7 +106,7 @@ impl Sink for Finder<'_> {
             self.note(own, span.trace);
         }
         // A span without a trace id ends its line here, as it did in the first pass.
-        if is_whole || matches!(self.pass.ids, Ids::All) || span.trace.is_empty() {
+        if is_whole || !matches!(self.pass.ids, Ids::Of(_)) || span.trace.is_empty() {
             let (record, conversation) = self.collector.record_of(span)?;
             self.note(hash(conversation), conversation);
             if is_whole {
@@ -127,7 +135,7 @@ impl Sink for Finder<'_> {
 impl SecondPass<'_> {
     fn wants_id(&self, trace: u64) -> bool {
         match &self.ids {
-            Ids::All => true,
+            Ids::All | Ids::StartingWith(_) => true,
             Ids::Of(cited) => cited.contains(&trace) || self.whole.contains(&trace),
         }
     }
