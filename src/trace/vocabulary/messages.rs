@@ -174,6 +174,10 @@ impl<'a> Parts<'a> {
     }
 
     fn add_text(&mut self, text: &str) {
+        // OpenInference writes a reply twice: as its content, and as its only part.
+        if self.text == text {
+            return;
+        }
         if !self.text.is_empty() {
             self.text.push('\n');
         }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::recording::{Message, Pool, Run, Step, ToolCall, ToolKind, Via};
+use crate::recording::{Message, Pool, Run, Step, ToolCall, ToolKind, ToolStep, Via};
 
 /// What the spans say of where a run came from. Spans are named by the hash of their id.
 #[derive(Default)]
@@ -77,7 +77,7 @@ fn start_from(step: &mut Step, run: usize, via: Via) {
     }
 }
 
-/// Gives a tool step whose span has no call id that of the matching call in the reply before it.
+/// Completes each tool step from the call that asked for it, in the reply before it.
 pub fn link_tool_calls(run: &mut Run, messages: &Pool<Message>) {
     let mut unanswered: Vec<&ToolCall> = Vec::new();
     for step in &mut run.steps {
@@ -87,18 +87,32 @@ pub fn link_tool_calls(run: &mut Run, messages: &Pool<Message>) {
                 unanswered = reply.iter().flat_map(|reply| &reply.calls).collect();
             }
             Step::Tool(step) => {
-                let likeness = |index: &usize| {
-                    let call = unanswered[*index];
-                    (call.id == step.call_id, call.arguments == step.arguments)
-                };
-                let named = (0..unanswered.len()).filter(|at| unanswered[*at].name == step.name);
-                if let Some(index) = named.rev().max_by_key(likeness) {
-                    let call = unanswered.remove(index);
-                    if step.call_id.is_empty() {
-                        step.call_id.clone_from(&call.id);
-                    }
+                if let Some(index) = call_of(step, &unanswered) {
+                    complete(step, unanswered.remove(index));
                 }
             }
         }
+    }
+}
+
+fn call_of(step: &ToolStep, calls: &[&ToolCall]) -> Option<usize> {
+    let likeness = |index: &usize| {
+        let call = calls[*index];
+        (call.id == step.call_id, call.arguments == step.arguments)
+    };
+    let same_name = (0..calls.len()).filter(|index| calls[*index].name == step.name);
+    // A span for a handoff is named after the agents, not after the tool, and comes when the other calls are done.
+    let last_left = (step.kind == ToolKind::Handoff && calls.len() == 1).then_some(0);
+    same_name.rev().max_by_key(likeness).or(last_left)
+}
+
+fn complete(step: &mut ToolStep, call: &ToolCall) {
+    step.name.clone_from(&call.name);
+    if step.call_id.is_empty() {
+        step.call_id.clone_from(&call.id);
+    }
+    // Some frameworks record a lone argument as bare text, and some record none.
+    if !step.arguments.reveal().is_object() && call.arguments.reveal().is_object() {
+        step.arguments = call.arguments.clone();
     }
 }
