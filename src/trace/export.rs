@@ -11,6 +11,7 @@ use crate::files;
 use crate::recording::Via;
 use crate::trace::assembly::run::RunRecord;
 use crate::trace::assembly::traffic::Traffic;
+use crate::trace::sample::Ids;
 use crate::trace::source::time::{self, MILLISECOND};
 
 /// The kind of file to write.
@@ -67,7 +68,7 @@ fn is_trace_file(traffic: &Traffic, path: &Path) -> bool {
 
 /// One row for each run, in order of time.
 fn table(traffic: &Traffic, for_spreadsheet: bool) -> Result<DataFrame> {
-    let ids = traffic.revisit(None, &Default::default())?;
+    let ids = traffic.read_again(Ids::All, &[])?;
     let mut runs = traffic.fold(
         Vec::new,
         |all, runs| all.extend_from_slice(runs),

@@ -9,10 +9,10 @@ use super::assembly::record::hash_id;
 use super::assembly::recorder::{self, Material, WholeSpan, WholeTrace};
 use super::assembly::runs_in_turns;
 use super::container::span::Span;
-use super::container::{Call, File, Outcome, Sink};
+use super::container::{CallRow, ReadResult, Sink, TraceFile};
 use super::options::ReadOptions;
 use super::read::{Faults, PieceReader};
-use super::source::{Layout, Piece, Place};
+use super::source::{Extent, Layout, Piece};
 use super::vocabulary::ContentReader;
 use crate::recording::Recording;
 
@@ -40,7 +40,7 @@ struct Keeper<'a> {
 }
 
 impl Sink for Keeper<'_> {
-    fn span(&mut self, span: &Span) -> Outcome {
+    fn span(&mut self, span: &Span) -> ReadResult {
         let (record, _) = self.collector.record_of(span)?;
         let content = self.contents.read(span, record.role);
         self.spans.push(LiveSpan {
@@ -50,7 +50,7 @@ impl Sink for Keeper<'_> {
         Ok(())
     }
 
-    fn call(&mut self, _: &Call) -> Outcome {
+    fn call(&mut self, _: &CallRow) -> ReadResult {
         Err("it is no OTLP request".into())
     }
 
@@ -66,7 +66,7 @@ impl Default for LiveReader {
 impl LiveReader {
     /// Reads the body of one OTLP request.
     pub fn read(&self, bytes: Vec<u8>, is_json: bool) -> Result<Vec<LiveSpan>> {
-        let file = File::new("".as_ref(), &self.0.options);
+        let file = TraceFile::new("".as_ref(), &self.0.options);
         let mut reader = PieceReader {
             file: &file,
             format: None,
@@ -78,17 +78,17 @@ impl LiveReader {
             wants_content: true,
             faults: Faults::default(),
         };
-        let place = Place {
+        let extent = Extent {
             length: bytes.len(),
             is_last: true,
-            ..Place::default()
+            ..Extent::default()
         };
         let layout = if is_json {
             Layout::Document
         } else {
             Layout::Protobuf { framed: false }
         };
-        Piece { place, bytes }.parse(&layout, &mut reader)?;
+        Piece { extent, bytes }.parse(&layout, &mut reader)?;
         match reader.faults.first {
             Some(fault) => bail!(fault.cause),
             None => Ok(reader.sink.spans),

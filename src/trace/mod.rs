@@ -5,11 +5,11 @@
 
 mod assembly;
 mod container;
+mod definitions;
 mod export;
 mod intake;
 mod live;
 mod lookup;
-mod old;
 mod options;
 mod read;
 mod sample;
@@ -18,13 +18,12 @@ mod vocabulary;
 
 pub use assembly::run::{Agent, Context, RunRecord};
 pub use assembly::traffic::Traffic;
-pub use container::Format;
-pub use container::definitions::{Definition, definition_folders, definitions, is_built_in};
+pub use container::{Definition, Format};
+pub use definitions::{definition_folders, definitions};
 pub use export::export;
 pub use intake::Intake;
 pub use live::{LiveReader, LiveSpan};
 pub use lookup::conversation_called;
-pub use old::{Content, Replay, RunContent, ToolUse};
 pub use options::{ReadOptions, alias_of, parse_moment};
 pub use read::{Progress, read};
 pub use sample::Sample;

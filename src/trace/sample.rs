@@ -11,7 +11,7 @@ use super::assembly::run::RunRecord;
 use super::assembly::store::{Batch, Store};
 use super::assembly::traffic::Traffic;
 use super::container::span::Span;
-use super::container::{Call, File, Outcome, Sink};
+use super::container::{CallRow, ReadResult, Sink, TraceFile};
 use super::read::{Faults, PieceReader};
 use super::source::{Piece, Pieces};
 use super::vocabulary::ContentReader;
@@ -22,7 +22,6 @@ use crate::recording::{Recording, Run};
 pub struct Sample {
     pub(super) ids: HashMap<u64, String>,
     pub(super) recordings: HashMap<u64, Recording>,
-    pub(super) old: HashMap<(u64, u64), super::old::RunContent>,
 }
 
 impl Sample {
@@ -98,7 +97,7 @@ impl Finder<'_> {
 }
 
 impl Sink for Finder<'_> {
-    fn span(&mut self, span: &Span) -> Outcome {
+    fn span(&mut self, span: &Span) -> ReadResult {
         let own = hash_id(span.trace);
         let trace = self.pass.store.joined.get(&own).copied().unwrap_or(own);
         let is_whole = self.pass.whole.contains(&trace);
@@ -119,7 +118,7 @@ impl Sink for Finder<'_> {
         Ok(())
     }
 
-    fn call(&mut self, call: &Call) -> Outcome {
+    fn call(&mut self, call: &CallRow) -> ReadResult {
         let trace = hash(call.trace);
         if self.pass.wants_id(trace) {
             let conversation = self.collector.conversation_of(call);
@@ -199,7 +198,7 @@ impl SecondPass<'_> {
     fn read_file(&self, batches: &[&Batch]) -> Result<Vec<Found>> {
         let source = &self.store.sources[batches[0].source];
         let layout = &self.store.layouts[batches[0].source];
-        let file = File::new(&source.path, &self.store.shared.options);
+        let file = TraceFile::new(&source.path, &self.store.shared.options);
         let read_piece = |piece: Result<Piece>| {
             let mut reader = PieceReader {
                 file: &file,
@@ -215,7 +214,7 @@ impl SecondPass<'_> {
             piece?.parse(layout, &mut reader)?;
             Ok(reader.sink.found)
         };
-        Pieces::again(source, layout, batches.iter().map(|batch| &batch.place))
+        Pieces::again(source, layout, batches.iter().map(|batch| &batch.extent))
             .and_then(|pieces| pieces.par_bridge().map(read_piece).collect())
             .with_context(|| {
                 format!(
@@ -234,14 +233,7 @@ impl Traffic {
         conversations: &[u64],
     ) -> Result<Sample> {
         let runs = conversations.iter().map(|hash| self.conversation(*hash));
-        let mut sample =
-            self.read_again(Ids::Of(cited.into_iter().collect()), &Vec::from_iter(runs))?;
-        super::old::fill(&mut sample, self);
-        Ok(sample)
-    }
-
-    pub(super) fn revisit(&self, _: Option<u8>, _: &u8) -> Result<Sample> {
-        self.read_again(Ids::All, &[])
+        self.read_again(Ids::Of(cited.into_iter().collect()), &Vec::from_iter(runs))
     }
 
     /// Each of `conversations` is the runs of one.

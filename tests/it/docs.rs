@@ -81,7 +81,7 @@ fn every_command_has_an_example_in_its_help() {
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|name| !["", "help"].contains(name))
         .collect();
-    assert_eq!(commands.len(), 15);
+    assert_eq!(commands.len(), 16);
     commands.iter().for_each(|name| {
         assert_has(
             &scratch.ok(&format!("{name} --help")),
@@ -128,4 +128,70 @@ fn imports_point_down_the_map_of_modules() {
             assert_eq!(above, None, "{} imports upwards", file.path().display());
         }
     }
+}
+
+/// The file that a `use` path leads to, from the module at `own`.
+fn file_of(path: &str, own: &[String], modules: &[Vec<String>]) -> Option<usize> {
+    let mut names = path.split("::").peekable();
+    let mut target = match names.next_if_eq(&"crate") {
+        Some(_) => Vec::new(),
+        None => own.to_vec(),
+    };
+    for name in names {
+        match name {
+            "self" => {}
+            "super" => _ = target.pop(),
+            _ => target.push(name.into()),
+        }
+    }
+    let longest = (1..=target.len()).rev();
+    longest
+        .filter_map(|length| {
+            modules
+                .iter()
+                .position(|module| *module == target[..length])
+        })
+        .next()
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
+    let entries = walkdir::WalkDir::new(source).into_iter().flatten();
+    let files: Vec<_> = entries
+        .map(|entry| entry.path().to_owned())
+        .filter(|path| path.is_file())
+        .collect();
+    let module_of = |file: &std::path::PathBuf| {
+        let path = file.strip_prefix(source).unwrap().with_extension("");
+        let names = path.iter().map(|name| name.to_str().unwrap().to_owned());
+        names.filter(|name| name != "mod").collect()
+    };
+    let modules: Vec<Vec<String>> = files.iter().map(module_of).collect();
+    // A `mod.rs` may pass on its files' items, so only plain `use` lines count.
+    let import = regex::Regex::new(r"(?m)^use ([\w:]+)(?:\{([^;]*)\})?").unwrap();
+    let mut graph = petgraph::graphmap::DiGraphMap::<usize, ()>::new();
+    for (own, file) in files.iter().enumerate() {
+        for found in import.captures_iter(&std::fs::read_to_string(file).unwrap()) {
+            for item in found.get(2).map_or("", |items| items.as_str()).split(',') {
+                let path = format!("{}{}", &found[1], item.trim());
+                match file_of(&path, &modules[own], &modules) {
+                    Some(other) if other != own => _ = graph.add_edge(own, other, ()),
+                    _ => {}
+                }
+            }
+        }
+    }
+    assert!(graph.edge_count() > files.len());
+    let circles: Vec<Vec<_>> = petgraph::algo::tarjan_scc(&graph)
+        .into_iter()
+        .filter(|group| group.len() > 1)
+        .map(|group| {
+            group
+                .into_iter()
+                .map(|file| modules[file].join("/"))
+                .collect()
+        })
+        .collect();
+    assert!(circles.is_empty(), "{circles:?}");
 }

@@ -17,6 +17,7 @@ mod plan;
 mod pydantic_ai;
 mod runner;
 mod scaffold;
+mod show;
 mod spans;
 mod staleness;
 mod support;

@@ -10,7 +10,7 @@ use super::record::{
 };
 use crate::trace::ReadOptions;
 use crate::trace::container::span::{Span, flag};
-use crate::trace::container::{Call, Outcome, Sink};
+use crate::trace::container::{CallRow, ReadResult, Sink};
 use crate::trace::source::limits;
 use crate::trace::source::time::UNKNOWN;
 use crate::trace::source::value::node::Value;
@@ -163,7 +163,7 @@ impl<'a> Collector<'a> {
         Ok((record, conversation))
     }
 
-    pub fn conversation_of<'s>(&self, call: &Call<'s>) -> &'s str {
+    pub fn conversation_of<'s>(&self, call: &CallRow<'s>) -> &'s str {
         match self.shared.options.conversation_key {
             Some(_) => self
                 .shared
@@ -191,7 +191,7 @@ fn shortened(name: &str) -> &str {
 }
 
 #[inline]
-fn write_time(kept: &mut Option<WrittenTime>, call: &Call) {
+fn write_time(kept: &mut Option<WrittenTime>, call: &CallRow) {
     let kept = kept.get_or_insert_default();
     kept.time = call.start;
     kept.is_number = !matches!(call.ts.value, Value::Text(_))
@@ -200,14 +200,14 @@ fn write_time(kept: &mut Option<WrittenTime>, call: &Call) {
 }
 
 impl Sink for Collector<'_> {
-    fn span(&mut self, span: &Span) -> Outcome {
+    fn span(&mut self, span: &Span) -> ReadResult {
         let (record, _) = self.record_of(span)?;
         self.records.spans.push(record);
         Ok(())
     }
 
     #[inline]
-    fn call(&mut self, call: &Call) -> Outcome {
+    fn call(&mut self, call: &CallRow) -> ReadResult {
         let Some(agent) = self.call_name(call.agent) else {
             return Ok(());
         };

@@ -10,7 +10,7 @@ use super::collect::Shared;
 use super::record::{CallRecord, SpanRecord};
 use crate::trace::container::Format;
 use crate::trace::container::span::flag;
-use crate::trace::source::{Layout, Place, Source};
+use crate::trace::source::{Extent, Layout, Source};
 
 /// With millions of calls, one shard still fits a core's cache.
 pub const SHARDS: usize = 128;
@@ -78,7 +78,7 @@ impl<T> Deref for Buckets<T> {
 pub struct Batch {
     pub source: usize,
     pub format: Format,
-    pub place: Place,
+    pub extent: Extent,
     pub calls: Buckets<CallRecord>,
     pub spans: Buckets<SpanRecord>,
 }

@@ -3,7 +3,7 @@
 use super::call_keys::{COLUMNS, Keys};
 use super::descriptor::{Advice, Column, Descriptor};
 use super::fields::time_of;
-use super::sink::{Call, Outcome, Sink};
+use super::sink::{CallRow, ReadResult, Sink};
 use crate::trace::source::time::MILLISECOND;
 use crate::trace::source::value::node::{Node, Value};
 
@@ -33,7 +33,7 @@ fn column(name: &str) -> Column {
 }
 
 /// Reads a parsed row. It is generic over the sink, so that the hot path has no indirect call.
-pub fn read(row: Node, keys: &Keys, sink: &mut (impl Sink + ?Sized)) -> Outcome {
+pub fn read(row: Node, keys: &Keys, sink: &mut (impl Sink + ?Sized)) -> ReadResult {
     let mut values = [Value::Null; COLUMNS.len()];
     for (name, cell) in row.fields() {
         if let Some(column) = keys.column_of(name) {
@@ -50,7 +50,7 @@ pub fn read_columns<'a>(
     values: &[Value<'a>; COLUMNS.len()],
     keys: &Keys,
     sink: &mut (impl Sink + ?Sized),
-) -> Outcome {
+) -> ReadResult {
     let [trace_key, agent_key, ts_key] = keys.required;
     let [
         trace,
@@ -67,7 +67,7 @@ pub fn read_columns<'a>(
     let cell = |value: &Value<'a>| row.with(*value);
     let start = time_of(cell(ts), ts_key)?.ok_or_else(|| empty(ts_key))?;
     let duration = amount(cell(duration), "duration_ms", nanoseconds)?;
-    sink.call(&Call {
+    sink.call(&CallRow {
         trace: required(cell(trace), trace_key)?,
         agent: required(cell(agent), agent_key)?,
         caller: calling_agent(cell(caller)),

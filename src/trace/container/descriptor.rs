@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::call_keys::Keys;
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use crate::trace::source::value::node::Node;
 
 /// Says whether a record, or the header of a table, is in a format.
 pub type Recognise = fn(Node, &Keys) -> bool;
 /// Hands the spans of one record to the sink.
-pub type Read = for<'a> fn(Node<'a>, Origin<'a>, &mut dyn Sink) -> Outcome;
+pub type Read = for<'a> fn(Node<'a>, Origin<'a>, &mut dyn Sink) -> ReadResult;
 
 /// One format: how it is recognised and read, and what to tell those who export it.
 pub struct Descriptor {

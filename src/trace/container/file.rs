@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use super::call_keys::Keys;
 use super::descriptor::{Column, Origin, Sidecar};
 use super::format::Format;
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::{call_line, calls, otlp_protobuf};
 use crate::trace::options::ReadOptions;
 use crate::trace::source::RawRecord;
@@ -19,15 +19,15 @@ const PAGE_KEYS: [&str; 5] = ["data", "spans", "runs", "traces", "result"];
 const PAGE_DEPTH: usize = 3;
 
 /// A trace file, as the containers see it. The threads that read its pieces share it.
-pub struct File<'a> {
+pub struct TraceFile<'a> {
     options: &'a ReadOptions,
     keys: Keys<'a>,
     sidecar: Sidecar<'a>,
 }
 
-impl<'a> File<'a> {
+impl<'a> TraceFile<'a> {
     pub fn new(path: &'a Path, options: &'a ReadOptions) -> Self {
-        File {
+        TraceFile {
             options,
             keys: Keys::of(options),
             sidecar: Sidecar::of(path),
@@ -55,7 +55,7 @@ impl<'a> File<'a> {
         position: u64,
         format: &mut Option<Format>,
         sink: &mut impl Sink,
-    ) -> Outcome {
+    ) -> ReadResult {
         match record {
             RawRecord::Row(row) => self.read_row(row, position, 0, format, sink),
             RawRecord::Protobuf(arena, resource) => {
@@ -73,7 +73,7 @@ impl<'a> File<'a> {
         depth: usize,
         format: &mut Option<Format>,
         sink: &mut impl Sink,
-    ) -> Outcome {
+    ) -> ReadResult {
         if !matches!(row.value, Value::Map(_)) {
             return Err("it is not a JSON object".into());
         }
@@ -102,7 +102,7 @@ impl<'a> File<'a> {
         depth: usize,
         format: &mut Option<Format>,
         sink: &mut impl Sink,
-    ) -> Outcome {
+    ) -> ReadResult {
         let inner = page.any(&PAGE_KEYS).open();
         let rows = match inner.value {
             Value::List(rows) if depth < PAGE_DEPTH => rows,
@@ -117,7 +117,7 @@ impl<'a> File<'a> {
     }
 
     /// Refuses a record in no format, unless it can hold nothing of use.
-    fn pass_over(&self, row: Node, format: Option<Format>) -> Outcome {
+    fn pass_over(&self, row: Node, format: Option<Format>) -> ReadResult {
         let is_ignored = format.is_some_and(|format| (format.descriptor().ignores)(row));
         if is_ignored || row.fields().is_empty() {
             return Ok(());

@@ -6,7 +6,7 @@ use super::fields::{
     attributes, error_of, events, is_positive, linked_trace, required_id, span_time,
     spread_attributes,
 };
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::{Attributes, Event, Span};
 use crate::trace::source::value::node::{Field, Node};
 
@@ -33,7 +33,7 @@ fn recognises(row: Node, _: &Keys) -> bool {
     has_id && row.has_any(&START) && row.has_any(&NAME)
 }
 
-pub fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+pub fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     let context = row.get("context").open();
     let trace = row.any(&["context.trace_id", "trace_id", "traceId"]);
     let start = span_time(row, &START)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::call_keys::Keys;
-use super::descriptor::{Companions, Descriptor};
+use super::descriptor::{Companions, Descriptor, Harness};
 use super::{
     calls, claude_code, flat, jaeger, langfuse, langsmith, mlflow, openai_agents, otlp, phoenix,
 };
@@ -90,7 +90,12 @@ impl Format {
 
     /// The agents that the traced program ships, if it is a harness that runs the user's agents.
     pub(in crate::trace) fn built_in_agents(self) -> Option<&'static [&'static str]> {
-        Some(self.descriptor().harness.as_ref()?.built_in_agents)
+        Some(self.harness()?.built_in_agents)
+    }
+
+    /// The program that wrote these traces, if it runs agents that the user defines in files.
+    pub(in crate::trace) fn harness(self) -> Option<&'static Harness> {
+        self.descriptor().harness.as_ref()
     }
 
     /// The folders in which any format would keep the rest of this file's spans.

@@ -3,7 +3,7 @@
 use super::call_keys::Keys;
 use super::descriptor::{Descriptor, Origin};
 use super::fields::{attributes, error_of, is_positive, required_id};
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::{Event, Span};
 use crate::trace::source::value::node::{Node, Value};
 
@@ -17,7 +17,7 @@ fn recognises(row: Node, _: &Keys) -> bool {
     is_span(row) || is_span(row.get("spans").first())
 }
 
-fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     let processes = row.get("processes").open();
     if is_span(row) {
         return read_span(row, processes, sink);
@@ -28,7 +28,7 @@ fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     Ok(())
 }
 
-fn read_span<'a>(span: Node<'a>, processes: Node<'a>, sink: &mut dyn Sink) -> Outcome {
+fn read_span<'a>(span: Node<'a>, processes: Node<'a>, sink: &mut dyn Sink) -> ReadResult {
     let trace = span.get("traceID").text();
     let tags = span.with(Value::Map(attributes(span.get("tags"))));
     let references = span.get("references").items();

@@ -5,7 +5,7 @@ use super::descriptor::{Advice, Column, Descriptor, Origin, PAGE_LIMITS};
 use super::fields::{
     error_of, first_given, is_positive, required_id, span_time, spread_attributes,
 };
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::{Attributes, Span, flag};
 use crate::trace::source::value::node::{Field, Node};
 
@@ -45,7 +45,7 @@ fn recognises(row: Node, _: &Keys) -> bool {
     is_observation(row) || row.has("observations") || is_trace(row)
 }
 
-fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     if is_observation(row) {
         return read_observation(row, "", sink);
     }
@@ -71,7 +71,7 @@ fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     Ok(())
 }
 
-fn read_observation<'a>(row: Node<'a>, trace: &'a str, sink: &mut dyn Sink) -> Outcome {
+fn read_observation<'a>(row: Node<'a>, trace: &'a str, sink: &mut dyn Sink) -> ReadResult {
     let mut span = Span {
         trace: first_given(&[row.any(&TRACE).text(), trace]),
         id: required_id(row.any(&["id", "span_id"]))?,

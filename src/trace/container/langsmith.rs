@@ -3,7 +3,7 @@
 use super::call_keys::Keys;
 use super::descriptor::{Advice, Descriptor, Origin, PAGE_LIMITS};
 use super::fields::{first_given, is_positive, required_id, span_time};
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::{Attributes, Span};
 use crate::trace::source::value::node::{Field, Node};
 
@@ -33,7 +33,7 @@ struct Nested<'a> {
     parent: &'a str,
 }
 
-fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     let mut pending = vec![Nested {
         run: row,
         trace: "",

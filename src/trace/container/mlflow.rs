@@ -3,7 +3,7 @@
 use super::call_keys::Keys;
 use super::descriptor::{Advice, Descriptor, Origin};
 use super::fields::{error_of, events, required_id, span_time};
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::{Attributes, Span};
 use crate::trace::source::value::node::Node;
 
@@ -22,7 +22,7 @@ fn recognises(row: Node, _: &Keys) -> bool {
     row.has_any(&["info", "trace_metadata"]) && row.get("data").has("spans")
 }
 
-fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     // `search_traces` as a dataframe has the same fields in one row.
     let info = row.get("info").or(row).open();
     let trace = info.any(&["trace_id", "request_id"]).text();
@@ -41,7 +41,7 @@ fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     Ok(())
 }
 
-fn read_span<'a>(span: Node<'a>, trace: &'a str, sink: &mut dyn Sink) -> Outcome {
+fn read_span<'a>(span: Node<'a>, trace: &'a str, sink: &mut dyn Sink) -> ReadResult {
     let status = span.get("status");
     sink.span(&Span {
         trace,

@@ -7,7 +7,6 @@ mod call_keys;
 mod call_line;
 mod calls;
 mod claude_code;
-pub mod definitions;
 mod descriptor;
 mod fields;
 mod file;
@@ -24,6 +23,7 @@ mod phoenix;
 mod sink;
 pub mod span;
 
-pub use file::File;
+pub use descriptor::{Definition, Harness, KnownFolders};
+pub use file::TraceFile;
 pub use format::Format;
-pub use sink::{Call, Outcome, Sink};
+pub use sink::{CallRow, ReadResult, Sink};

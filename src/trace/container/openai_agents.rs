@@ -3,7 +3,7 @@
 use super::call_keys::Keys;
 use super::descriptor::{Advice, Descriptor, Origin};
 use super::fields::{required_id, span_time};
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::{Attributes, Span};
 use crate::trace::source::value::node::Node;
 
@@ -20,7 +20,7 @@ fn recognises(row: Node, _: &Keys) -> bool {
     matches!(row.get("object").text(), "trace" | "trace.span")
 }
 
-fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     let surroundings = [row.fields(), &[]];
     if row.get("object").text() == "trace" {
         let attributes = Attributes::of(row)

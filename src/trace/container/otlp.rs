@@ -5,7 +5,7 @@ use super::descriptor::{Descriptor, Origin};
 use super::fields::{
     attributes, error_of, events, is_positive, linked_trace, required_id, span_time,
 };
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::Span;
 use crate::trace::source::value::node::{Field, Node};
 
@@ -19,7 +19,7 @@ fn recognises(row: Node, _: &Keys) -> bool {
     row.has_any(&RESOURCES) || row.has_any(&["resourceMetrics", "resourceLogs"])
 }
 
-fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
+fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     for resource in row.any(&RESOURCES).items() {
         let about = attributes(resource.get("resource").get("attributes"));
         for scope in resource.any(&SCOPES).items() {
@@ -31,7 +31,7 @@ fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> Outcome {
     Ok(())
 }
 
-fn read_span<'a>(span: Node<'a>, resource: &'a [Field<'a>], sink: &mut dyn Sink) -> Outcome {
+fn read_span<'a>(span: Node<'a>, resource: &'a [Field<'a>], sink: &mut dyn Sink) -> ReadResult {
     let status = span.get("status");
     sink.span(&Span {
         trace: span.any(&["traceId", "trace_id"]).text(),

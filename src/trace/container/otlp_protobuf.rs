@@ -4,11 +4,11 @@ use bumpalo::Bump;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, status::StatusCode};
 
-use super::sink::{Outcome, Sink};
+use super::sink::{ReadResult, Sink};
 use super::span::{Event, Span};
 use crate::trace::source::value::node::{Field, Node, Value};
 
-pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Outcome {
+pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> ReadResult {
     let about = match &resource.resource {
         Some(about) => fields(arena, &about.attributes),
         None => &[],

@@ -4,18 +4,18 @@ use super::span::Span;
 use crate::trace::source::value::node::{Field, Node};
 
 /// The result of reading one record. The error says why it cannot be read.
-pub type Outcome = Result<(), String>;
+pub type ReadResult = Result<(), String>;
 
 /// Receives the spans and calls of a file.
 pub trait Sink {
-    fn span(&mut self, span: &Span) -> Outcome;
-    fn call(&mut self, call: &Call) -> Outcome;
+    fn span(&mut self, span: &Span) -> ReadResult;
+    fn call(&mut self, call: &CallRow) -> ReadResult;
     /// Notes a folder that the traced program worked in, where its agents may be defined.
     fn project(&mut self, folder: &str);
 }
 
 /// One row of a calls file.
-pub struct Call<'a> {
+pub struct CallRow<'a> {
     pub trace: &'a str,
     pub agent: &'a str,
     /// The agent that called, which is empty where a person did or the file does not say.

@@ -9,8 +9,8 @@ use super::piece::{Faults, PieceReader};
 use crate::trace::assembly::collect::{Collector, Records, Shared};
 use crate::trace::assembly::record::{CallRecord, SpanRecord};
 use crate::trace::assembly::store::Buckets;
-use crate::trace::container::{File, Format};
-use crate::trace::source::{Layout, Location, Piece, Pieces, Place, Source, limits};
+use crate::trace::container::{Format, TraceFile};
+use crate::trace::source::{Extent, Layout, Location, Piece, Pieces, Source, limits};
 
 /// A function that is told the bytes read so far, and their total.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -29,7 +29,7 @@ pub enum FileRead {
 
 /// What one piece held.
 pub struct PieceRead {
-    pub place: Place,
+    pub extent: Extent,
     /// Everything that was collected, other than the calls and spans.
     pub records: Records,
     pub calls: Buckets<CallRecord>,
@@ -50,7 +50,7 @@ pub struct Reader<'a> {
 /// What the threads that read one file share.
 struct OpenFile<'a> {
     source: &'a Source,
-    file: File<'a>,
+    file: TraceFile<'a>,
     layout: Layout,
     /// Whether the length of a piece is in bytes of the file.
     counts_file_bytes: bool,
@@ -77,7 +77,7 @@ impl<'a> Reader<'a> {
         }
         let open = OpenFile {
             source,
-            file: File::new(&source.path, &self.shared.options),
+            file: TraceFile::new(&source.path, &self.shared.options),
             layout: pieces.layout.clone(),
             counts_file_bytes: pieces.counts_file_bytes(),
         };
@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
         first: PieceRead,
         mut pieces: Pieces,
     ) -> Result<Vec<PieceRead>> {
-        if first.place.is_last || self.is_fatal(&first) {
+        if first.extent.is_last || self.is_fatal(&first) {
             return Ok(vec![first]);
         }
         let stop = AtomicBool::new(false);
@@ -128,7 +128,7 @@ impl<'a> Reader<'a> {
         let rest = std::iter::from_fn(next_piece).par_bridge().map(read_piece);
         let mut all = rest.collect::<Result<Vec<_>>>()?;
         all.insert(0, first);
-        all.sort_by_key(|piece| piece.place.offset);
+        all.sort_by_key(|piece| piece.extent.offset);
         Ok(all)
     }
 
@@ -142,7 +142,7 @@ impl<'a> Reader<'a> {
         piece: Piece,
         format: Option<Format>,
     ) -> Result<PieceRead> {
-        self.report_progress(open, &piece.place);
+        self.report_progress(open, &piece.extent);
         let mut reader = PieceReader {
             file: &open.file,
             format,
@@ -162,7 +162,7 @@ impl<'a> Reader<'a> {
         let calls = Buckets::by_shard(&std::mem::take(&mut records.calls), |call| call.trace);
         let spans = Buckets::by_shard(&std::mem::take(&mut records.spans), |span| span.trace);
         Ok(PieceRead {
-            place: piece.place,
+            extent: piece.extent,
             records,
             calls,
             spans,
@@ -171,10 +171,10 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn report_progress(&self, open: &OpenFile, place: &Place) {
+    fn report_progress(&self, open: &OpenFile, extent: &Extent) {
         let bytes = if open.counts_file_bytes {
-            place.length as u64
-        } else if place.is_last {
+            extent.length as u64
+        } else if extent.is_last {
             open.source.bytes
         } else {
             0

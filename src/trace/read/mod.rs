@@ -59,7 +59,7 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
                     batches.push(Batch {
                         source: index,
                         format,
-                        place: piece.place,
+                        extent: piece.extent,
                         calls: piece.calls,
                         spans: piece.spans,
                     });

@@ -2,12 +2,12 @@
 
 use bumpalo::Bump;
 
-use crate::trace::container::{File, Format, Outcome, Sink};
+use crate::trace::container::{Format, ReadResult, Sink, TraceFile};
 use crate::trace::source::{Fault, Location, RawRecord, Rows};
 
 /// Reads the records of a piece into a sink.
 pub struct PieceReader<'a, S> {
-    pub file: &'a File<'a>,
+    pub file: &'a TraceFile<'a>,
     /// The file's format, once a record has shown it.
     pub format: Option<Format>,
     pub sink: S,
@@ -27,7 +27,7 @@ pub struct Faults {
 
 impl<S: Sink> Rows for PieceReader<'_, S> {
     #[inline]
-    fn record(&mut self, record: RawRecord, position: u64) -> Outcome {
+    fn record(&mut self, record: RawRecord, position: u64) -> ReadResult {
         self.file
             .read(record, position, &mut self.format, &mut self.sink)
     }

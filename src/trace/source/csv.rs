@@ -95,7 +95,7 @@ impl Table<'_> {
         }
         let cells = cells_in(row.bytes, self.separator);
         let end = row.start + row.bytes.len();
-        let ends_file = self.piece.place.is_last && end == self.piece.bytes.len();
+        let ends_file = self.piece.extent.is_last && end == self.piece.bytes.len();
         let ends_in_quotes = ends_file && memchr::memchr_iter(b'"', row.bytes).count() % 2 == 1;
         if cells == width && !ends_in_quotes {
             return None;

@@ -31,7 +31,7 @@ pub fn parse_lines(piece: &Piece, rows: &mut impl Rows) {
             }
         };
         if let Err(mut fault) = parsed {
-            fault.torn &= piece.place.is_last && piece.bytes[end..].trim_ascii().is_empty();
+            fault.torn &= piece.extent.is_last && piece.bytes[end..].trim_ascii().is_empty();
             rows.fault(fault);
         }
     }
@@ -63,7 +63,7 @@ pub fn parse_document(piece: &Piece, rows: &mut impl Rows) {
         }
     };
     let arena = Bump::with_capacity(text.len());
-    let from_byte = piece.place.offset;
+    let from_byte = piece.extent.offset;
     let mut count = 0;
     let parsed = json::for_each_value(&arena, text, |value| {
         for record in records_in(&value) {
@@ -77,7 +77,7 @@ pub fn parse_document(piece: &Piece, rows: &mut impl Rows) {
     });
     if let Err(error) = parsed {
         // One of many documents may be torn. Half of a single document is a failed download.
-        let follows_a_document = piece.place.before.is_empty() && (count > 0 || from_byte > 0);
+        let follows_a_document = piece.extent.before.is_empty() && (count > 0 || from_byte > 0);
         let location = Location::Byte(piece.in_file(error.index));
         let fault = Fault::new(location, error.cause(text));
         rows.fault(fault.torn_if(error.stops_early() && follows_a_document));

@@ -22,6 +22,6 @@ pub mod value;
 pub use fault::{Fault, Location};
 pub use files::{Source, find};
 pub use layout::Layout;
-pub use piece::{Piece, Place};
+pub use piece::{Extent, Piece};
 pub use pieces::Pieces;
 pub use rows::{RawRecord, Rows};

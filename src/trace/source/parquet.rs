@@ -8,7 +8,7 @@ use polars::prelude::*;
 
 use super::fault::Location;
 use super::limits;
-use super::piece::Place;
+use super::piece::Extent;
 use super::rows::Rows;
 use super::table::{guarded, offer_table};
 
@@ -48,7 +48,7 @@ impl ParquetFile {
     }
 
     /// The batch that starts at this row. It stays inside one row group.
-    pub fn batch_at(&self, row: u64) -> Result<Place> {
+    pub fn batch_at(&self, row: u64) -> Result<Extent> {
         let mut group_end = 0;
         for group in self.metadata.row_groups.iter() {
             group_end += group.num_rows() as u64;
@@ -61,35 +61,35 @@ impl ParquetFile {
                     .clamp(1, BATCH_ROWS)
                     .min((group_end - row) as usize);
                 let is_last = row + length as u64 >= self.metadata.num_rows as u64;
-                return Ok(Place {
+                return Ok(Extent {
                     offset: row,
                     length,
                     is_last,
-                    ..Place::default()
+                    ..Extent::default()
                 });
             }
         }
-        Ok(Place {
+        Ok(Extent {
             offset: row,
             is_last: true,
-            ..Place::default()
+            ..Extent::default()
         })
     }
 
     /// Hands the rows of one batch to `rows`.
-    pub fn parse(&self, place: &Place, rows: &mut impl Rows) -> Result<()> {
+    pub fn parse(&self, extent: &Extent, rows: &mut impl Rows) -> Result<()> {
         let header: Vec<_> = self.columns.iter().map(String::as_str).collect();
-        let table = self.read(place, rows.columns(&header))?;
-        let location = |row: usize| Location::Row(place.offset + row as u64 + 1);
-        offer_table(&table, rows, place.offset, location);
+        let table = self.read(extent, rows.columns(&header))?;
+        let location = |row: usize| Location::Row(extent.offset + row as u64 + 1);
+        offer_table(&table, rows, extent.offset, location);
         Ok(())
     }
 
-    fn read(&self, place: &Place, columns: Vec<usize>) -> Result<DataFrame> {
+    fn read(&self, extent: &Extent, columns: Vec<usize>) -> Result<DataFrame> {
         let mut reader = ParquetReader::new(self.file.try_clone()?);
         reader.set_metadata(self.metadata.clone());
         let reader = reader
-            .with_slice(Some((place.offset as usize, place.length)))
+            .with_slice(Some((extent.offset as usize, extent.length)))
             .with_projection(Some(columns));
         guarded(|| reader.read_parallel(ParallelStrategy::None).finish()).map_err(damaged)
     }

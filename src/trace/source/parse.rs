@@ -15,7 +15,7 @@ impl Piece {
             Layout::Document => json_rows::parse_document(self, rows),
             Layout::Csv { separator } => csv::parse(self, *separator, rows),
             Layout::Protobuf { framed } => protobuf::parse(self, *framed, rows),
-            Layout::Parquet(file) => file.parse(&self.place, rows)?,
+            Layout::Parquet(file) => file.parse(&self.extent, rows)?,
             Layout::Empty | Layout::Unreadable(_) => {}
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 /// Where a piece lies, which is enough to read it again. It counts rows in Parquet, and decoded
 /// bytes in any other file.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct Extent {
     pub offset: u64,
     pub length: usize,
     /// What must come first for the bytes to be well formed: open brackets, or a header row.
@@ -17,15 +17,15 @@ pub struct Place {
 
 /// A part of a file that parses by itself.
 pub struct Piece {
-    pub place: Place,
-    /// The file's bytes, between the place's `before` and `after`. A piece of Parquet has none.
+    pub extent: Extent,
+    /// The file's bytes, between the extent's `before` and `after`. A piece of Parquet has none.
     pub bytes: Vec<u8>,
 }
 
 impl Piece {
     /// The offset in the decoded file of this index into `bytes`.
     pub(super) fn in_file(&self, index: usize) -> u64 {
-        self.place.offset + index.saturating_sub(self.place.before.len()) as u64
+        self.extent.offset + index.saturating_sub(self.extent.before.len()) as u64
     }
 }
 

@@ -10,7 +10,7 @@ use super::document::Scanner;
 use super::files::Source;
 use super::layout::Layout;
 use super::parquet::ParquetFile;
-use super::piece::{Cut, Piece, Place};
+use super::piece::{Cut, Extent, Piece};
 use super::stream::Stream;
 use super::{csv, limits, protobuf};
 
@@ -73,20 +73,20 @@ impl Pieces {
     pub fn again<'a>(
         source: &Source,
         layout: &'a Layout,
-        places: impl Iterator<Item = &'a Place> + Send,
+        extents: impl Iterator<Item = &'a Extent> + Send,
     ) -> Result<impl Iterator<Item = Result<Piece>> + Send> {
         let mut stream = Stream::open(source)?;
-        Ok(places.map(move |place| {
+        Ok(extents.map(move |extent| {
             let mut bytes = Vec::new();
             if !matches!(layout, Layout::Parquet(_)) {
-                bytes.reserve(place.before.len() + place.length + place.after.len() + 1);
-                bytes.extend_from_slice(&place.before);
-                stream.skip_to(place.offset)?;
-                stream.append_to(&mut bytes, place.length)?;
-                bytes.extend_from_slice(&place.after);
+                bytes.reserve(extent.before.len() + extent.length + extent.after.len() + 1);
+                bytes.extend_from_slice(&extent.before);
+                stream.skip_to(extent.offset)?;
+                stream.append_to(&mut bytes, extent.length)?;
+                bytes.extend_from_slice(&extent.after);
             }
             Ok(Piece {
-                place: place.clone(),
+                extent: extent.clone(),
                 bytes,
             })
         }))
@@ -99,11 +99,11 @@ impl Pieces {
 
     fn next_piece(&mut self) -> Result<Piece> {
         if let Layout::Parquet(file) = &self.layout {
-            let place = file.batch_at(self.offset)?;
-            self.offset = place.offset + place.length as u64;
-            self.done = place.is_last;
+            let extent = file.batch_at(self.offset)?;
+            self.offset = extent.offset + extent.length as u64;
+            self.done = extent.is_last;
             return Ok(Piece {
-                place,
+                extent,
                 bytes: Vec::new(),
             });
         }
@@ -158,16 +158,16 @@ impl Pieces {
         bytes.truncate(cut.end);
         bytes.extend_from_slice(&cut.closing);
         let before = std::mem::replace(&mut self.before, cut.reopening.into());
-        let place = Place {
+        let extent = Extent {
             offset: self.offset,
             length: cut.end - before.len(),
             after: cut.closing,
             is_last,
             before,
         };
-        self.offset += (cut.resume - place.before.len()) as u64;
+        self.offset += (cut.resume - extent.before.len()) as u64;
         self.done = is_last;
-        Piece { place, bytes }
+        Piece { extent, bytes }
     }
 }
 

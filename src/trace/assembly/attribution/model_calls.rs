@@ -16,7 +16,7 @@ pub struct Counting {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Wraps {
     Nothing,
-    Call,
+    CallRow,
     CallWithUsage,
 }
 
@@ -45,7 +45,7 @@ pub fn count_once<T>(tree: &Tree, agents: &[Option<T>], holds_usage: &[bool]) ->
             seen = seen.max(if span.has_usage() {
                 Wraps::CallWithUsage
             } else {
-                Wraps::Call
+                Wraps::CallRow
             });
         } else {
             counting[index].counts_usage = span.has_usage() && !holds_usage[index];

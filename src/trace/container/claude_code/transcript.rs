@@ -6,7 +6,7 @@ use super::subagents::Spawned;
 use crate::trace::container::call_keys::Keys;
 use crate::trace::container::descriptor::Origin;
 use crate::trace::container::fields::first_given;
-use crate::trace::container::sink::{Outcome, Sink};
+use crate::trace::container::sink::{ReadResult, Sink};
 use crate::trace::container::span::{Span, flag};
 use crate::trace::source::value::node::Node;
 
@@ -32,7 +32,7 @@ pub fn recognises(row: Node, _: &Keys) -> bool {
         && row.has_any(&["leafUuid", "snapshot"])
 }
 
-pub fn read<'a>(row: Node<'a>, origin: Origin<'a>, sink: &mut dyn Sink) -> Outcome {
+pub fn read<'a>(row: Node<'a>, origin: Origin<'a>, sink: &mut dyn Sink) -> ReadResult {
     let line = Line::of(row, origin)?;
     let message = row.get("message").open();
     let content = message.get("content").open();
@@ -58,12 +58,12 @@ pub fn read<'a>(row: Node<'a>, origin: Origin<'a>, sink: &mut dyn Sink) -> Outco
     }
 }
 
-fn read_turn<'a>(line: &Line<'a>, prompt: Node<'a>, sink: &mut dyn Sink) -> Outcome {
+fn read_turn<'a>(line: &Line<'a>, prompt: Node<'a>, sink: &mut dyn Sink) -> ReadResult {
     sink.project(line.row.get("cwd").text());
     sink.span(&line.turn(prompt))
 }
 
-fn read_prompt<'a>(line: &Line<'a>, content: Node<'a>, sink: &mut dyn Sink) -> Outcome {
+fn read_prompt<'a>(line: &Line<'a>, content: Node<'a>, sink: &mut dyn Sink) -> ReadResult {
     let text = text_of(content);
     read_thread(line, text, sink)?;
     if text.contains(NOTIFICATION) {
@@ -79,7 +79,7 @@ fn read_prompt<'a>(line: &Line<'a>, content: Node<'a>, sink: &mut dyn Sink) -> O
 }
 
 /// Reads the notices that background runs have ended.
-fn read_notifications<'a>(line: &Line<'a>, content: Node<'a>, sink: &mut dyn Sink) -> Outcome {
+fn read_notifications<'a>(line: &Line<'a>, content: Node<'a>, sink: &mut dyn Sink) -> ReadResult {
     // Most attachments are none, and are not worth decoding.
     if let Some(raw) = content.undecoded()
         && !raw.contains("task-notification")
@@ -99,7 +99,7 @@ fn read_notifications<'a>(line: &Line<'a>, content: Node<'a>, sink: &mut dyn Sin
 }
 
 /// Reads the part of a subagent's thread that this line shows.
-fn read_thread<'a>(line: &Line<'a>, prompt: &'a str, sink: &mut dyn Sink) -> Outcome {
+fn read_thread<'a>(line: &Line<'a>, prompt: &'a str, sink: &mut dyn Sink) -> ReadResult {
     if line.thread.is_empty() || line.row.has("parent_tool_use_id") {
         return Ok(());
     }
@@ -120,7 +120,7 @@ fn read_thread<'a>(line: &Line<'a>, prompt: &'a str, sink: &mut dyn Sink) -> Out
     sink.span(&thread)
 }
 
-fn read_model_call<'a>(line: &Line<'a>, message: Node<'a>, sink: &mut dyn Sink) -> Outcome {
+fn read_model_call<'a>(line: &Line<'a>, message: Node<'a>, sink: &mut dyn Sink) -> ReadResult {
     let model = message.get("model");
     if model.text() == "<synthetic>" {
         return Ok(());
@@ -138,7 +138,7 @@ fn read_model_call<'a>(line: &Line<'a>, message: Node<'a>, sink: &mut dyn Sink) 
     sink.span(&line.span(id, line.thread, flags, attributes))
 }
 
-fn read_tool_call<'a>(line: &Line<'a>, call: Node<'a>, sink: &mut dyn Sink) -> Outcome {
+fn read_tool_call<'a>(line: &Line<'a>, call: Node<'a>, sink: &mut dyn Sink) -> ReadResult {
     let name = call.get("name").text();
     let input = call.get("input");
     let starts_agent = matches!(name, "Task" | "Agent");
@@ -160,7 +160,7 @@ fn read_tool_call<'a>(line: &Line<'a>, call: Node<'a>, sink: &mut dyn Sink) -> O
     sink.span(&span)
 }
 
-fn read_result<'a>(line: &Line<'a>, result: Node<'a>, sink: &mut dyn Sink) -> Outcome {
+fn read_result<'a>(line: &Line<'a>, result: Node<'a>, sink: &mut dyn Sink) -> ReadResult {
     let call = result.get("tool_use_id").text();
     let output = result.get("content");
     let summary = subagent_summary(line.row);

@@ -4,17 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-pub use super::descriptor::Definition;
-use super::descriptor::{Harness, KnownFolders};
-use super::format::Format;
-use crate::trace::assembly::traffic::Traffic;
-
-/// Whether Claude Code ships an agent of this name.
-pub fn is_built_in(name: &str) -> bool {
-    Format::ClaudeCode
-        .built_in_agents()
-        .is_some_and(|agents| agents.contains(&name))
-}
+use super::assembly::traffic::Traffic;
+use super::container::{Definition, Harness, KnownFolders};
 
 /// Every folder in which `definitions` looks.
 pub fn definition_folders(traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
@@ -39,7 +30,7 @@ pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Defini
 
 fn harnesses(traffic: &Traffic) -> impl Iterator<Item = &'static Harness> {
     let formats = traffic.intake.formats.keys();
-    formats.filter_map(|format| format.descriptor().harness.as_ref())
+    formats.filter_map(|format| format.harness())
 }
 
 fn folders_of(harness: &Harness, traffic: &Traffic, project: &Path) -> Vec<PathBuf> {
