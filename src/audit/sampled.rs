@@ -164,7 +164,8 @@ impl<'a> SampledRun<'a> {
 
     /// Whether a limit cut any of its content short.
     pub fn is_cut(self) -> bool {
-        let has_cut_value = |step: &ToolStep| step.arguments.is_cut() || step.result.is_cut();
+        let has_cut_value =
+            |step: &ToolStep| step.arguments.is_cut_by_tracing() || step.result.is_cut_by_tracing();
         self.run.model_steps().any(|step| step.content.is_cut)
             || self.run.tool_steps().any(has_cut_value)
     }

@@ -17,7 +17,7 @@ pub use conversation::{Recording, Turn};
 pub use message::{Message, Speaker, ToolCall, ToolDefinition};
 pub use outline::{Detail, outline};
 pub use pool::{Id, Pool};
-pub use private::Private;
+pub use private::{Cut, Private};
 pub use run::{Run, Via};
 pub use step::{Exchange, ModelStep, Step, ToolKind, ToolStep};
 pub use times::Times;

@@ -12,23 +12,30 @@ use serde::{Deserialize, Serialize};
 #[serde(remote = "Self")]
 pub struct Private<T> {
     value: T,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_cut: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut: Option<Cut>,
+}
+
+/// Who cut a value short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cut {
+    /// A limit in the app's tracing, which the user can raise.
+    ByTracing,
+    /// onefold's own limit on one value.
+    ByOnefold,
 }
 
 impl<T> Private<T> {
     pub fn new(value: T) -> Self {
-        Private {
-            value,
-            is_cut: false,
-        }
+        Private { value, cut: None }
     }
 
-    /// The start of a value that a limit cut short, here or in the app's tracing.
-    pub fn cut(value: T) -> Self {
+    /// The start of a value that a limit cut short.
+    pub fn cut(value: T, cut: Cut) -> Self {
         Private {
             value,
-            is_cut: true,
+            cut: Some(cut),
         }
     }
 
@@ -38,7 +45,11 @@ impl<T> Private<T> {
     }
 
     pub fn is_cut(&self) -> bool {
-        self.is_cut
+        self.cut.is_some()
+    }
+
+    pub fn is_cut_by_tracing(&self) -> bool {
+        self.cut == Some(Cut::ByTracing)
     }
 }
 

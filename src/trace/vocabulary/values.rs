@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::recording::{Private, ToolDefinition};
+use crate::recording::{Cut, Private, ToolDefinition};
 use crate::trace::source::value::node::{Node, Value};
 
 /// A longer text or value is cut, so that a sample's memory is bounded.
@@ -16,7 +16,7 @@ fn bounded(text: &str) -> String {
 
 pub fn private_text(text: &str) -> Private<String> {
     if text.len() > MOST_BYTES {
-        Private::cut(bounded(text))
+        Private::cut(bounded(text), Cut::ByOnefold)
     } else {
         Private::new(text.to_owned())
     }
@@ -24,8 +24,8 @@ pub fn private_text(text: &str) -> Private<String> {
 
 pub fn private_value(value: Node) -> Private<Json> {
     match value.undecoded() {
-        Some(text) if text.len() > MOST_BYTES => Private::cut(bounded(text).into()),
-        _ if is_cut_json(value) => Private::cut(value.to_json()),
+        Some(text) if text.len() > MOST_BYTES => Private::cut(bounded(text).into(), Cut::ByOnefold),
+        _ if is_cut_json(value) => Private::cut(value.to_json(), Cut::ByTracing),
         _ => Private::new(value.to_json()),
     }
 }
