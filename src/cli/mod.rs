@@ -15,6 +15,7 @@ mod prices;
 mod run;
 mod running;
 mod scaffold;
+mod show;
 mod traces;
 mod try_change;
 
@@ -43,6 +44,7 @@ struct Arguments {
 enum Command {
     Audit(audit::Arguments),
     Coupling(coupling::Arguments),
+    Show(show::Arguments),
     Coverage(coverage::Arguments),
     Compare(compare::Arguments),
     Estimate(estimate::Arguments),
@@ -118,6 +120,7 @@ fn run(command: Command) -> Result<Status> {
     match command {
         Command::Audit(arguments) => audit::run(arguments, &config()?),
         Command::Coupling(arguments) => coupling::run(arguments, &config()?),
+        Command::Show(arguments) => show::run(arguments, &config()?),
         Command::Coverage(arguments) => coverage::run(arguments, &config()?),
         Command::Compare(arguments) => compare::run(arguments, &config()?),
         Command::Estimate(arguments) => estimate::run(arguments, &config()?),
