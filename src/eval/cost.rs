@@ -71,9 +71,7 @@ impl Prices {
             cached_tokens: row.cached_tokens,
         };
         vec![(
-            row.model
-                .as_deref()
-                .unwrap_or(super::transcript::UNNAMED_MODEL),
+            row.model.as_deref().unwrap_or(super::row::UNNAMED_MODEL),
             usage,
         )]
     }

@@ -18,6 +18,6 @@ pub use cost::Prices;
 pub use grade::{Grade, Grader};
 pub use measures::{ReportedTokens, measures};
 pub use results::{ERRORS_FILE, RESULTS_FILE, Results};
-pub use row::{Action, CheckResult, ErrorRow, Row, TaskPrint, Usage};
+pub use row::{Action, CheckResult, ErrorRow, PassMark, Row, TaskPrint, Usage};
 pub use task::{Checks, Task, read_tasks};
 pub use transcript::Transcript;

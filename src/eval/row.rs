@@ -146,6 +146,9 @@ fn is_prose(value: &Value) -> bool {
         .any(|c| c.is_whitespace() || is_unspaced_script(c))
 }
 
+/// The key in `by_model` of calls that name no model.
+pub const UNNAMED_MODEL: &str = "an unnamed model";
+
 /// Thai to Khmer, and Chinese and Japanese, whose sentences have no spaces.
 fn is_unspaced_script(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3000}'..='\u{9fff}')
@@ -192,7 +195,7 @@ impl Row {
         self.score(None).is_some_and(|grade| mark.is_met_by(grade))
     }
 
-    /// Whether the run passed, for where no other run is at hand to show the scale.
+    /// Whether a run that onefold has just graded passed. Its own grades go from 0 to 1.
     pub fn passes(&self, pass_at: Option<f64>) -> bool {
         self.meets(PassMark::new(pass_at, []))
     }

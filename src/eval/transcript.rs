@@ -12,7 +12,6 @@ use crate::files;
 use crate::recording::{Recording, Step, ToolStep};
 
 /// The model of a call that names none.
-pub const UNNAMED_MODEL: &str = "an unnamed model";
 
 /// The entries of a transcript file. It serialises as the web page shows it; [`Transcript::to_json`] is the file.
 #[derive(Serialize)]

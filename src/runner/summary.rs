@@ -28,6 +28,7 @@ pub struct Failed {
 impl Summary {
     pub fn of(results: &Results, pass_at: Option<f64>, is_shown: impl Fn(&str) -> bool) -> Self {
         let rows = || results.rows.iter().filter(|row| is_shown(row.task()));
+        let mark = results.pass_mark(pass_at);
         let failed = |row: &Row| Failed {
             task: row.task().into(),
             rep: row.repeat(),
@@ -39,13 +40,10 @@ impl Summary {
         Summary {
             variant: results.name.clone(),
             folder: results.folder.display().to_string(),
-            passed: rows().filter(|row| row.passes(pass_at)).count(),
+            passed: rows().filter(|row| row.meets(mark)).count(),
             runs: rows().count(),
             stand_in: results.is_stand_in(),
-            failures: rows()
-                .filter(|row| !row.passes(pass_at))
-                .map(failed)
-                .collect(),
+            failures: rows().filter(|row| !row.meets(mark)).map(failed).collect(),
             errors: results
                 .open_errors()
                 .into_iter()

@@ -23,7 +23,6 @@ pub use procedure::Outcome;
 use procedure::{Grades, Judgement};
 pub use report::*;
 
-pub use super::row::PassMark;
 use super::{Prices, Results, Row};
 use crate::stats::upper_bound;
 use crate::words::{count, list};
