@@ -11,8 +11,6 @@ use super::timeline::{self, UNNAMED_AGENT};
 use crate::files;
 use crate::recording::{Recording, Step, ToolStep};
 
-/// The model of a call that names none.
-
 /// The entries of a transcript file. It serialises as the web page shows it; [`Transcript::to_json`] is the file.
 #[derive(Serialize)]
 pub struct Transcript(Vec<Entry>);

@@ -191,7 +191,7 @@ fn live_spans() {
             let reader = LiveReader::default();
             reader
                 .read(std::fs::read(path)?, path.ends_with("json"))
-                .map(|spans| drop(reader.replay(spans)))
+                .map(|spans| drop(reader.recording(spans, &[0])))
         },
     );
 }
