@@ -12,7 +12,6 @@ use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::Config;
 use crate::files;
-pub use crate::prompt;
 use crate::render::Templates;
 use crate::words::slug;
 

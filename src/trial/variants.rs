@@ -11,8 +11,8 @@ use crate::change::Change;
 use crate::config::{Config, FILE_NAME, OWN_FOLDER, Variant};
 use crate::escape::shell;
 use crate::plan::Project;
+use crate::prompt::Note;
 use crate::runner::{Side, Suite};
-use crate::scaffold::prompt::Note;
 
 #[derive(Serialize)]
 pub struct NewVariant {
