@@ -82,6 +82,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     }
     let options = Options {
         metric: arguments.metric,
+        lower_is_better: false,
         pass_at: arguments.pass_at.or(config.pass_at),
         skip_tags: arguments.skip_tag,
         exclude: arguments.exclude,

@@ -30,6 +30,7 @@ use crate::words::{count, list};
 #[derive(Clone, Default)]
 pub struct Options {
     pub metric: Option<String>,
+    pub lower_is_better: bool,
     /// Makes a fractional grade pass or fail.
     pub pass_at: Option<f64>,
     pub skip_tags: Vec<String>,
@@ -167,6 +168,7 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         by_tag: changes::by_tag(&tasks, &grading),
         by_agent: changes::by_agent(&tasks),
         metric: grading.metric,
+        lower_is_better: options.lower_is_better,
     })
 }
 

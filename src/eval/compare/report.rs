@@ -12,6 +12,8 @@ pub struct Comparison {
     /// What makes the two sides less than comparable.
     pub warnings: Vec<String>,
     pub metric: String,
+    /// The metric counts something bad, so a rise is what makes a change worse.
+    pub lower_is_better: bool,
     /// The tasks that both sides scored.
     pub tasks: usize,
     pub before: Side,
@@ -41,6 +43,8 @@ pub struct Side {
     pub reruns: usize,
     /// Runs that ended without a grade and have none since.
     pub errors: usize,
+    /// Attempts that ended without a grade through the app's own doing, also where a retry got one.
+    pub crashes: usize,
     pub score: Option<f64>,
     pub score_interval: Option<[f64; 2]>,
     /// The chance that k runs of a task all pass.

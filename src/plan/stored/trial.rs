@@ -38,6 +38,8 @@ stored! {
         reasons: Vec<String>,
         warnings: Vec<String>,
         metric: String,
+        #[serde(default)]
+        lower_is_better: bool,
         tasks: usize,
         before: Side,
         after: Side,
@@ -60,6 +62,8 @@ stored! {
         runs: usize,
         reruns: usize,
         errors: usize,
+        #[serde(default)]
+        crashes: usize,
         score: Option<f64>,
         score_interval: Option<[f64; 2]>,
         pass_k: Option<f64>,
