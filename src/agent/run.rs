@@ -170,6 +170,7 @@ impl<'a> Running<'_, '_, 'a> {
             tokens: reply.tokens(),
             content: Exchange {
                 reply: Some(id),
+                asks_for_tools: !reply.calls.is_empty(),
                 hit_token_limit: reply.finish == Finish::CutOff,
                 ..history.recorded().clone()
             },

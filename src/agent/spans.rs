@@ -136,6 +136,8 @@ fn model_span(step: &ModelStep, recording: &Recording) -> Span {
     let input: Value = history.map(genai_message).collect();
     let finish_reason = if content.hit_token_limit {
         "length"
+    } else if content.asks_for_tools {
+        "tool_call"
     } else {
         "stop"
     };

@@ -39,6 +39,8 @@ pub struct Exchange {
     /// The messages after the system prompt, in order.
     pub history: Vec<Id<Message>>,
     pub reply: Option<Id<Message>>,
+    /// The reply, or its finish reason where content was not recorded, says that the model asked for tools.
+    pub asks_for_tools: bool,
     /// The reply stopped at the limit on output tokens.
     pub hit_token_limit: bool,
     /// The app's tracing cut the request or the reply short, so messages may be missing.

@@ -114,8 +114,8 @@ impl LiveReader {
             .into_iter()
             .map(|live| (live.trace, live.span))
             .unzip();
-        let names = Names::new(self.0.span_names.names());
         let records: Vec<_> = spans.iter().map(|span| span.record).collect();
+        let names = Names::new(self.0.span_names.names(), records.iter());
         let mut runs = runs_in_turns(&records, &names);
         // The runner knows when the user spoke, which spans can only suggest.
         runs.sort_by_key(|run| run.start);

@@ -32,7 +32,7 @@ struct Assembled {
 pub fn assemble(store: Store, mut intake: Intake) -> Result<Traffic> {
     let options = &store.shared.options;
     check_conversation_key(&store)?;
-    let mut names = Names::new(store.shared.span_names.names());
+    let mut names = Names::new(store.shared.span_names.names(), store.spans());
     names.set_agent_nodes(agent_nodes(&store, &names));
     let has_spans = store.spans().next().is_some();
     let mut all = Assembled::default();

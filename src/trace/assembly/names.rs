@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::record::{NO_NAME, Name};
+use super::record::{NO_NAME, Name, SpanRecord};
 use super::run::RunRecord;
-use crate::trace::vocabulary::{is_generic, is_uuid, spelling_key};
+use crate::trace::vocabulary::{Role, is_generic, is_uuid, spelling_key};
 
 const UNNAMED: &str = "unnamed agent";
 
@@ -16,10 +16,12 @@ pub struct Names {
     generic: Vec<bool>,
     /// The groups of the graph nodes that call a model in some run.
     agent_nodes: HashSet<Name>,
+    /// For each name, whether some span that may be an agent's run has it.
+    names_agent: Vec<bool>,
 }
 
 impl Names {
-    pub fn new(texts: Vec<String>) -> Self {
+    pub fn new<'a>(texts: Vec<String>, spans: impl Iterator<Item = &'a SpanRecord>) -> Self {
         let mut first_spelled = HashMap::default();
         let mut group = Vec::with_capacity(texts.len());
         for (name, text) in (0..).zip(&texts) {
@@ -33,6 +35,7 @@ impl Names {
         }
         Names {
             generic: texts.iter().map(|text| is_generic(text)).collect(),
+            names_agent: names_of_agents(&texts, spans),
             group,
             texts,
             agent_nodes: HashSet::default(),
@@ -58,6 +61,10 @@ impl Names {
 
     pub fn is_agent_node(&self, name: Name) -> bool {
         self.agent_nodes.contains(&self.group_of(name))
+    }
+
+    pub fn names_agent(&self, name: Name) -> bool {
+        self.names_agent[name as usize]
     }
 
     pub fn same(&self, a: Name, b: Name) -> bool {
@@ -90,4 +97,26 @@ impl Names {
         let spelling_of = |group: &Name| usual[*group as usize].map(|(_, spelling)| spelling);
         self.group.iter().map(spelling_of).collect()
     }
+}
+
+/// For each of `texts`, whether it is an agent's name, with or without a last word "agent".
+fn names_of_agents<'a>(texts: &[String], spans: impl Iterator<Item = &'a SpanRecord>) -> Vec<bool> {
+    let mut is_given = vec![false; texts.len()];
+    for span in spans {
+        is_given[span.name as usize] |= matches!(
+            span.role,
+            Role::Agent | Role::Unnamed | Role::Node | Role::Chain | Role::Delegation
+        );
+    }
+    let stem = |text: &String| spelling_key(text).trim_end_matches("_agent").to_owned();
+    let given = texts
+        .iter()
+        .zip(is_given)
+        .skip(1)
+        .filter(|(_, is_given)| *is_given);
+    let agents: HashSet<_> = given.map(|(text, _)| stem(text)).collect();
+    texts
+        .iter()
+        .map(|text| agents.contains(&stem(text)))
+        .collect()
 }

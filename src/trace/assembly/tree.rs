@@ -5,6 +5,7 @@ use super::names::Names;
 use super::record::{Count, LinkKind, NO_NAME, SpanRecord};
 use crate::trace::container::span::flag;
 use crate::trace::source::time::UNKNOWN;
+use crate::trace::vocabulary::Role;
 
 /// The spans of one trace. They name each other by their index.
 pub struct Tree {
@@ -23,9 +24,16 @@ impl Tree {
         let (about_trace, records) = records.split_at(records.partition_point(|own| own.id == 0));
         let mut spans = Vec::with_capacity(records.len());
         for same in records.chunk_by(|a, b| a.id == b.id) {
-            let merged = same[1..]
+            let mut merged = same[1..]
                 .iter()
                 .fold(same[0], |earlier, later| merge(&earlier, later, names));
+            if merged.role == Role::NamedLikeHandoff {
+                merged.role = if names.names_agent(merged.name) {
+                    Role::Handoff
+                } else {
+                    Role::Tool
+                };
+            }
             spans.push(merged);
         }
         if spans.iter().any(|span| span.is(flag::FROM_LOG)) {

@@ -17,6 +17,16 @@ use crate::recording::{Message, Private, Speaker, ToolDefinition};
 use crate::trace::container::span::Span;
 use crate::trace::source::value::node::{Field, Node, Value};
 
+/// The finish reasons of each vendor and framework.
+const TOOLS_ASKED_FOR: [&str; 5] = [
+    "tool_calls",
+    "tool-calls",
+    "tool_call",
+    "tool_use",
+    "function_call",
+];
+const TOKEN_LIMIT: [&str; 3] = ["length", "max_tokens", "max_output_tokens"];
+
 /// What one span holds beyond its counts.
 #[derive(Clone, Default)]
 pub struct Content {
@@ -24,6 +34,7 @@ pub struct Content {
     pub system: Option<Arc<Message>>,
     pub history: Vec<Arc<Message>>,
     pub reply: Option<Message>,
+    pub asks_for_tools: bool,
     pub hit_token_limit: bool,
     /// Some of its JSON stops before its end.
     pub is_cut: bool,
@@ -91,6 +102,9 @@ impl ContentReader {
         if let Some(system) = slots.get(Slot::System) {
             sent.add(Speaker::System, system);
         }
+        if received.list.is_empty() {
+            received.add_reply(slots.get(Slot::ReplyText), slots.get(Slot::ReplyCalls));
+        }
         add_messages_in_events(span, &mut sent, &mut received);
 
         let mut history = share(&self.messages, sent.list);
@@ -106,24 +120,30 @@ impl ContentReader {
         let stated = slots
             .get(Slot::FinishReason)
             .map(|reason| reason.first().or(reason).name());
-        let mut reasons = received.finish_reasons.into_iter().chain(stated);
+        let mut reasons = received.finish_reasons;
+        reasons.extend(stated);
+        let stopped_for = |causes: &[&str]| {
+            let is_cause = |reason: &&str| {
+                causes
+                    .iter()
+                    .any(|cause| reason.eq_ignore_ascii_case(cause))
+            };
+            reasons.iter().any(is_cause)
+        };
         let answers = received.list.into_iter();
+        let reply = answers
+            .filter(|message| message.speaker == Speaker::Assistant)
+            .reduce(joined);
+        let has_calls = reply.as_ref().is_some_and(|reply| !reply.calls.is_empty());
         Content {
             system,
             history,
-            hit_token_limit: reasons.any(is_token_limit),
-            reply: answers
-                .filter(|message| message.speaker == Speaker::Assistant)
-                .reduce(joined),
+            asks_for_tools: has_calls || stopped_for(&TOOLS_ASKED_FOR),
+            hit_token_limit: stopped_for(&TOKEN_LIMIT),
+            reply,
             ..Content::default()
         }
     }
-}
-
-fn is_token_limit(finish_reason: &str) -> bool {
-    ["length", "max_tokens", "max_output_tokens"]
-        .iter()
-        .any(|limit| finish_reason.eq_ignore_ascii_case(limit))
 }
 
 fn first_with_messages<'a>(slots: &Slots<'a>, places: [Slot; 2]) -> Messages<'a> {
@@ -149,6 +169,7 @@ fn add_messages_in_events<'a>(
                 ("gen_ai.assistant.message", "content") => sent.add(Speaker::Assistant, *value),
                 ("gen_ai.tool.message", "content") => sent.add(Speaker::Tool, *value),
                 ("gen_ai.choice", "message") => received.add(Speaker::Assistant, *value),
+                ("gen_ai.choice", "finish_reason") => received.finish_reasons.push(value.text()),
                 _ => {}
             }
         }
@@ -235,6 +256,7 @@ impl Content {
             fill(&mut own.text, &other.text);
             fill(&mut own.calls, &other.calls);
         }
+        self.asks_for_tools |= other.asks_for_tools;
         self.hit_token_limit |= other.hit_token_limit;
         self.is_cut |= other.is_cut;
     }

@@ -43,6 +43,12 @@ fn kind_of(word: &str) -> Kind {
         "agent_handoff" | "handoff" => Kind::Handoff,
         "guardrail" | "evaluator" | "guardrail_check" => Kind::Guardrail,
         "chain" | "task" | "workflow" | "execute_task" => Kind::Chain,
+        "ai.generateText" | "ai.streamText" | "ai.generateObject" | "ai.streamObject" => {
+            Kind::Agent
+        }
+        "ai.toolCall" => Kind::Tool,
+        _ if word.starts_with("ai.embed") => Kind::Embedding,
+        _ if word.ends_with(".doGenerate") || word.ends_with(".doStream") => Kind::Model,
         _ if word.bytes().any(|byte| byte.is_ascii_uppercase()) => {
             kind_of(&word.to_ascii_lowercase())
         }
@@ -138,8 +144,8 @@ fn tool<'a>(span: &Span<'a>, slots: &Slots<'a>) -> Marked<'a> {
         return marked;
     }
     match names::handoff_in(name) {
-        Some("agent") => Role::Handoff.named(slots.argument("agent_name")),
-        Some(target) => Role::Handoff.named(target),
+        Some("agent") => Role::NamedLikeHandoff.named(slots.argument("agent_name")),
+        Some(target) => Role::NamedLikeHandoff.named(target),
         None => Role::Tool.named(name),
     }
 }

@@ -55,6 +55,21 @@ impl<'a> Messages<'a> {
         });
     }
 
+    /// Adds a reply whose text and tool calls are recorded apart, if either is.
+    pub fn add_reply(&mut self, text: Option<Node<'a>>, calls: Option<Node<'a>>) {
+        if text.is_none() && calls.is_none() {
+            return;
+        }
+        let calls = calls.map_or(&[][..], Node::items);
+        self.list.push(Message {
+            calls: calls.iter().copied().map(tool_call).collect(),
+            ..Message::new(
+                Speaker::Assistant,
+                private_text(text.map_or("", Node::text)),
+            )
+        });
+    }
+
     fn search(&mut self, value: Node<'a>, depth: usize) {
         if depth > DEPTH {
             return;

@@ -6,6 +6,7 @@ mod content;
 mod frameworks;
 mod genai;
 mod langchain;
+mod langfuse;
 mod meaning;
 mod messages;
 mod names;
@@ -15,6 +16,7 @@ mod slot;
 mod slots;
 mod usage;
 mod values;
+mod vercel;
 
 pub use content::{Content, ContentReader};
 pub use meaning::Meaning;

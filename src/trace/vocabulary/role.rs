@@ -18,6 +18,8 @@ pub enum Role {
     Tool,
     /// A tool whose arguments name the agent that it runs.
     Delegation,
+    /// A tool such as `transfer_to_x`. The assembly makes it a handoff if `x` is an agent, and a tool if not.
+    NamedLikeHandoff,
     Handoff,
     Model,
 }

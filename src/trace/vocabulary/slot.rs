@@ -32,6 +32,9 @@ pub enum Slot {
     System,
     InputMessages,
     OutputMessages,
+    /// A reply that is not recorded as a message: its text, and its list of tool calls.
+    ReplyText,
+    ReplyCalls,
     ToolDefinitions,
     FinishReason,
 }

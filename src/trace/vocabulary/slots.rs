@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::slot::{SLOTS, Slot};
-use super::{genai, langchain, openinference};
+use super::{genai, langchain, langfuse, openinference, vercel};
 use crate::trace::source::value::node::{Field, Node, Value};
 
 #[derive(Clone, Copy)]
@@ -17,9 +17,15 @@ enum Entry {
 }
 
 static KEYS: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
-    let tables = [genai::KEYS, openinference::KEYS, langchain::KEYS]
-        .into_iter()
-        .flatten();
+    let tables = [
+        genai::KEYS,
+        openinference::KEYS,
+        langchain::KEYS,
+        vercel::KEYS,
+        langfuse::KEYS,
+    ]
+    .into_iter()
+    .flatten();
     let keys = tables.flat_map(|(slot, keys)| keys.iter().map(move |key| (*key, *slot)));
     let mut entries = HashMap::default();
     for (rank, (key, slot)) in keys.enumerate() {
@@ -91,14 +97,16 @@ impl<'a> Slots<'a> {
         self.arguments().map_or("", |all| all.get(name).text())
     }
 
-    /// A tool's arguments, from under the `kwargs` that some frameworks put around them.
+    /// A tool's arguments, from under the `kwargs` that some frameworks put around them. Where some are positional, the
+    /// wrapper stays, since the named ones are then not all.
     pub fn arguments(&self) -> Option<Node<'a>> {
         let arguments = self.get(Slot::Arguments)?.open();
         let named = arguments.get("kwargs").open();
-        Some(if matches!(named.value, Value::Map([_, ..])) {
-            named
+        let is_wrapper = matches!(named.value, Value::Map(fields) if !fields.is_empty() || arguments.has("args"));
+        if is_wrapper && arguments.get("args").items().is_empty() {
+            Some(named)
         } else {
-            arguments
-        })
+            Some(arguments)
+        }
     }
 }

@@ -45,7 +45,7 @@ impl Sketch {
             spans.push(span);
             indents.push(indent);
         }
-        let names = Names::new(interner.names());
+        let names = Names::new(interner.names(), spans.iter());
         let tree = Tree::of(&spans, &names);
         Sketch { tree, names }
     }

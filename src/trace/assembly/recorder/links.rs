@@ -111,8 +111,10 @@ fn complete(step: &mut ToolStep, call: &ToolCall) {
     if step.call_id.is_empty() {
         step.call_id.clone_from(&call.id);
     }
-    // Some frameworks record a lone argument as bare text, and some record none.
-    if !step.arguments.reveal().is_object() && call.arguments.reveal().is_object() {
+    // Some frameworks record a lone argument as bare text, some record them by position, and some record none.
+    let own = step.arguments.reveal();
+    let is_positional = own["args"].is_array() && own["kwargs"].is_object();
+    if (!own.is_object() || is_positional) && call.arguments.reveal().is_object() {
         step.arguments = call.arguments.clone();
     }
 }

@@ -249,6 +249,7 @@ impl<'a> Drafter<'a> {
                 tools: tools.clone(),
                 history: Vec::from_iter(content.history.iter().map(|said| messages.add_copy(said))),
                 reply: content.reply.map(|reply| messages.add(reply)),
+                asks_for_tools: content.asks_for_tools,
                 hit_token_limit: content.hit_token_limit,
                 is_cut: content.is_cut,
             },

@@ -34,7 +34,7 @@ fn google_adk<'a>(name: &str) -> Option<Marked<'a>> {
 
 /// An agent gives its answer through a tool, whose span is named after the tool's class.
 fn smolagents<'a>(name: &str, span: &Span) -> Option<Marked<'a>> {
-    let is_answer = name == "final_answer" && [name, "FinalAnswerTool"].contains(&span.name);
+    let is_answer = name == "final_answer" && span.name == "FinalAnswerTool";
     is_answer.then(|| Role::Other.named(""))
 }
 
