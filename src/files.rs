@@ -2,10 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const IGNORE_ALL: &str = "# This folder holds what users and tools said.\n*\n";
 
 /// A file's bytes as UTF-8. A byte-order mark tells UTF-16, and is removed.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
@@ -75,6 +78,29 @@ pub fn create(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
     }
     write(path, content)?;
     Ok(true)
+}
+
+/// Creates a folder if need be, keeps other users out of it, and makes git ignore all that it holds.
+pub fn ensure_private_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))?;
+    // A mounted or shared folder may refuse this, and must still be ignored.
+    _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+    if ignores_itself(path) {
+        return Ok(());
+    }
+    let ignore_file = path.join(".gitignore");
+    let mut rules = fs::read(&ignore_file).unwrap_or_default();
+    if !rules.is_empty() {
+        rules.push(b'\n');
+    }
+    rules.extend(IGNORE_ALL.as_bytes());
+    write(&ignore_file, rules)
+}
+
+/// Whether the folder's own `.gitignore` ends by hiding everything.
+pub fn ignores_itself(folder: &Path) -> bool {
+    let rules = fs::read_to_string(folder.join(".gitignore")).unwrap_or_default();
+    rules.lines().last() == Some("*")
 }
 
 /// A short hash that tells content apart. It is no defence against someone who wants a collision.

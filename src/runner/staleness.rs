@@ -149,7 +149,7 @@ pub fn return_to_scored(
 }
 
 /// The app's files that changed since it was scored, without those that it writes itself.
-fn changed_files(source: &AppSource, run_file: &RunFile) -> Result<Vec<String>> {
+pub fn changed_files(source: &AppSource, run_file: &RunFile) -> Result<Vec<String>> {
     let Some(code) = run_file.code() else {
         return Ok(Vec::new());
     };
