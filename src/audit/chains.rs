@@ -2,16 +2,25 @@
 
 use anyhow::Result;
 
+use super::audience::Audience;
 use super::chain_tally::{Chain, ChainTally};
 use super::report::ChainReport;
 use super::sampled::{SampledConversation, start_of};
+use crate::recording::Private;
 use crate::trace::{Agent, RunRecord, Sample, Traffic};
 
 /// The most common chains get examples. Each one costs reading a piece of the files again.
 const CITED: usize = 40;
 
 /// The chains alone, without the rest of an audit.
-pub fn chains(traffic: &Traffic) -> Result<Vec<ChainReport>> {
+pub struct Chains {
+    /// These may go into a file that is meant for git.
+    pub shareable: Vec<ChainReport>,
+    /// These cite every trace by its own id.
+    pub for_terminal: Private<Vec<ChainReport>>,
+}
+
+pub fn chains(traffic: &Traffic) -> Result<Chains> {
     let add = |tally: &mut ChainTally, runs: &[RunRecord]| {
         let specialists = runs.iter().filter(|run| traffic.is_specialist(run));
         tally.add(runs[0].conversation, specialists);
@@ -21,7 +30,10 @@ pub fn chains(traffic: &Traffic) -> Result<Vec<ChainReport>> {
     let examples = examples(&chains);
     let cited = examples.iter().map(|example| traffic.trace_of(*example));
     let sample = traffic.sample(cited, &examples)?;
-    Ok(report(traffic, &chains, &sample))
+    Ok(Chains {
+        shareable: report(traffic, &chains, &sample, Audience::Anyone),
+        for_terminal: report(traffic, &chains, &sample, Audience::Terminal).into(),
+    })
 }
 
 /// The conversations that `report` will look at.
@@ -30,7 +42,12 @@ pub fn examples(chains: &[Chain]) -> Vec<u64> {
     cited.map(|chain| chain.example).collect()
 }
 
-pub fn report(traffic: &Traffic, chains: &[Chain], sample: &Sample) -> Vec<ChainReport> {
+pub(super) fn report(
+    traffic: &Traffic,
+    chains: &[Chain],
+    sample: &Sample,
+    audience: Audience,
+) -> Vec<ChainReport> {
     let total: u64 = chains.iter().map(|chain| chain.conversations).sum();
     let names_of = |stage: &Vec<Agent>| {
         let names = stage.iter().map(|agent| traffic.name(*agent).to_owned());
@@ -41,7 +58,7 @@ pub fn report(traffic: &Traffic, chains: &[Chain], sample: &Sample) -> Vec<Chain
         let mut example_traces = Vec::new();
         let mut tools = Vec::new();
         if rank < CITED {
-            example_traces.push(sample.id(traffic.trace_of(chain.example)).into());
+            example_traces.push(audience.cite(sample, traffic.trace_of(chain.example)));
             tools = tools_called(&SampledConversation::of(traffic, sample, chain.example));
         }
         reports.push(ChainReport {

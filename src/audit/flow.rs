@@ -19,7 +19,9 @@ pub struct PairFlows<'a> {
     /// The conversations in which both agents' tool values could be read.
     pub sampled: BTreeSet<u64>,
     /// For each route, its first sighting in each conversation.
-    routes: BTreeMap<Route<'a>, BTreeMap<u64, Sighting<'a>>>,
+    routes: BTreeMap<Route<'a>, BTreeMap<u64, Sighting>>,
+    /// The keys on those routes that the audience may be told.
+    nameable: BTreeSet<String>,
 }
 
 /// A field of a tool's result, or one of its arguments.
@@ -37,9 +39,9 @@ struct Route<'a> {
 }
 
 /// One value seen on a route.
-struct Sighting<'a> {
+struct Sighting {
     value: String,
-    trace_id: &'a str,
+    trace: String,
 }
 
 /// The flows of each pair of agents, keyed by the first and the one that follows it.
@@ -59,7 +61,7 @@ pub fn find<'a>(
             {
                 let found = found_by(finder, &from_user);
                 let pair = pairs.entry((first.agent, then.agent)).or_default();
-                pair.add(&found, taker, sampled.trace_id(then.trace));
+                pair.add(&found, taker, sampled);
             }
         });
     }
@@ -95,7 +97,7 @@ impl<'a> PairFlows<'a> {
         &mut self,
         found: &HashMap<String, ToolField<'a>>,
         taker: SampledRun<'a>,
-        trace_id: &'a str,
+        sampled: &Sampled,
     ) {
         let conversation = taker.record.conversation;
         for step in taker.run.own_tool_steps() {
@@ -116,10 +118,15 @@ impl<'a> PairFlows<'a> {
                     tool: &step.name,
                     name: name.into(),
                 };
+                for key in [&from.name, &to.name] {
+                    if sampled.may_name(key) {
+                        self.nameable.insert(key.clone());
+                    }
+                }
                 let sightings = self.routes.entry(Route { from, to }).or_default();
                 sightings.entry(conversation).or_insert_with(|| Sighting {
                     value: value.into(),
-                    trace_id,
+                    trace: sampled.cite(taker.record.trace),
                 });
             });
         }
@@ -127,7 +134,7 @@ impl<'a> PairFlows<'a> {
 
     /// The most frequent flows, in that order.
     pub fn flows(&self) -> Vec<Flow> {
-        // A key that does not recur may be a customer's name, in a map that is keyed by them.
+        // A key that does not recur is no field that a reader could look for.
         let least_to_be_named = self.sampled.len().div_ceil(2).clamp(2, 3);
         let mut flows = Vec::new();
         for (route, sightings) in &self.routes {
@@ -139,7 +146,7 @@ impl<'a> PairFlows<'a> {
                 continue;
             }
             let shown = |field: &ToolField| {
-                if sightings.len() >= least_to_be_named {
+                if self.nameable.contains(&field.name) && sightings.len() >= least_to_be_named {
                     field.name.clone()
                 } else {
                     String::new()
@@ -151,7 +158,7 @@ impl<'a> PairFlows<'a> {
                 to_tool: route.to.tool.into(),
                 argument: shown(&route.to),
                 conversations: sightings.len() as u64,
-                example_trace: first.trace_id.into(),
+                example_trace: first.trace.clone(),
             });
         }
         flows.sort_by_key(|flow| Reverse(flow.conversations));

@@ -50,7 +50,7 @@ pub fn of_agents<'a>(
         let example_traces = tally
             .cited()
             .iter()
-            .map(|conversation| sampled.trace_id(traffic.trace_of(*conversation)))
+            .map(|conversation| sampled.cite(traffic.trace_of(*conversation)))
             .filter(|id| !id.is_empty());
         measures.push(Measures {
             name,
@@ -61,7 +61,7 @@ pub fn of_agents<'a>(
             callers: by_count(&tally.callers, &traffic.agents),
             tools: tool_names(runs, definition),
             is_typed_tool: !runs.is_empty() && runs.iter().all(is_typed_call),
-            example_traces: example_traces.map(String::from).collect(),
+            example_traces: example_traces.collect(),
         });
     }
     measures

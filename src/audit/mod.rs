@@ -1,9 +1,10 @@
 //! From conversations to a verdict for each specialist, with its evidence.
 //!
-//! [`audit`] runs the stages in order: count every conversation, read a sample again for its content, measure,
+//! A [`Study`] runs the stages in order: count every conversation, read a sample again for its content, measure,
 //! judge, list the work, and write the report.
 
 mod agent_report;
+mod audience;
 mod chain_tally;
 mod chains;
 mod counters;
@@ -28,37 +29,86 @@ pub mod wording;
 mod worklist;
 
 use anyhow::Result;
-pub use chains::chains;
+pub use chains::{Chains, chains};
 pub use coupling::{Coupling, coupling};
 pub use drawing::{EdgeKind, dot, edges, mermaid};
 pub use report::*;
 pub use values::field_name;
 
 use crate::config::{Config, Thresholds};
-use crate::trace::{self, Traffic};
+use crate::recording::Private;
+use crate::trace::{self, Sample, Traffic};
+use audience::Audience;
+use chain_tally::Chain;
 use graph::Graph;
 use tally::Tally;
 use warnings::Limits;
 
-/// Judges every agent in the traffic.
+/// Judges every agent in the traffic. The audit may go into a file that is meant for git.
 pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Result<Audit> {
-    let mut tally = Tally::of(traffic);
-    let chains = std::mem::take(&mut tally.chains).into_chains();
+    Study::of(traffic)?.shareable(config, thresholds)
+}
 
-    let chosen = sampling::choose(traffic, &tally);
-    let sample = sampling::read(traffic, &tally, &chains, &chosen)?;
-    let sampled = sampled::Sampled::of(traffic, &sample, &chosen);
+/// The traffic, counted and sampled once for any number of reports.
+pub struct Study<'a> {
+    traffic: &'a Traffic,
+    tally: Tally,
+    chains: Vec<Chain>,
+    chosen: Vec<u64>,
+    sample: Sample,
+}
+
+impl<'a> Study<'a> {
+    pub fn of(traffic: &'a Traffic) -> Result<Self> {
+        let mut tally = Tally::of(traffic);
+        let chains = std::mem::take(&mut tally.chains).into_chains();
+        let chosen = sampling::choose(traffic, &tally);
+        let sample = sampling::read(traffic, &tally, &chains, &chosen)?;
+        Ok(Study {
+            traffic,
+            tally,
+            chains,
+            chosen,
+            sample,
+        })
+    }
+
+    /// The audit for the plan, its record and the web page.
+    pub fn shareable(&self, config: &Config, thresholds: &Thresholds) -> Result<Audit> {
+        write_audit(self, Audience::Anyone, config, thresholds)
+    }
+
+    /// The same verdicts, with the traces' own ids, keys and file names.
+    pub fn for_terminal(&self, config: &Config, thresholds: &Thresholds) -> Result<Private<Audit>> {
+        write_audit(self, Audience::Terminal, config, thresholds).map(Private::new)
+    }
+}
+
+fn write_audit(
+    study: &Study,
+    audience: Audience,
+    config: &Config,
+    thresholds: &Thresholds,
+) -> Result<Audit> {
+    let Study {
+        traffic,
+        tally,
+        chains,
+        chosen,
+        sample,
+    } = study;
+    let sampled = sampled::Sampled::of(traffic, sample, chosen, audience);
 
     let definitions = trace::definitions(traffic, &config.root);
     let profiles = profile::of(traffic, &sampled, config, &definitions)?;
-    let measures = measures::of_agents(traffic, &tally, &sampled, &definitions);
-    let graph = Graph::of(traffic, &tally, &chains);
+    let measures = measures::of_agents(traffic, tally, &sampled, &definitions);
+    let graph = Graph::of(traffic, tally, chains);
     let pairs = graph.pairs(&flow::find(traffic, &sampled));
 
     let total = tally.conversations;
     let verdicts = verdict::judge(&measures, &pairs, total, traffic, config, thresholds);
     let open_questions = verdicts.open_questions();
-    let worklist = worklist::plan(&verdicts, &pairs, &open_questions, &chains, total);
+    let worklist = worklist::plan(&verdicts, &pairs, &open_questions, chains, total);
 
     let agents = agent_report::of_agents(&verdicts.judgements, total, thresholds);
     let mut findings = findings::in_calls(traffic, &sampled);
@@ -72,7 +122,7 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
         traffic,
         config,
         thresholds,
-        tally: &tally,
+        tally,
         sampled: &sampled,
         agents: &agents,
         never_ran: &never_ran,
@@ -96,7 +146,7 @@ pub fn audit(traffic: &Traffic, config: &Config, thresholds: &Thresholds) -> Res
         pairs: with_merges(&pairs, &verdicts.merges.by_pair),
         together: graph.together(),
         bounces: graph.bounces(),
-        chains: chains::report(traffic, &chains, &sample),
+        chains: chains::report(traffic, chains, sample, audience),
         thresholds: thresholds.clone(),
         agents,
         worklist,

@@ -1,8 +1,9 @@
 //! The sampled conversations, with each run's first-pass record beside its recording.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
+use super::audience::Audience;
 use crate::recording::{Message, ModelStep, Recording, Run, Speaker, ToolDefinition, ToolStep};
 use crate::trace::{RunRecord, Sample, Traffic};
 
@@ -11,6 +12,9 @@ pub struct Sampled<'a> {
     pub conversations: Vec<SampledConversation<'a>>,
     /// Each agent's runs, in the order of `Traffic::agents` and then of their conversations.
     pub by_agent: Vec<Vec<SampledRun<'a>>>,
+    pub(super) audience: Audience,
+    /// The property names in the recorded schemas of tools.
+    schema_keys: HashSet<&'a str>,
     sample: &'a Sample,
 }
 
@@ -34,7 +38,12 @@ pub struct SampledRun<'a> {
 }
 
 impl<'a> Sampled<'a> {
-    pub fn of(traffic: &'a Traffic, sample: &'a Sample, chosen: &[u64]) -> Self {
+    pub(super) fn of(
+        traffic: &'a Traffic,
+        sample: &'a Sample,
+        chosen: &[u64],
+        audience: Audience,
+    ) -> Self {
         let conversations: Vec<_> = chosen
             .iter()
             .map(|hash| SampledConversation::of(traffic, sample, *hash))
@@ -45,9 +54,15 @@ impl<'a> Sampled<'a> {
                 by_agent[run.record.agent as usize].push(*run);
             }
         }
+        let mut schema_keys = HashSet::default();
+        for tool in by_agent.iter().flatten().flat_map(|run| run.offered()) {
+            add_property_names(&tool.parameters, &mut schema_keys);
+        }
         Sampled {
             conversations,
             by_agent,
+            audience,
+            schema_keys,
             sample,
         }
     }
@@ -56,9 +71,39 @@ impl<'a> Sampled<'a> {
         self.by_agent.iter().flatten()
     }
 
-    /// The id of a cited or sampled trace. It is empty for any other.
-    pub fn trace_id(&self, trace: u64) -> &'a str {
-        self.sample.id(trace)
+    /// What the audience is told a cited or sampled trace is called. It is empty for any other.
+    pub fn cite(&self, trace: u64) -> String {
+        self.audience.cite(self.sample, trace)
+    }
+
+    /// Whether a tool's schema declares this key. Any other key may be data, as in a map keyed by customers.
+    pub fn is_in_a_schema(&self, key: &str) -> bool {
+        self.schema_keys.contains(key)
+    }
+
+    /// Whether the audience may be told this key of a tool's arguments or result.
+    pub fn may_name(&self, key: &str) -> bool {
+        self.audience == Audience::Terminal || self.is_in_a_schema(key)
+    }
+}
+
+/// Collects the names that a JSON Schema declares. Its examples, defaults and enums are not looked into.
+fn add_property_names<'a>(schema: &'a Value, names: &mut HashSet<&'a str>) {
+    let members = |key: &str| schema[key].as_object().into_iter().flatten();
+    for (name, property) in members("properties") {
+        names.insert(name);
+        add_property_names(property, names);
+    }
+    for (_, definition) in members("$defs").chain(members("definitions")) {
+        add_property_names(definition, names);
+    }
+    for key in ["anyOf", "oneOf", "allOf"] {
+        for choice in schema[key].as_array().into_iter().flatten() {
+            add_property_names(choice, names);
+        }
+    }
+    if let Some(items) = schema.get("items") {
+        add_property_names(items, names);
     }
 }
 

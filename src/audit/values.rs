@@ -1,11 +1,11 @@
-//! The identifiers in messages and tool values, and the field names that are safe to show.
+//! The identifiers in messages and tool values, and the fields that hold them.
 
 use foldhash::HashSet;
 use serde_json::Value;
 
 use super::sampled::SampledConversation;
 
-/// Stands for a key that may be a customer's.
+/// Stands for a key that is plainly data.
 pub const HIDDEN_FIELD: &str = "*";
 
 /// The words of a text that could identify something: they hold a digit or an `@`, and are too long to match by luck.
@@ -16,7 +16,7 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| word.contains(|c: char| c.is_ascii_digit() || c == '@'))
 }
 
-/// A key that is safe to show: a map may be keyed by customers' ids or names.
+/// A key that has the shape of a field's name, so that keys such as ids count as one field. It may still be data.
 pub fn field_name(key: &str) -> &str {
     let is_name = key.len() <= 40
         && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

@@ -1,5 +1,6 @@
 //! What the audit could not see or judge, and what the user can do about it.
 
+use super::audience::Audience;
 use super::report::AgentReport;
 use super::sampled::Sampled;
 use super::tally::Tally;
@@ -66,7 +67,10 @@ impl Limits<'_> {
 
     /// Every warning, in the order of the report.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.traffic.intake.omissions();
+        let mut warnings = match self.sampled.audience {
+            Audience::Anyone => self.traffic.intake.counted_omissions(),
+            Audience::Terminal => self.traffic.intake.omissions(),
+        };
         let of_audit = [
             self.no_router(),
             self.small_sample(),

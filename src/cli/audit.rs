@@ -88,7 +88,9 @@ impl ThresholdFlags {
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     let thresholds = arguments.thresholds.over(&config.thresholds);
-    let audit = audit::audit(&traffic, config, &thresholds)?;
+    let study = audit::Study::of(&traffic)?;
+    let for_terminal = study.for_terminal(config, &thresholds)?;
+    let audit = for_terminal.reveal();
     if let Some(path) = &arguments.export {
         let rows = trace::export(&traffic, path)?;
         console::note(&format!(
@@ -98,19 +100,20 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         ));
     }
     if let Some(path) = &arguments.html {
-        console::save(path, &crate::page::audit_page(&audit, config)?)?;
+        let shareable = study.shareable(config, &thresholds)?;
+        console::save(path, &crate::page::audit_page(&shareable, config)?)?;
     }
     if arguments.json || arguments.graph.is_some() {
         console::warn(&traffic.intake.omissions());
     }
     match arguments.graph {
-        Some(GraphFormat::Dot) => console::print(&audit::dot(&audit)),
-        Some(GraphFormat::Mermaid) => console::print(&audit::mermaid(&audit)),
-        None if arguments.json => console::json(&audit),
+        Some(GraphFormat::Dot) => console::print(&audit::dot(audit)),
+        Some(GraphFormat::Mermaid) => console::print(&audit::mermaid(audit)),
+        None if arguments.json => console::json(audit),
         None => console::report(
             config,
             "audit.md",
-            &context! { audit => Serde(&audit), details => arguments.details },
+            &context! { audit => Serde(audit), details => arguments.details },
         ),
     }?;
     Ok(Status::Done)

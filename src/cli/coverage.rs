@@ -87,19 +87,23 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
         .reading
         .read(arguments.traces.as_slice(), config)?;
     console::warn(&traffic.intake.omissions());
-    let coverage = coverage::coverage(&Inputs {
-        chains: &audit::chains(&traffic)?,
+    let chains = audit::chains(&traffic)?;
+    let tasks = tasks.unwrap_or_default();
+    let mut inputs = Inputs {
+        chains: chains.for_terminal.reveal(),
         unlisted: 0,
         results: results.as_ref(),
-        tasks: &tasks.unwrap_or_default(),
+        tasks: &tasks,
         writes: config.writes.as_deref().unwrap_or_default(),
         aliases: arguments.reading.aliases(config),
         agents: arguments.agent,
         min_traces: arguments.min_traces,
         pass_at: arguments.pass_at.or(config.pass_at),
-    })?;
+    };
+    let coverage = coverage::coverage(&inputs)?;
     if let Some(path) = &arguments.draft {
-        let drafts = coverage::drafts(&coverage);
+        inputs.chains = &chains.shareable;
+        let drafts = coverage::drafts(&coverage::coverage(&inputs)?);
         if !drafts.is_empty() && !files::create(path, jsonl::to_text(&drafts)?)? {
             bail!(
                 "{} exists, and drafts never overwrite a file. Name a new one",

@@ -5,6 +5,9 @@ use super::{Status, console, plan};
 use crate::config::Config;
 use crate::{escape, scaffold};
 
+const PRIVATE_DRAFTS: &str = "These drafts hold text from traces, so git ignores them. \
+    Read each, take out any customer's details, and then copy it into your app.";
+
 /// Draft the files that a change needs
 #[derive(Args)]
 #[command(after_help = "Example:\n  onefold scaffold returns")]
@@ -25,11 +28,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         None => scaffold::ownership(audit, config)?,
     };
     let mut lines = Vec::new();
-    for file in &written {
+    for file in &written.files {
         let verb = if file.is_new { "Wrote" } else { "Kept your" };
         lines.push(format!("{verb} {}", file.path.display()));
     }
-    if let Some(last) = written.last() {
+    if written.is_private {
+        lines.push(PRIVATE_DRAFTS.into());
+    }
+    if let Some(last) = written.files.last() {
         lines.push(format!("Next: work through {}.", last.path.display()));
     }
     for line in &lines {

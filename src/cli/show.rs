@@ -14,7 +14,7 @@ use crate::trace;
 #[derive(Args)]
 #[command(after_help = "Example:\n  onefold show 4bf92f35 exports/")]
 pub struct Arguments {
-    /// The id of a trace or a conversation, or the start of one
+    /// The id of a trace or a conversation, the start of one, or a `ref-` from the plan
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     id: String,
     /// Trace files or folders, or - for standard input [default: `traces` in onefold.toml]

@@ -96,6 +96,7 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
         audit,
     };
     ignore_own_files(config)?;
+    files::ensure_private_folder(&config.own("cache"))?;
     files::write(&path, serde_json::to_vec(&cache)?)?;
     Ok(Latest::current(cache))
 }

@@ -9,9 +9,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::contract;
-use crate::audit::profile::{Profile, Prompt};
+use super::material::Material;
+use crate::audit::Audit;
+use crate::audit::profile::{PLACEHOLDER, Prompt};
 use crate::audit::wording::sounds_like_a_write;
-use crate::audit::{AgentReport, Audit};
 use crate::change::{Change, MergedAgent, Verdict};
 use crate::config::Config;
 use crate::jsonl;
@@ -25,6 +26,13 @@ pub struct Draft {
     /// Its path in the change's folder.
     pub path: String,
     pub text: String,
+}
+
+/// The drafts for a change, with its checklist last.
+pub struct Drafts {
+    pub files: Vec<Draft>,
+    /// Whether they were made from text in the traces.
+    pub is_traced: bool,
 }
 
 /// A tool that a change moves, as the templates see it.
@@ -47,14 +55,14 @@ struct Drafter<'a> {
     /// The agents that the change is about.
     members: Vec<&'a str>,
     specialists: Vec<&'a str>,
-    /// The profiles of the members and the routers.
-    profiles: BTreeMap<&'a str, Profile>,
+    /// What is known of the members and the routers.
+    materials: BTreeMap<&'a str, Material>,
     drafts: Vec<Draft>,
     notes: Vec<Note>,
 }
 
-/// The drafts for a change, with its checklist last.
-pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Vec<Draft>> {
+/// Drafts every file that a change needs.
+pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Drafts> {
     let specialists = audit.agents.iter().filter(|agent| !agent.is_entry);
     let specialists: Vec<_> = specialists.map(|agent| agent.name.as_str()).collect();
     let members = change.members(|name| specialists.contains(&name));
@@ -63,10 +71,13 @@ pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Vec<Dra
         let hint = did_you_mean(unknown, &specialists);
         bail!("the audit has no specialist `{unknown}`. {hint}");
     }
-    let mut profiles = BTreeMap::new();
+    let mut materials = BTreeMap::new();
     for agent in &audit.agents {
-        if agent.is_entry || members.contains(&agent.name.as_str()) {
-            profiles.insert(agent.name.as_str(), profile_of(agent, audit, config)?);
+        let name = agent.name.as_str();
+        if agent.is_entry {
+            materials.insert(name, Material::of_router(agent, audit, config)?);
+        } else if members.contains(&name) {
+            materials.insert(name, Material::of_specialist(agent, audit, config)?);
         }
     }
     let mut drafter = Drafter {
@@ -75,7 +86,7 @@ pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Vec<Dra
         templates: Templates::new(&config.templates)?,
         members,
         specialists,
-        profiles,
+        materials,
         drafts: Vec::new(),
         notes: Vec::new(),
     };
@@ -97,24 +108,10 @@ pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Vec<Dra
         }
     };
     drafter.checklist(change, kind)?;
-    Ok(drafter.drafts)
-}
-
-/// An agent's profile. A recorded audit has none, so its prompt's file and its tools' names stand in.
-fn profile_of(agent: &AgentReport, audit: &Audit, config: &Config) -> Result<Profile> {
-    let mut profile = audit.profiles.get(&agent.name).cloned().unwrap_or_default();
-    if let Some(path) = config.agent(&agent.name).prompt {
-        profile.prompt = Prompt::read(&path, config)?;
-    }
-    for name in &agent.tools {
-        if profile.tools.iter().all(|tool| tool.name != *name) {
-            profile.tools.push(ToolDefinition {
-                name: name.clone(),
-                ..ToolDefinition::default()
-            });
-        }
-    }
-    Ok(profile)
+    Ok(Drafts {
+        is_traced: drafter.is_traced(),
+        files: drafter.drafts,
+    })
 }
 
 fn pretty(value: &Value) -> String {
@@ -122,8 +119,12 @@ fn pretty(value: &Value) -> String {
 }
 
 impl<'a> Drafter<'a> {
-    fn member_profiles(&self) -> impl Iterator<Item = &Profile> {
-        self.members.iter().map(|name| &self.profiles[name])
+    fn member_materials(&self) -> impl Iterator<Item = &Material> {
+        self.members.iter().map(|name| &self.materials[name])
+    }
+
+    fn is_traced(&self) -> bool {
+        self.materials.values().any(|material| material.is_traced)
     }
 
     fn add(&mut self, path: &str, text: String) {
@@ -142,8 +143,8 @@ impl<'a> Drafter<'a> {
     /// Notes what the change means for each router's prompt.
     fn note_routers(&mut self, notes_on: impl Fn(&Prompt, &[&str], &[&str]) -> Vec<Note>) {
         for router in &self.audit.entry_agents {
-            if let Some(profile) = self.profiles.get(router.as_str()) {
-                let notes = notes_on(&profile.prompt, &self.members, &self.specialists);
+            if let Some(material) = self.materials.get(router.as_str()) {
+                let notes = notes_on(&material.prompt, &self.members, &self.specialists);
                 self.notes.extend(notes);
             }
         }
@@ -153,7 +154,7 @@ impl<'a> Drafter<'a> {
     fn procedures(&mut self) -> Vec<String> {
         let mut texts = Vec::new();
         for name in &self.members {
-            let own = &self.profiles[name].prompt;
+            let own = &self.materials[name].prompt;
             let edited = prompt::procedure(own, name, &self.members, &self.specialists);
             texts.push(edited.text);
             self.notes.extend(edited.notes);
@@ -163,8 +164,8 @@ impl<'a> Drafter<'a> {
 
     fn purpose(&self) -> String {
         let descriptions: Vec<_> = self
-            .member_profiles()
-            .map(|profile| profile.description.as_str())
+            .member_materials()
+            .map(|material| material.description.as_str())
             .collect();
         prompt::purpose(&descriptions, &self.members)
     }
@@ -173,8 +174,8 @@ impl<'a> Drafter<'a> {
     fn tools(&self) -> Vec<MovedTool<'_>> {
         let mut tools = BTreeMap::new();
         for agent in &self.members {
-            let profile = &self.profiles[agent];
-            for definition in &profile.tools {
+            let material = &self.materials[agent];
+            for definition in &material.tools {
                 let name = &definition.name;
                 let writes = match &self.config.writes {
                     Some(listed) => listed.contains(name),
@@ -187,7 +188,7 @@ impl<'a> Drafter<'a> {
                     is_guessed: self.config.writes.is_none(),
                     bans: Vec::new(),
                 });
-                tool.bans.extend(prompt::bans_on(name, &profile.prompt));
+                tool.bans.extend(prompt::bans_on(name, &material.prompt));
             }
         }
         tools.into_values().collect()
@@ -233,8 +234,8 @@ impl<'a> Drafter<'a> {
 
     fn as_tool(&mut self, agent: &MergedAgent) -> Result<()> {
         let mut inputs: Vec<_> = self
-            .member_profiles()
-            .flat_map(|profile| profile.inputs.clone())
+            .member_materials()
+            .flat_map(|material| material.inputs.clone())
             .collect();
         inputs.sort_by(|a, b| a.name.cmp(&b.name));
         inputs.dedup_by(|a, b| a.name == b.name);
@@ -278,12 +279,12 @@ impl<'a> Drafter<'a> {
         let mut findings: Vec<_> = self.audit.findings.iter().collect();
         findings.retain(|finding| finding.agents.iter().any(is_member));
         let mut unseen_prompts = Vec::new();
-        let mut lines_left_out = 0;
-        for (name, profile) in &self.profiles {
-            if profile.prompt.lines.is_empty() {
+        let mut further_lines = 0;
+        for (name, material) in &self.materials {
+            if material.prompt.lines.is_empty() {
                 unseen_prompts.push(name.to_string());
             }
-            lines_left_out += profile.prompt.lines_left_out;
+            further_lines += material.prompt.further_lines.len();
         }
         let files: Vec<_> = self.drafts.iter().map(|draft| draft.path.clone()).collect();
         let data = context! {
@@ -296,7 +297,9 @@ impl<'a> Drafter<'a> {
             lookups => Serde(lookups),
             findings => Serde(findings),
             unseen_prompts,
-            lines_left_out,
+            further_lines,
+            is_traced => self.is_traced(),
+            placeholder => PLACEHOLDER,
         };
         self.fill("CHECKLIST.md", "CHECKLIST.md", &data)
     }

@@ -2,6 +2,7 @@
 
 pub mod contract;
 mod drafter;
+mod material;
 
 use std::path::PathBuf;
 
@@ -22,17 +23,38 @@ pub struct Written {
     pub is_new: bool,
 }
 
+/// The drafts of one command.
+pub struct Scaffold {
+    /// The last one is the file to start from.
+    pub files: Vec<Written>,
+    /// Whether they hold text from traces, and so lie where git ignores them.
+    pub is_private: bool,
+}
+
 /// Writes the drafts for a change. The last one is its checklist.
-pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Vec<Written>> {
-    let folder = config.own("scaffold").join(slug(&change.to_string()));
-    drafter::drafts(change, audit, config)?
-        .into_iter()
-        .map(|draft| create(folder.join(draft.path), draft.text))
-        .collect()
+pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Scaffold> {
+    let drafts = drafter::drafts(change, audit, config)?;
+    let home = config.own(if drafts.is_traced {
+        "private"
+    } else {
+        "scaffold"
+    });
+    if drafts.is_traced {
+        files::ensure_private_folder(&home)?;
+    }
+    let folder = home.join(slug(&change.to_string()));
+    let mut files = Vec::new();
+    for draft in drafts.files {
+        files.push(create(folder.join(draft.path), draft.text)?);
+    }
+    Ok(Scaffold {
+        files,
+        is_private: drafts.is_traced,
+    })
 }
 
 /// Writes the draft of who owns the prompt, the shared eval and each skill.
-pub fn ownership(audit: &Audit, config: &Config) -> Result<Vec<Written>> {
+pub fn ownership(audit: &Audit, config: &Config) -> Result<Scaffold> {
     let mut agents = Vec::new();
     for agent in &audit.agents {
         let owner = config.agent(&agent.name).owner;
@@ -40,7 +62,10 @@ pub fn ownership(audit: &Audit, config: &Config) -> Result<Vec<Written>> {
     }
     let templates = Templates::new(&config.templates)?;
     let text = templates.render("scaffold/OWNERSHIP.md", &json!({"agents": agents}))?;
-    Ok(vec![create(config.own("OWNERSHIP.md"), text)?])
+    Ok(Scaffold {
+        files: vec![create(config.own("OWNERSHIP.md"), text)?],
+        is_private: false,
+    })
 }
 
 fn create(path: PathBuf, text: String) -> Result<Written> {

@@ -125,7 +125,8 @@ impl Intake {
             .collect()
     }
 
-    /// A sentence for each thing that was left out of every count.
+    /// A sentence for each thing that was left out of every count. It names files and causes, so it is for the
+    /// terminal only.
     pub fn omissions(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if !self.empty_files.is_empty() {
@@ -162,6 +163,40 @@ impl Intake {
                 list(&self.unmatched_excludes, 10)
             ));
         }
+        notes.extend(self.missing_traces());
+        notes
+    }
+
+    /// The omissions as counts alone, since a file's name, a bad line or a filter may hold a customer's details.
+    pub fn counted_omissions(&self) -> Vec<String> {
+        let skipped = [
+            (self.empty_files.len() as u64, "empty file", ""),
+            (self.other_files.len() as u64, "file", " with no traces"),
+            (self.torn_lines.len() as u64, "torn last line", ""),
+            (self.bad_lines, "bad line", ""),
+        ];
+        let mut notes = Vec::new();
+        for (number, thing, detail) in skipped {
+            if number > 0 {
+                let things = count(number, thing);
+                notes.push(format!(
+                    "Skipped {things}{detail}. `onefold audit` says which."
+                ));
+            }
+        }
+        if !self.unmatched_excludes.is_empty() {
+            notes.push(format!(
+                "No agent matched {} to exclude. `onefold audit` says which.",
+                count(self.unmatched_excludes.len() as u64, "name")
+            ));
+        }
+        notes.extend(self.missing_traces());
+        notes
+    }
+
+    /// The sentences on traces that a filter or the export's limit left out.
+    fn missing_traces(&self) -> Vec<String> {
+        let mut notes = Vec::new();
         if self.gaps.filtered_out > 0 {
             notes.push(format!(
                 "The filters left out {}.",

@@ -1,4 +1,4 @@
-//! Finds one conversation by its id, the id of one of its traces, or the start of either.
+//! Finds one conversation by its id, the id of one of its traces, the start of either, or a reference.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::assembly::run::RunRecord;
 use super::assembly::traffic::Traffic;
+use super::citation::Reference;
 use super::sample::Ids;
 use crate::recording::Recording;
 use crate::words::{count, list};
@@ -14,14 +15,38 @@ use crate::words::{count, list};
 /// The recording of the conversation that `wanted` names.
 pub fn conversation_called(traffic: &Traffic, wanted: &str) -> Result<Recording> {
     let wanted = wanted.trim();
+    let referred_to = Reference::parse(wanted).and_then(|own| conversation_with(traffic, own));
+    let hash = match referred_to {
+        Some(hash) => hash,
+        None => conversation_by_id(traffic, wanted)?,
+    };
+    let runs = traffic.runs_of(hash);
+    let traces = runs.iter().map(|run| run.trace).collect();
+    let mut sample = traffic.read_again(Ids::Of(traces), &[&runs])?;
+    let recording = sample.recordings.remove(&hash);
+    recording.ok_or_else(|| anyhow!("the traces changed while they were read. Copy them first"))
+}
+
+/// The conversation that holds the trace which a reference stands for.
+fn conversation_with(traffic: &Traffic, reference: Reference) -> Option<u64> {
+    let add = |found: &mut Option<u64>, runs: &[RunRecord]| {
+        if runs.iter().any(|run| reference.stands_for(run.trace)) {
+            *found = (*found).max(Some(runs[0].conversation));
+        }
+    };
+    traffic.fold(|| None, add, Option::max)
+}
+
+/// The one conversation with an id that is `wanted`, or starts with it.
+fn conversation_by_id(traffic: &Traffic, wanted: &str) -> Result<u64> {
     let mut ids = traffic.read_again(Ids::StartingWith(wanted), &[])?.ids;
     if ids.values().any(|id| id == wanted) {
         ids.retain(|_, id| id == wanted);
     }
     let conversations = conversations_of(traffic, &ids);
     let mut hashes = conversations.keys();
-    let hash = match (hashes.next(), hashes.next()) {
-        (Some(only), None) => *only,
+    match (hashes.next(), hashes.next()) {
+        (Some(only), None) => Ok(*only),
         (None, _) if ids.is_empty() => bail!(
             "no trace or conversation has an id that starts with `{wanted}`. \
              Check that these are the traces that the report was made from"
@@ -39,12 +64,7 @@ pub fn conversation_called(traffic: &Traffic, wanted: &str) -> Result<Recording>
                 list(&examples, 5)
             )
         }
-    };
-    let runs = traffic.runs_of(hash);
-    let traces = runs.iter().map(|run| run.trace).collect();
-    let mut sample = traffic.read_again(Ids::Of(traces), &[&runs])?;
-    let recording = sample.recordings.remove(&hash);
-    recording.ok_or_else(|| anyhow!("the traces changed while they were read. Copy them first"))
+    }
 }
 
 /// Each conversation that one of `ids` names or is part of, with that id.

@@ -4,6 +4,7 @@
 //! what each span is, and the [`assembly`] makes agent runs and conversations of them.
 
 mod assembly;
+mod citation;
 mod container;
 mod definitions;
 mod export;
@@ -18,6 +19,7 @@ mod vocabulary;
 
 pub use assembly::run::{Agent, Context, RunRecord};
 pub use assembly::traffic::Traffic;
+pub use citation::citation;
 pub use container::{Definition, Format};
 pub use definitions::{definition_folders, definitions};
 pub use export::export;

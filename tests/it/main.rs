@@ -14,6 +14,7 @@ mod kit;
 mod models;
 mod page;
 mod plan;
+mod privacy;
 mod pydantic_ai;
 mod runner;
 mod scaffold;

@@ -76,7 +76,7 @@ fn a_prompt_file_gives_findings_where_traces_have_no_content_and_many_tools_give
 fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
     let scratch = traced(&FAULTY);
     scratch.ok("scaffold returns");
-    let read = |name: &str| scratch.read(&format!("single-loop/scaffold/fold-returns/{name}"));
+    let read = |name: &str| scratch.read(&format!("single-loop/private/fold-returns/{name}"));
     let skill = read("skills/returns/SKILL.md");
     assert!(
         skill.starts_with("---\nname: returns\ndescription: \"") && !skill.contains("Remy"),
@@ -99,13 +99,13 @@ fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
             "\"Never answer a question yourself.\"",
         ],
     );
-    scratch.write("single-loop/scaffold/fold-returns/CHECKLIST.md", "mine");
+    scratch.write("single-loop/private/fold-returns/CHECKLIST.md", "mine");
     assert_has(&scratch.ok("scaffold returns"), &["Kept your"]);
     assert_eq!(read("CHECKLIST.md"), "mine");
     scratch.ok("scaffold fold:orders");
     assert!(
         !scratch
-            .path("single-loop/scaffold/fold-orders/skills")
+            .path("single-loop/private/fold-orders/skills")
             .exists()
     );
     assert_has(&scratch.refused("scaffold desk"), &["stays as it is"]);
@@ -117,7 +117,7 @@ fn a_tool_takes_what_its_own_tools_took_from_its_brief_and_a_merge_lists_each_to
     ["logs", "shipping", "--ownership"]
         .iter()
         .for_each(|what| _ = scratch.ok(&format!("scaffold {what}")));
-    let read = |name: &str| scratch.read(&format!("single-loop/scaffold/{name}"));
+    let read = |name: &str| scratch.read(&format!("single-loop/private/{name}"));
     let json = |name: &str| serde_json::from_str::<Value>(&read(name)).unwrap();
     assert_eq!(
         json("as-tool-logs/tool.json")["input_schema"]["required"],

@@ -43,7 +43,7 @@ struct Sightings {
 pub fn in_calls(traffic: &Traffic, sampled: &Sampled) -> Vec<Finding> {
     let mut seen = BTreeMap::new();
     for conversation in &sampled.conversations {
-        let mut incidents = example_ids(conversation);
+        let mut incidents = example_ids(conversation, sampled);
         incidents.extend(repeated_calls(&conversation.runs));
         incidents.extend(conversation.runs.iter().filter_map(bad_reply));
         for Incident { fault, runs } in incidents {
@@ -59,7 +59,7 @@ pub fn in_calls(traffic: &Traffic, sampled: &Sampled) -> Vec<Finding> {
     let mut findings = Vec::new();
     for ((fault, agents), sightings) in seen {
         let message = fault.message(&agents, sightings.conversations.len());
-        let source = format!("trace {}", sampled.trace_id(sightings.cited_trace));
+        let source = format!("trace {}", sampled.cite(sightings.cited_trace));
         findings.push(fault.kind().finding(&agents, message, source));
     }
     findings
@@ -99,7 +99,7 @@ impl Fault<'_> {
 }
 
 /// The calls that passed an id which only a tool's definition had given, as an example.
-fn example_ids<'a>(conversation: &SampledConversation<'a>) -> Vec<Incident<'a>> {
+fn example_ids<'a>(conversation: &SampledConversation<'a>, sample: &Sampled) -> Vec<Incident<'a>> {
     let runs = &conversation.runs;
     let mut incidents = Vec::new();
     // Without the user's words, nobody can say that the user did not give it.
@@ -124,9 +124,10 @@ fn example_ids<'a>(conversation: &SampledConversation<'a>) -> Vec<Incident<'a>> 
                 if !is_id || from_user.contains(value) || was_known(runs, value, step) {
                     return;
                 }
-                let argument = match argument {
-                    "" => "its argument".into(),
-                    named => named.into(),
+                let argument = if !argument.is_empty() && sample.may_name(argument) {
+                    argument.into()
+                } else {
+                    "its argument".into()
                 };
                 incidents.push(Incident {
                     fault: Fault::ExampleId { tool, argument },

@@ -1,9 +1,9 @@
-//! Findings in the text of prompts.
+//! Findings in the text of prompts. They cite a line, and quote it only from a file that the user named.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::kind::Kind;
-use crate::audit::profile::{Profile, Profiles};
+use crate::audit::profile::{Profile, Profiles, Prompt};
 use crate::audit::report::{AgentReport, Finding};
 use crate::audit::wording::{Line, Name, sounds_like_a_write};
 use crate::change::Verdict;
@@ -14,6 +14,7 @@ use crate::words::{count, list, one_line, shortened};
 struct Reader<'a> {
     agent: &'a AgentReport,
     profile: &'a Profile,
+    prompt: &'a Prompt,
     paragraphs: Vec<Paragraph<'a>>,
 }
 
@@ -42,7 +43,11 @@ pub fn in_prompts(agents: &[AgentReport], profiles: &Profiles, config: &Config) 
         let Some(profile) = profiles.get(&agent.name) else {
             continue;
         };
-        let mut texts = profile.prompt.paragraphs();
+        let prompt = profile
+            .named_prompt
+            .as_ref()
+            .unwrap_or(&profile.traced.reveal().prompt);
+        let mut texts = prompt.paragraphs();
         for (_, text) in &mut texts {
             *text = one_line(text);
         }
@@ -54,6 +59,7 @@ pub fn in_prompts(agents: &[AgentReport], profiles: &Profiles, config: &Config) 
         let reader = Reader {
             agent,
             profile,
+            prompt,
             paragraphs: paragraphs.collect(),
         };
         findings.extend(reader.opposite_orders(&specialists));
@@ -69,7 +75,16 @@ impl Reader<'_> {
     fn finding(&self, kind: Kind, others: &[&str], message: String, line: usize) -> Finding {
         let mut agents = vec![self.agent.name.as_str()];
         agents.extend(others);
-        kind.finding(&agents, message, self.profile.prompt.place(line))
+        kind.finding(&agents, message, self.prompt.place(line))
+    }
+
+    /// The end of a sentence about a paragraph: a quote, or a full stop where the text may be a customer's.
+    fn quote(&self, paragraph: &Paragraph, most: usize) -> String {
+        if self.profile.named_prompt.is_some() {
+            format!(": \"{}\"", shortened(paragraph.text, most))
+        } else {
+            ".".into()
+        }
     }
 
     fn first_where(&self, holds: impl Fn(&Line) -> bool) -> Option<&Paragraph<'_>> {
@@ -103,7 +118,7 @@ impl Reader<'_> {
     }
 
     fn unenforced_bans(&self, config: &Config) -> Vec<Finding> {
-        let offered = self.profile.tools.iter().map(|tool| &tool.name);
+        let offered = self.profile.tools.iter();
         let tools: BTreeSet<&String> = offered.chain(&self.agent.tools).collect();
         let mut findings = Vec::new();
         for tool in tools {
@@ -116,10 +131,10 @@ impl Reader<'_> {
                 && let Some(ban) = self.first_where(|line| line.forbids(tool))
             {
                 let message = format!(
-                    "Only the prompt of {} is seen to limit {tool}: \"{}\" \
+                    "Only the prompt of {} is seen to limit {tool}{} \
                      Make the tool refuse, as a skill can go unread.",
                     self.agent.name,
-                    shortened(ban.text, 140)
+                    self.quote(ban, 140)
                 );
                 findings.push(self.finding(Kind::UnenforcedRule, &[], message, ban.number));
             }
@@ -170,9 +185,9 @@ impl Reader<'_> {
         }
         let persona = self.first_where(|line| line.is_persona())?;
         let message = format!(
-            "{} has a persona or a greeting of its own: \"{}\" One loop has one voice, so drop it.",
+            "{} has a persona or a greeting of its own{} One loop has one voice, so drop it.",
             self.agent.name,
-            shortened(persona.text, 100)
+            self.quote(persona, 100)
         );
         Some(self.finding(Kind::Persona, &[], message, persona.number))
     }

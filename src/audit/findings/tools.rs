@@ -35,7 +35,7 @@ pub fn shared_tools(traffic: &Traffic, profiles: &Profiles) -> Vec<Finding> {
     let mut holders = BTreeMap::<&str, Vec<&str>>::new();
     for (agent, profile) in profiles {
         for tool in &profile.tools {
-            holders.entry(&tool.name).or_default().push(agent);
+            holders.entry(tool).or_default().push(agent);
         }
     }
     let mut findings = Vec::new();
@@ -67,7 +67,7 @@ pub fn too_many_tools(
     for agent in &inside {
         tools.extend(&agent.tools);
         if let Some(profile) = profiles.get(&agent.name) {
-            tools.extend(profile.tools.iter().map(|tool| &tool.name));
+            tools.extend(&profile.tools);
         }
     }
     // Each agent that stays outside the main loop is one more tool in it.

@@ -1,7 +1,8 @@
-//! Each agent's prompt and tools. What differs between conversations may be a customer's, and is left out.
+//! Each agent's prompt and tools. Whatever text the traces give may be a customer's, and is kept private.
 
 mod prompt;
 mod tools;
+mod varying;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,11 +11,12 @@ use foldhash::HashMap;
 pub use prompt::Prompt;
 use serde::{Deserialize, Serialize};
 pub use tools::Input;
+pub use varying::PLACEHOLDER;
 
 use super::sampled::Sampled;
 use super::wording::{Line, Name};
 use crate::config::Config;
-use crate::recording::{ToolDefinition, ToolKind};
+use crate::recording::{Private, ToolDefinition, ToolKind};
 use crate::trace::{Definition, Traffic};
 
 /// Every agent's profile, by its name.
@@ -23,16 +25,30 @@ pub type Profiles = BTreeMap<String, Profile>;
 /// How one agent is set up, as far as files and traces show.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Profile {
-    pub prompt: Prompt,
-    /// What its caller is told about it.
-    pub description: String,
-    /// Its own tools, without those that reach other agents.
-    pub tools: Vec<ToolDefinition>,
-    /// The arguments of its tools whose values came from its brief.
+    /// The prompt in the file that onefold.toml names.
+    pub named_prompt: Option<Prompt>,
+    /// The names of its own tools, without those that reach other agents.
+    pub tools: Vec<String>,
+    /// Those of the traced inputs that a tool's schema declares.
     pub inputs: Vec<Input>,
     /// The tools that were seen to fail or refuse, and so check something themselves.
     pub refusing_tools: BTreeSet<String>,
     pub example_trace: String,
+    /// Only the plan's cache stores this, in a folder that git ignores.
+    #[serde(with = "Private")]
+    pub traced: Private<Traced>,
+}
+
+/// What the traces say of an agent in their own words.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Traced {
+    /// It is empty where onefold.toml names a file.
+    pub prompt: Prompt,
+    /// What its caller is told about it.
+    pub description: String,
+    pub tools: Vec<ToolDefinition>,
+    /// The arguments of its tools whose values came from its brief.
+    pub inputs: Vec<Input>,
 }
 
 pub(super) fn of(
@@ -42,37 +58,48 @@ pub(super) fn of(
     definitions: &BTreeMap<String, Definition>,
 ) -> Result<Profiles> {
     let purposes = Purposes::new(traffic, sampled);
-    let mut profiles = Profiles::new();
+    let mut own_tools = BTreeMap::<&str, Vec<ToolDefinition>>::new();
     let mut descriptions = BTreeMap::new();
     for (agent, runs) in traffic.agents.iter().zip(&sampled.by_agent) {
-        let defined_in = definitions.get(agent).map(|found| found.path.clone());
-        let prompt = match config.agent(agent).prompt.or(defined_in) {
-            Some(path) => Prompt::read(&path, config)?,
-            None => Prompt::traced(runs, sampled),
-        };
-        let mut own_tools = Vec::new();
         for tool in tools::definitions(runs) {
             match purposes.of(&tool.name, agent) {
-                Purpose::OwnWork => own_tools.push(tool),
+                Purpose::OwnWork => own_tools.entry(agent).or_default().push(tool),
                 Purpose::Reaches(other) => {
                     descriptions.entry(other).or_insert(tool.description);
                 }
                 Purpose::ReachesUnnamedAgent => {}
             }
         }
-        let example_trace = runs.first().map(|run| sampled.trace_id(run.record.trace));
-        let profile = Profile {
-            prompt,
-            description: String::new(),
-            tools: own_tools,
+    }
+
+    let mut profiles = Profiles::new();
+    for (agent, runs) in traffic.agents.iter().zip(&sampled.by_agent) {
+        let mut named_prompt = None;
+        let mut traced = Traced {
+            prompt: Prompt::default(),
+            description: descriptions.remove(agent.as_str()).unwrap_or_default(),
+            tools: own_tools.remove(agent.as_str()).unwrap_or_default(),
             inputs: tools::inputs(runs),
+        };
+        if let Some(path) = config.agent(agent).prompt {
+            named_prompt = Some(Prompt::read(&path, config)?);
+        } else if let Some(definition) = definitions.get(agent) {
+            traced.prompt = Prompt::defined(agent, &definition.path, config)?;
+        } else {
+            traced.prompt = Prompt::traced(runs, sampled);
+        }
+        let mut inputs = traced.inputs.clone();
+        inputs.retain(|input| sampled.is_in_a_schema(&input.name));
+        let example_trace = runs.first().map(|run| sampled.cite(run.record.trace));
+        let profile = Profile {
+            named_prompt,
+            tools: traced.tools.iter().map(|tool| tool.name.clone()).collect(),
+            inputs,
             refusing_tools: tools::refusing(runs),
-            example_trace: example_trace.unwrap_or_default().into(),
+            example_trace: example_trace.unwrap_or_default(),
+            traced: Private::new(traced),
         };
         profiles.insert(agent.clone(), profile);
-    }
-    for (agent, description) in descriptions {
-        profiles.entry(agent.into()).or_default().description = description;
     }
     Ok(profiles)
 }

@@ -1,18 +1,16 @@
-//! An agent's prompt, from a file or from the lines that all its traced prompts share.
+//! An agent's prompt, from a file or from its traced runs.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::varying::Versions;
 use crate::audit::sampled::{Sampled, SampledRun};
 use crate::config::Config;
 use crate::frontmatter::Frontmatter;
 use crate::pattern::pattern;
 
-/// Text must be the same in all conversations, and in this many, to be taken for the app's own.
-pub(super) const LEAST_CONVERSATIONS: usize = 3;
 /// Google ADK appends text of its own to a prompt, from this sentence on.
 const ADK_ADDITION: &str = "You are an agent. Your internal name is";
 
@@ -23,8 +21,8 @@ pub struct Prompt {
     pub source: String,
     /// The lines, each with its number.
     pub lines: Vec<(usize, String)>,
-    /// How many lines were left out, because they may be a customer's.
-    pub lines_left_out: usize,
+    /// The lines that other conversations had, and the cited trace lacks.
+    pub further_lines: Vec<String>,
 }
 
 impl Prompt {
@@ -39,7 +37,7 @@ impl Prompt {
         Prompt {
             source,
             lines: numbered.skip(header_lines).collect(),
-            lines_left_out: 0,
+            further_lines: Vec::new(),
         }
     }
 
@@ -49,39 +47,36 @@ impl Prompt {
         Ok(Prompt::of(source, &text))
     }
 
-    /// The lines that the prompts of all these runs share.
+    /// Every line of these runs' prompts, with placeholders for what varies between them.
     pub(super) fn traced(runs: &[SampledRun], sampled: &Sampled) -> Self {
-        let mut first = None;
-        let mut conversations = HashSet::default();
-        let mut versions = HashSet::default();
+        let mut cited = None;
+        let mut versions = Versions::default();
         for run in runs {
             let Some(text) = run.system_prompts().next() else {
                 continue;
             };
             let own_text = text.split_once(ADK_ADDITION).map_or(text, |(own, _)| own);
-            first.get_or_insert((run.record.trace, own_text));
-            conversations.insert(run.record.conversation);
-            versions.insert(own_text);
+            cited.get_or_insert(run.record.trace);
+            versions.add(own_text, run.record.conversation);
         }
-        let Some((trace, text)) = first else {
+        let Some(trace) = cited else {
             return Prompt::default();
         };
-
-        let mut lines = Vec::new();
-        if conversations.len() >= LEAST_CONVERSATIONS {
-            let versions: Vec<HashSet<&str>> =
-                versions.iter().map(|text| text.lines().collect()).collect();
-            for (number, line) in (1..).zip(text.lines()) {
-                if versions.iter().all(|version| version.contains(line)) {
-                    lines.push((number, line.to_owned()));
-                }
-            }
-        }
+        let blend = versions.blend();
         Prompt {
-            source: format!("the prompt in trace {}", sampled.trace_id(trace)),
-            lines_left_out: text.lines().count() - lines.len(),
-            lines,
+            source: format!("the prompt in trace {}", sampled.cite(trace)),
+            lines: (1..).zip(blend.lines).collect(),
+            further_lines: blend.further_lines,
         }
+    }
+
+    /// The prompt in a definition that the traces led to. A path outside the project may name a person.
+    pub(super) fn defined(agent: &str, path: &Path, config: &Config) -> Result<Self> {
+        let mut prompt = Prompt::read(path, config)?;
+        if Path::new(&prompt.source).is_absolute() || prompt.source.starts_with("..") {
+            prompt.source = format!("the definition of {agent}");
+        }
+        Ok(prompt)
     }
 
     /// Its lines, with a sentence that was wrapped joined up again. Each has the number of its first line.

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::prompt::LEAST_CONVERSATIONS;
+use super::varying::{Versions, blend_schemas};
 use crate::audit::sampled::SampledRun;
 use crate::audit::values::{HIDDEN_FIELD, field_name};
 use crate::recording::{ToolDefinition, ToolStep};
@@ -23,35 +23,14 @@ pub struct Input {
 /// What the runs show of one tool.
 #[derive(Default)]
 struct SeenTool<'a> {
-    descriptions: Versions<'a, String>,
-    parameters: Versions<'a, Value>,
+    descriptions: Versions<'a>,
+    /// Each schema that was recorded, with its conversation.
+    parameters: Vec<(&'a Value, u64)>,
     /// The schema of each argument that it was called with.
     arguments: BTreeMap<&'a str, Value>,
 }
 
-/// The values that one part of a tool's definition took, and the conversations that recorded it.
-#[derive(Default)]
-struct Versions<'a, T> {
-    values: Vec<&'a T>,
-    conversations: BTreeSet<u64>,
-}
-
-impl<'a, T: Clone + PartialEq> Versions<'a, T> {
-    fn add(&mut self, value: &'a T, conversation: u64) {
-        self.values.push(value);
-        self.conversations.insert(conversation);
-    }
-
-    /// The value, if it is the same in enough conversations to be the app's own.
-    fn stable(&self) -> Option<T> {
-        let first = *self.values.first()?;
-        let is_stable = self.conversations.len() >= LEAST_CONVERSATIONS
-            && self.values.iter().all(|value| *value == first);
-        is_stable.then(|| first.clone())
-    }
-}
-
-/// The tools as they were offered. Where that varies or was not recorded, with the arguments that were seen.
+/// The tools as they were offered. Where that was not recorded, with the arguments that were seen.
 pub(super) fn definitions(runs: &[SampledRun]) -> Vec<ToolDefinition> {
     let mut tools = BTreeMap::<&str, SeenTool>::new();
     for sampled in runs {
@@ -62,7 +41,7 @@ pub(super) fn definitions(runs: &[SampledRun]) -> Vec<ToolDefinition> {
                 tool.descriptions.add(&offered.description, conversation);
             }
             if !offered.parameters.is_null() && offered.parameters != "" {
-                tool.parameters.add(&offered.parameters, conversation);
+                tool.parameters.push((&offered.parameters, conversation));
             }
         }
         for step in sampled.run.tool_steps() {
@@ -78,11 +57,17 @@ pub(super) fn definitions(runs: &[SampledRun]) -> Vec<ToolDefinition> {
         }
     }
     let define = |(name, tool): (&str, SeenTool)| {
-        let from_calls = || json!({"type": "object", "properties": tool.arguments});
+        let parameters = if !tool.parameters.is_empty() {
+            blend_schemas(&tool.parameters)
+        } else if !tool.arguments.is_empty() {
+            json!({"type": "object", "properties": tool.arguments})
+        } else {
+            Value::Null
+        };
         ToolDefinition {
             name: name.into(),
-            description: tool.descriptions.stable().unwrap_or_default(),
-            parameters: tool.parameters.stable().unwrap_or_else(from_calls),
+            description: tool.descriptions.text(),
+            parameters,
         }
     };
     tools.into_iter().map(define).collect()

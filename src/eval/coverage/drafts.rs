@@ -1,4 +1,4 @@
-//! Skeletons of the tasks that would close the gaps. They hold names and a trace id, never a customer's text.
+//! Skeletons of the tasks that would close the gaps. They hold names and cite a trace, never a customer's text.
 
 use serde_json::{Value, json};
 
