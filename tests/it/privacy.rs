@@ -64,7 +64,7 @@ fn export() -> String {
             }
         });
     }
-    let mut export = otlp(&recorder.spans);
+    let mut export = String::from_utf8(otlp(&recorder.spans)).unwrap();
     for trace in 1..=60 {
         let id = format!("\"{MARKER}.{trace}@example.com\"");
         export = export.replace(&format!("\"{trace:032x}\""), &id);

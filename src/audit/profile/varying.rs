@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
+use crate::audit::wording;
+
 /// Stands for words or values that differ between conversations.
 pub const PLACEHOLDER: &str = "{{varies}}";
 /// A changed line is compared with this many lines, which keeps the work linear.
@@ -58,10 +60,11 @@ impl<'a> Versions<'a> {
             add_version(&mut lines, text, had_it);
             conversations.extend(had_it);
         }
-        // Among many conversations, a line like no other is that conversation's data.
-        let is_data = |line: &Line| conversations.len() > 2 && line.conversations.len() == 1;
+        // Among many conversations, a line like no other is that conversation's data, unless it gives a rule.
         let written = |line: &Line| {
-            if is_data(line) && !line.text.trim().is_empty() {
+            let is_one_off = conversations.len() > 2 && line.conversations.len() == 1;
+            let is_blank = line.text.trim().is_empty();
+            if is_one_off && !is_blank && !wording::Line::new(line.text).is_rule() {
                 PLACEHOLDER.into()
             } else {
                 line.with_placeholders()
@@ -259,6 +262,8 @@ mod tests {
             "Help.\nCy\nAsk for ID.",
         ];
         assert_eq!(blended(&texts), "Help.\n{{varies}}\nAsk for ID.");
+        let texts = ["Help.", "Help.", "Help.\nNever ship abroad."];
+        assert_eq!(blended(&texts), "Help.\nNever ship abroad.");
     }
 
     #[test]
