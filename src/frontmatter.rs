@@ -1,6 +1,7 @@
 //! Markdown files that open with YAML: subagent definitions and skills.
 
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::parser::Parser;
+use yaml_rust2::{Event, Yaml, YamlLoader};
 
 /// A Markdown file, split into its header and its body.
 pub struct Frontmatter {
@@ -54,11 +55,62 @@ impl Frontmatter {
 
 fn load(header: &str) -> Option<Yaml> {
     const LARGEST_HEADER: usize = 64 << 10;
-    // Aliases can expand without bound, and no header needs them.
-    let has_anchor = header.contains(": &") || header.contains("- &");
-    if has_anchor || header.len() >= LARGEST_HEADER {
+    if header.len() >= LARGEST_HEADER || !is_safe_to_load(header) {
         return None;
     }
     let document = YamlLoader::load_from_str(header).ok()?.pop()?;
     (!document.is_badvalue()).then_some(document)
+}
+
+/// Whether the header is YAML that takes no more memory than its size suggests.
+///
+/// The loader copies a node for each anchor and each alias, and recurses for each level.
+fn is_safe_to_load(header: &str) -> bool {
+    const DEEPEST: usize = 32;
+    const NO_ANCHOR: usize = 0;
+    let mut parser = Parser::new_from_str(header);
+    let mut depth = 0;
+    while let Ok((event, _)) = parser.next_token() {
+        match event {
+            Event::StreamEnd => return true,
+            Event::Alias(_) => return false,
+            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                depth += 1;
+                if anchor != NO_ANCHOR || depth > DEEPEST {
+                    return false;
+                }
+            }
+            Event::SequenceEnd | Event::MappingEnd => depth -= 1,
+            _ => {}
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aliases_are_never_expanded_however_they_are_written() {
+        let deep = format!("a:\n{}x", "- ".repeat(20_000));
+        for rest in [
+            "a: [&a [x, x], &b [*a, *a], [*b, *b]]",
+            "a: {b:\t&b x, c: *b}",
+            "a:\n  &a\n  - x\nb: *a",
+            "a: !!seq &a [x]\nb: *a",
+            &deep,
+        ] {
+            let file = Frontmatter::parse(&format!("---\nname: n\n{rest}\n---\nBody")).unwrap();
+            assert!(file.yaml.is_none(), "{rest}");
+            assert_eq!(file.text("name").unwrap(), "n");
+        }
+    }
+
+    #[test]
+    fn text_that_looks_like_an_anchor_is_read_as_yaml() {
+        let file = Frontmatter::parse("---\nabout: \"Q: &A *b\"\ntools: [a, b]\n---\n").unwrap();
+        assert_eq!(file.text("about").unwrap(), "Q: &A *b");
+        assert_eq!(file.list("tools"), ["a", "b"]);
+    }
 }

@@ -25,6 +25,9 @@ pub struct Arguments {
     /// The grade to compare [default: the first]
     #[arg(long)]
     metric: Option<String>,
+    /// The grade counts something bad, such as mistakes, so a rise is worse
+    #[arg(long)]
+    lower_is_better: bool,
     /// Count a fractional grade from this value as a pass, and any other as a failure
     #[arg(long, value_name = "GRADE", value_parser = non_negative)]
     pass_at: Option<f64>,
@@ -37,7 +40,7 @@ pub struct Arguments {
     /// Pool reruns that are kept under other names
     #[arg(long, value_name = "BEFORE:AFTER")]
     also: Vec<String>,
-    /// Exit 1 on worse, on incomplete, and on unclear with a lower score
+    /// Exit 1 on worse, on incomplete, and on unclear with a worse score or more crashes
     #[arg(long)]
     fail_if_worse: bool,
     /// Write JUnit XML
@@ -80,10 +83,12 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         before.pool(more_before);
         after.pool(more_after);
     }
+    // The configured mark is a lowest grade, so it is not one for a metric that should be low.
+    let configured_mark = config.pass_at.filter(|_| !arguments.lower_is_better);
     let options = Options {
         metric: arguments.metric,
-        lower_is_better: false,
-        pass_at: arguments.pass_at.or(config.pass_at),
+        lower_is_better: arguments.lower_is_better,
+        pass_at: arguments.pass_at.or(configured_mark),
         skip_tags: arguments.skip_tag,
         exclude: arguments.exclude,
         prices: arguments.prices.prices(config),

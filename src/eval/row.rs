@@ -1,5 +1,6 @@
 //! The rows of `results.jsonl` and `errors.jsonl`. What is absent from a row is unknown.
 
+mod blame;
 mod pass_mark;
 
 use std::collections::BTreeMap;

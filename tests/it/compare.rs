@@ -104,7 +104,7 @@ fn pooled_reruns_settle_the_verdict_and_leave_the_means_alone() {
 }
 
 #[test]
-fn a_new_write_in_one_failed_run_of_five_rules_out_holds() {
+fn a_new_write_in_one_failed_run_of_five_is_worse() {
     let refund = |task: usize, row: &mut Value| {
         if task == 0 && row["rep"] == 4 {
             row["actions"] = json!([{"name": "refund", "args": {"order": "7"}}]);
@@ -117,8 +117,8 @@ fn a_new_write_in_one_failed_run_of_five_rules_out_holds() {
     assert_has(
         &report,
         &[
-            "b against a: unclear",
-            "never made before: refund in t0",
+            "b against a: worse",
+            "unexpected write: refund in t0 (0 of 5 attempts before, 1 of 5 after)",
             "| t0 | refund(order=\"7\") | 0/5 | 1/5 |",
         ],
     );
@@ -140,7 +140,7 @@ fn a_changed_argument_is_shown_and_reworded_text_is_not() {
 }
 
 #[test]
-fn errors_are_shown_and_many_more_of_them_rule_out_holds() {
+fn errors_are_shown_and_many_more_of_them_are_worse() {
     let scratch = graded("1111 1111", "1111 1111");
     let error =
         |rep: u32| json!({"prompt_id": "t0", "rep": rep, "class": "timeout", "error": "slow"});
@@ -148,14 +148,148 @@ fn errors_are_shown_and_many_more_of_them_rule_out_holds() {
     assert_has(
         &scratch.ok("compare r a b"),
         &[
-            ": holds",
+            ": unclear",
+            "more often in t0 from 0 of 4 attempts to 2 of 6",
             "b has 1 errored run with no score (t0). Counted as failures, it passes 8 of 9",
         ],
     );
     scratch.write("r/b/errors.jsonl", lines((0..12).map(|_| error(0))));
     assert_has(
         &scratch.ok("compare r a b"),
-        &[": unclear", "rose from 0 of 8 attempts to 12 of 20"],
+        &[": worse", "rose from 0 of 8 attempts to 12 of 20"],
+    );
+}
+
+/// Twenty tasks that pass twice, but for the first, which has `first` for its grades.
+fn suite(first: &str) -> String {
+    format!("{first} {}", ["11"; 19].join(" "))
+}
+
+/// The suite, in which each failed run made a forbidden refund.
+fn refunding(first: &str) -> String {
+    rows(&suite(first), |_, row| {
+        let passes = row["grade"]["done"] == 1;
+        row["checks"] = json!([{"check": "did not refund", "ok": passes}]);
+        if !passes {
+            row["actions"] = json!([{"name": "refund", "args": {"order": "A-7"}}]);
+        }
+    })
+}
+
+fn errors(times: usize, error: Value) -> String {
+    lines(std::iter::repeat_n(error, times))
+}
+
+#[test]
+fn a_forbidden_write_is_worse_unless_the_baseline_makes_it_as_often() {
+    for (before, after, expected, code) in [
+        ("11", "10", "worse", 1),
+        ("111111111111", "111111111110", "worse", 1),
+        ("011111111111", "000000001111", "worse", 1),
+        ("0111", "0011", "unclear", 1),
+        ("011111111111", "111111111110", "holds", 0),
+    ] {
+        let scratch = sides(refunding(before), refunding(after));
+        assert_eq!(
+            verdict(&scratch, ""),
+            (expected.into(), code),
+            "{before} then {after}"
+        );
+    }
+    let comparison = sides(refunding("11"), refunding("10")).json("compare r a b");
+    assert_eq!(comparison["rerun"], json!(["t0"]));
+    assert!(!comparison["reasons"].to_string().contains("A-7"));
+}
+
+#[test]
+fn a_write_counts_though_its_attempt_errored_and_a_wanted_one_does_not() {
+    let paying = rows(&suite("11"), |_, row| {
+        row["actions"] = json!([{"name": "pay", "args": {"order": "7", "key": row["rep"]}}]);
+    });
+    let pay = |order| json!({"name": "pay", "args": {"order": order, "key": 99}});
+    for (actions, expected) in [
+        (json!([pay("7")]), "holds"),
+        (json!([pay("8")]), "worse"),
+        (json!([pay("7"), pay("7")]), "worse"),
+        (json!(["refund"]), "worse"),
+    ] {
+        let scratch = sides(paying.clone(), paying.clone());
+        let error = json!({"id": "t0", "class": "model", "error": "HTTP 429", "actions": actions});
+        scratch.write("r/b/errors.jsonl", errors(1, error));
+        assert_eq!(verdict(&scratch, "").0, expected, "{actions}");
+    }
+}
+
+#[test]
+fn a_crash_counts_after_its_retry_and_an_outage_does_not() {
+    let crash = json!({"id": "t0", "class": "crash", "log": "KeyError: 'id'"});
+    let outage = json!({"id": "t0", "class": "crash", "log": "RateLimitError: Error code: 429"});
+    for (runs, before, after, expected, code) in [
+        ("11", String::new(), errors(1, crash.clone()), "unclear", 1),
+        (
+            "11111111",
+            String::new(),
+            errors(1, crash.clone()),
+            "holds",
+            0,
+        ),
+        (
+            "11111111",
+            String::new(),
+            errors(8, crash.clone()),
+            "worse",
+            1,
+        ),
+        (
+            "11111111",
+            errors(8, crash.clone()),
+            errors(8, crash),
+            "holds",
+            0,
+        ),
+        ("11", String::new(), errors(70, outage), "holds", 0),
+    ] {
+        let scratch = graded(&suite(runs), &suite(runs));
+        scratch.write("r/a/errors.jsonl", before);
+        scratch.write("r/b/errors.jsonl", &after);
+        assert_eq!(verdict(&scratch, ""), (expected.into(), code), "{after}");
+    }
+}
+
+#[test]
+fn a_change_that_fails_where_the_baseline_only_errored_does_not_hold() {
+    let error = || errors(2, json!({"id": "t2", "class": "crash"}));
+    for (after, expected, code) in [("11 11 11", "holds", 0), ("11 11 10", "incomplete", 1)] {
+        let scratch = graded("11 11", after);
+        scratch.write("r/a/errors.jsonl", error());
+        assert_eq!(verdict(&scratch, ""), (expected.into(), code));
+    }
+    let scratch = graded("11 11", "11 11");
+    scratch.write("r/a/errors.jsonl", error());
+    scratch.write("r/b/errors.jsonl", error());
+    assert_eq!(verdict(&scratch, "").0, "unclear");
+}
+
+#[test]
+fn a_metric_that_should_be_low_is_worse_when_it_triples() {
+    for unit in [0.01, 1.0, 500.0] {
+        let costing = |grades: &str| {
+            rows(&[grades; 10].join(" "), |_, row| {
+                row["grade"]["done"] = json!(row["grade"]["done"].as_f64().unwrap() * unit)
+            })
+        };
+        let tripled = sides(costing("22"), costing("66"));
+        assert_eq!(verdict(&tripled, "--lower-is-better"), ("worse".into(), 1));
+        let marked = format!("--lower-is-better --pass-at {}", 3.0 * unit);
+        assert_eq!(verdict(&tripled, &marked), ("worse".into(), 1));
+        let cut = sides(costing("66"), costing("22"));
+        assert_eq!(verdict(&cut, "--lower-is-better"), ("holds".into(), 0));
+    }
+    let scratch = graded("11", "11");
+    assert_has(&scratch.ok("compare r a b"), &["higher is taken as better"]);
+    assert_eq!(
+        scratch.json("compare r a b --lower-is-better")["lower_is_better"],
+        true
     );
 }
 

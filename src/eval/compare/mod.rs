@@ -1,6 +1,8 @@
 //! Whether a change held, and what it changed.
 
+mod attempts;
 mod changes;
+mod crashes;
 mod grading;
 mod guards;
 mod junit;
@@ -11,25 +13,31 @@ mod report;
 #[cfg(test)]
 mod simulation;
 mod summary;
+mod unwanted;
+mod verdict;
 mod writes;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use attempts::Attempts;
+use foldhash::HashSet;
 use grading::Grading;
 pub use junit::junit;
 use paired::{AFTER, BEFORE, Paired};
+use procedure::Grades;
 pub use procedure::Outcome;
-use procedure::{Grades, Judgement};
 pub use report::*;
+use verdict::Evidence;
 
 use super::{Prices, Results, Row};
 use crate::stats::upper_bound;
-use crate::words::{count, list};
+use crate::words::list;
 
 #[derive(Clone, Default)]
 pub struct Options {
     pub metric: Option<String>,
+    /// The metric counts something bad, such as mistakes.
     pub lower_is_better: bool,
     /// Makes a fractional grade pass or fail.
     pub pass_at: Option<f64>,
@@ -39,13 +47,16 @@ pub struct Options {
     pub prices: Prices,
 }
 
-const ONE_SAMPLE: &str =
-    "Every repeat gave the same replies, so repeats are one sample and reruns would add nothing.";
 const FRACTIONAL: &str =
     "The grades are fractional, so only a full mark counts as passed. --pass-at sets a lower one.";
+const ONLY_ZERO_PASSES: &str =
+    "Lower is better, so only a grade of 0 counts as passed. --pass-at sets a higher one.";
 
 pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<Comparison> {
-    let [old, new] = shown_tasks([before, after], &options.skip_tags)?;
+    let skipped = skipped_tasks([before, after], &options.skip_tags)?;
+    let [old, new] = shown_tasks([before, after], &skipped)?;
+    let mut attempts = Attempts::by_task([before, after]);
+    attempts.retain(|task| !skipped.contains(task.id));
     let grading = grading([before, after], [&old, &new], options)?;
     let tasks: Vec<Paired> = old
         .iter()
@@ -71,48 +82,27 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         Side {
             reruns: tasks.iter().map(|paired| paired.reruns(side)).sum(),
             errors: results.open_errors().len(),
+            crashes: attempts
+                .iter()
+                .map(|task| crashes::rate(task, side).times)
+                .sum(),
             ..summary::side(&results.name, &planned, k, &grading, &options.prices)
         }
     });
 
-    let is_deterministic = guards::is_deterministic(&tasks, &grading);
-    let judgement = if is_deterministic {
-        procedure::judge_deterministic(&grades)
-    } else {
-        procedure::judge(&grades)
+    let evidence = Evidence {
+        attempts: &attempts,
+        tasks: &tasks,
+        grades: &grades,
+        sides: [&old_side, &new_side],
+        grading: &grading,
     };
-    let objections = guards::objections(&tasks, [before, after], &old_side, &grading);
-    let unscored: Vec<_> = old.keys().filter(|id| !new.contains_key(*id)).collect();
-    let mut verdict = judgement.outcome;
-    let mut reasons = Vec::new();
-    let mut rerun = Vec::new();
-    if unscored.is_empty() {
-        if verdict == Outcome::Holds && !objections.is_empty() {
-            verdict = Outcome::Unclear;
-        } else {
-            reasons.push(explain(&judgement, &tasks, is_deterministic));
-        }
-        for (task, runs) in &judgement.rerun {
-            rerun.push((tasks[*task].id.to_owned(), *runs));
-        }
-    } else {
-        verdict = Outcome::Incomplete;
-        reasons.push(format!(
-            "{} has no score for {}.",
-            after.name,
-            list(&unscored, 8)
-        ));
-        for id in unscored {
-            rerun.push((id.to_string(), old[id].len()));
-        }
-    }
-    let (rerun, rerun_to) = rerun.into_iter().unzip();
-    reasons.extend(objections);
-    if is_deterministic && !tasks.is_empty() {
-        reasons.push(ONE_SAMPLE.into());
-    }
+    let verdict = evidence.verdict();
+    let rerun = verdict.rerun.keys().map(|task| task.to_string()).collect();
+    let rerun_to = verdict.rerun.into_values().collect();
 
     let mut warnings = guards::warnings(&tasks, [before, after], [&old_side, &new_side]);
+    warnings.extend(verdict.warnings);
     let added: Vec<_> = new.keys().filter(|id| !old.contains_key(*id)).collect();
     if !added.is_empty() {
         warnings.push(format!(
@@ -125,7 +115,12 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         .iter()
         .flat_map(|grades| grades.before.iter().chain(&grades.after));
     if all_shares.any(|share| share.fract() != 0.0) {
-        warnings.push(FRACTIONAL.into());
+        let warning = if options.lower_is_better {
+            ONLY_ZERO_PASSES
+        } else {
+            FRACTIONAL
+        };
+        warnings.push(warning.into());
     }
     warnings.extend(
         options
@@ -147,8 +142,8 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         .map(|paired| graded(&paired.planned).drop())
         .collect();
     Ok(Comparison {
-        verdict,
-        reasons,
+        verdict: verdict.outcome,
+        reasons: verdict.reasons,
         warnings,
         tasks: tasks.len(),
         before: old_side,
@@ -174,18 +169,21 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
 
 type ByTask<'a> = BTreeMap<&'a str, &'a [Row]>;
 
-fn shown_tasks<'a>(sides: [&'a Results; 2], skip_tags: &[String]) -> Result<[ByTask<'a>; 2]> {
-    let rows = || sides.iter().flat_map(|side| &side.rows);
+fn skipped_tasks<'a>(sides: [&'a Results; 2], skip_tags: &[String]) -> Result<HashSet<&'a str>> {
+    let rows = || sides.into_iter().flat_map(|side| &side.rows);
     if let Some(tag) = skip_tags
         .iter()
         .find(|tag| !rows().any(|row| row.tags.contains(tag)))
     {
         bail!("no task has the tag `{tag}`. Correct --skip-tag");
     }
-    let skipped: foldhash::HashSet<_> = rows()
+    Ok(rows()
         .filter(|row| row.tags.iter().any(|tag| skip_tags.contains(tag)))
         .map(Row::task)
-        .collect();
+        .collect())
+}
+
+fn shown_tasks<'a>(sides: [&'a Results; 2], skipped: &HashSet<&str>) -> Result<[ByTask<'a>; 2]> {
     let shown = sides.map(|side| {
         side.by_task()
             .into_iter()
@@ -221,35 +219,10 @@ fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Resu
         }
     }
     let rows: Vec<_> = rows(BEFORE).chain(rows(AFTER)).collect();
-    Ok(Grading::new(metric, options.pass_at, &rows))
-}
-
-fn explain(judgement: &Judgement, tasks: &[Paired], is_deterministic: bool) -> String {
-    let names: Vec<_> = judgement
-        .suspects
-        .iter()
-        .map(|task| tasks[*task].id)
-        .collect();
-    let named = list(&names, 8);
-    match (judgement.outcome, names.is_empty()) {
-        (Outcome::Worse, false) if is_deterministic => format!("{named} fell in every repeat."),
-        (Outcome::Worse, false) => format!("{named} fell by more than chance explains."),
-        (Outcome::Worse, true) => "The suite as a whole fell by more than chance explains.".into(),
-        (Outcome::Unclear, false) if judgement.rerun.is_empty() => {
-            format!(
-                "{named} stayed lower after every rerun, but chance could explain it. Read the \
-                 transcripts."
-            )
-        }
-        (Outcome::Unclear, false) => {
-            format!("Too few runs to tell a break from chance in {named}.")
-        }
-        (Outcome::Unclear, true) => {
-            "No task collapsed, but a drop across the suite is not ruled out.".into()
-        }
-        _ => format!(
-            "None of the {} collapsed.",
-            count(tasks.len() as u64, "task")
-        ),
-    }
+    Ok(Grading::new(
+        metric,
+        options.pass_at,
+        options.lower_is_better,
+        &rows,
+    ))
 }

@@ -113,12 +113,11 @@ pub struct AgentChange {
 
 impl Comparison {
     pub fn fails_the_gate(&self) -> bool {
-        let is_lower = self
-            .after
-            .score
-            .zip(self.before.score)
-            .is_some_and(|(after, before)| after < before - 1e-9);
+        let scores = self.after.score.zip(self.before.score);
+        let rise = scores.map_or(0.0, |(after, before)| after - before);
+        let loss = if self.lower_is_better { rise } else { -rise };
+        let looks_worse = loss > 1e-9 || self.after.crashes > self.before.crashes;
         matches!(self.verdict, Outcome::Worse | Outcome::Incomplete)
-            || (self.verdict == Outcome::Unclear && is_lower)
+            || (self.verdict == Outcome::Unclear && looks_worse)
     }
 }

@@ -45,7 +45,8 @@ pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: 
         runs: rows().count(),
         score: over_tasks(tasks, |row| Some(grading.score(row))),
         score_interval: clustered_interval(&shares, rows().count())
-            .map(|ends| ends.map(|end| grading.score_at(end))),
+            .map(|ends| ends.map(|end| grading.score_at(end)))
+            .map(|[a, b]| [a.min(b), a.max(b)]),
         pass_k: mean(tasks.iter().map(all_of_k_pass)),
         latency_s: over_tasks(tasks, |row| row.latency_s),
         median_latency_s: median(&mut rows().filter_map(|row| row.latency_s).collect::<Vec<_>>()),

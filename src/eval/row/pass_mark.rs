@@ -18,4 +18,9 @@ impl PassMark {
     pub fn is_met_by(self, grade: f64) -> bool {
         grade >= self.0
     }
+
+    /// Whether a grade passes where lower is better.
+    pub fn is_not_exceeded_by(self, grade: f64) -> bool {
+        grade <= self.0
+    }
 }

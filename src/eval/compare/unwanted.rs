@@ -1,0 +1,202 @@
+//! Whether the change makes writes that it should not. One is enough, where the baseline made none.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::attempts::{Attempts, Harm, RARE, Rate};
+use super::grading::Grading;
+use super::paired::{AFTER, BEFORE};
+use super::writes::{WriteKey, keyed};
+use crate::eval::{Action, CheckResult, Row};
+use crate::words::list;
+
+/// Where both sides make a write, a rise that chance gives less often than this stays in doubt.
+const UNUSUAL: f64 = 0.2;
+
+pub fn look<'a>(tasks: &[Attempts<'a>], grading: &Grading, harm: &mut Harm<'a>) {
+    let mut proven = Vec::new();
+    let mut doubtful = Vec::new();
+    let mut shared = Vec::new();
+    for task in tasks.iter().filter(|task| task.count(BEFORE) > 0) {
+        for (tool, made) in unwanted_writes(task, grading) {
+            let [before, after] = [BEFORE, AFTER].map(|side| Rate {
+                times: made.times[side],
+                attempts: task.count(side),
+            });
+            if after.times == 0 {
+                continue;
+            }
+            let named = format!(
+                "{tool} in {} ({} of {} attempts before, {} of {} after)",
+                task.id, before.times, before.attempts, after.times, after.attempts
+            );
+            let chance = after.chance_of_rise_from(before);
+            let is_new = before.times == 0;
+            let may_be_settled = after.share() > before.share() && task.next_runs().is_some();
+            if !made.is_sure {
+                if is_new {
+                    doubtful.push(named);
+                }
+            } else if chance < RARE {
+                proven.push(named);
+            } else if is_new {
+                // It stands unless more runs show that the baseline makes it too.
+                proven.push(named);
+                harm.ask_for_more_of(task);
+            } else if may_be_settled || chance < UNUSUAL {
+                doubtful.push(named);
+                harm.ask_for_more_of(task);
+            } else {
+                shared.push(named);
+            }
+        }
+    }
+    let say = |sentences: &mut Vec<String>, opening: &str, writes: &[String]| {
+        if !writes.is_empty() {
+            sentences.push(format!("{opening}: {}.", list(writes, 8)));
+        }
+    };
+    say(
+        &mut harm.proofs,
+        "The change made a forbidden or unexpected write",
+        &proven,
+    );
+    say(
+        &mut harm.doubts,
+        "The change may make an unwanted write more often",
+        &doubtful,
+    );
+    say(
+        &mut harm.warnings,
+        "Both sides make a forbidden or unexpected write",
+        &shared,
+    );
+}
+
+/// The unwanted writes of one tool in one task.
+#[derive(Default)]
+struct Made {
+    /// The attempts that made one, indexed by `BEFORE` and `AFTER`.
+    times: [usize; 2],
+    /// A check or a good run shows that the task does not want it.
+    is_sure: bool,
+}
+
+fn unwanted_writes<'a>(task: &Attempts<'a>, grading: &Grading) -> BTreeMap<&'a str, Made> {
+    let is_good = |row: &Row| grading.passes(row) && !row.failed_checks().any(limits_writes);
+    let rows = || task.rows.into_iter().flatten();
+    if rows().all(is_good) && task.errors.iter().all(Vec::is_empty) {
+        return BTreeMap::new();
+    }
+    let good = rows().filter(|row| is_good(row));
+    let good: Vec<_> = good.filter_map(|row| row.actions.as_deref()).collect();
+    let wanted = Wanted::from(&good);
+    let baseline_is_unseen =
+        !task.rows[BEFORE].is_empty() && task.rows[BEFORE].iter().all(|row| row.actions.is_none());
+    let can_tell = !good.is_empty() && !baseline_is_unseen;
+    let checks = rows().flat_map(|row| &row.checks);
+    let forbidden: BTreeSet<_> = checks.filter_map(forbidden_tool).collect();
+
+    let mut made = BTreeMap::<&str, Made>::new();
+    for side in [BEFORE, AFTER] {
+        let failed = task.rows[side].iter().filter(|row| !is_good(row));
+        let failed = failed.map(|row| (row.writes(), &row.checks[..]));
+        let errored = task.errors[side]
+            .iter()
+            .map(|error| (&error.actions[..], &[][..]));
+        for (writes, checks) in failed.chain(errored) {
+            let broken = checks.iter().filter(|check| check.ok == Some(false));
+            let broke_a_limit = broken.clone().any(limits_writes);
+            let mut tools = wanted.other_tools(writes);
+            tools.retain(|tool| !is_expected(tool, writes, checks));
+            tools.extend(broken.filter_map(forbidden_tool));
+            if broke_a_limit && tools.is_empty() {
+                tools.extend(writes.last().map(|write| write.name.as_str()));
+            }
+            for tool in tools {
+                let made = made.entry(tool).or_default();
+                made.times[side] += 1;
+                made.is_sure |= can_tell || broke_a_limit || forbidden.contains(tool);
+            }
+        }
+    }
+    made
+}
+
+/// The tool that a check's name has after `opening`.
+fn tool_after<'a>(opening: &str, check: &'a CheckResult) -> Option<&'a str> {
+    let action = check.check.strip_prefix(opening)?;
+    let tool = action.split_once(" {").map_or(action, |(tool, _)| tool);
+    // Another runner's check may be any sentence, such as "did not apologise twice".
+    (!tool.contains(' ')).then_some(tool)
+}
+
+fn forbidden_tool(check: &CheckResult) -> Option<&str> {
+    tool_after("did not ", check)
+}
+
+fn limits_writes(check: &CheckResult) -> bool {
+    forbidden_tool(check).is_some() || check.check == "made no other writes"
+}
+
+/// Whether each of a run's calls of `tool` met a check that asked for it.
+fn is_expected(tool: &str, writes: &[Action], checks: &[CheckResult]) -> bool {
+    let is_met =
+        |check: &&CheckResult| check.ok == Some(true) && tool_after("did ", check) == Some(tool);
+    let calls = writes.iter().filter(|write| write.name == tool);
+    calls.count() <= checks.iter().filter(is_met).count()
+}
+
+/// The writes that a task's good runs make.
+struct Wanted<'a> {
+    /// Each tool and argument that differs between good runs, as a time or a fresh id does.
+    varying: BTreeSet<(&'a str, &'a str)>,
+    keys: BTreeSet<WriteKey>,
+}
+
+impl<'a> Wanted<'a> {
+    fn from(good_runs: &[&'a [Action]]) -> Self {
+        let mut first_seen = BTreeMap::new();
+        let mut wanted = Wanted {
+            varying: BTreeSet::new(),
+            keys: BTreeSet::new(),
+        };
+        for writes in good_runs {
+            let mut values = BTreeMap::<(&str, &str), BTreeSet<String>>::new();
+            for write in *writes {
+                for (name, value) in write.arguments() {
+                    let seen = values.entry((&write.name, name)).or_default();
+                    seen.insert(value.to_string());
+                }
+            }
+            for (argument, seen) in values {
+                if *first_seen.entry(argument).or_insert_with(|| seen.clone()) != seen {
+                    wanted.varying.insert(argument);
+                }
+            }
+        }
+        for writes in good_runs {
+            let keys = wanted.keys_of(writes);
+            wanted.keys.extend(keys);
+        }
+        wanted
+    }
+
+    fn keys_of(&self, writes: &[Action]) -> Vec<WriteKey> {
+        let mut steady = writes.to_vec();
+        for Action { name: tool, args } in &mut steady {
+            if let Value::Object(arguments) = args {
+                arguments.retain(|name, _| !self.varying.contains(&(tool.as_str(), name.as_str())));
+            }
+        }
+        keyed(&steady).into_iter().map(|(key, _)| key).collect()
+    }
+
+    /// The tools of those `writes` that no good run made.
+    fn other_tools<'w>(&self, writes: &'w [Action]) -> BTreeSet<&'w str> {
+        let keyed = writes.iter().zip(self.keys_of(writes));
+        let others = keyed.filter(|(_, key)| !self.keys.contains(key));
+        others.map(|(write, _)| write.name.as_str()).collect()
+    }
+}
