@@ -90,6 +90,16 @@ impl<'a> Line<'a> {
         }
     }
 
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// Whether it holds an agent's name at all, also in a script that puts no spaces between words.
+    pub fn may_name(&self, agent: &str) -> bool {
+        let is_inside_a_word = !self.text.is_ascii() && self.text.contains(agent);
+        is_inside_a_word || !self.mentions(&[Name::new(agent)]).is_empty()
+    }
+
     /// Whether it holds any of `words`, which have spaces between them.
     pub fn has(&self, words: &str) -> bool {
         self.words.iter().any(|word| is_among(word, words))
@@ -182,18 +192,6 @@ impl<'a> Line<'a> {
         self.has("always never must only before after first then unless not don")
     }
 
-    /// Whether a sentence about a route also sets a limit or gives another instruction, which must not go with the route.
-    pub fn says_more(&self) -> bool {
-        pattern!(
-            r"(?ix) \b\d
-            | \b(?:unless|except|without|within|approv\w+|tell|warn|confirm|verify|inform|remind)\b
-            | ,\s+(?:and|but)\b
-            | \bonly\s+(?:if|when|after\s+the|once\s+the|for|with)\b
-            | (?:^|[,;]\s+)(?:never|do\s+not|don't)\b.*\b(?:for|if|when|that|over|more)\b"
-        )
-        .is_match(self.text)
-    }
-
     /// Whether it makes sense only for an agent that works alone.
     pub fn stands_alone(&self) -> bool {
         pattern!(r"(?i)\byourself\b|\b(?:return|reply\s+with|output)\s+only\b|,\s+stop\b")
@@ -243,12 +241,12 @@ impl<'a> Line<'a> {
         .is_match(self.text)
     }
 
-    /// Whether it says only who the agent is.
+    /// Whether it begins by saying who the agent is.
     pub fn is_identity(&self) -> bool {
         pattern!(r"(?i)^\W*you(?: are|'re) (?:an?|the|our) ").is_match(self.text)
     }
 
-    /// Whether it forbids a router to answer by itself.
+    /// Whether it forbids a router to answer some or all requests by itself.
     pub fn only_routes(&self) -> bool {
         pattern!(
             r"(?ix) \b(?:never|not|don't|cannot)\ (?:\w+\ ){0,2}(?:answer|handle|solve|resolve|respond|reply|help)\b

@@ -1,8 +1,11 @@
 //! Edits to the prompt of an agent whose specialists change.
 
-use super::edit::{Edited, Fate, Note, doubts, edit, names};
+use super::bare;
+use super::edit::{Edited, Fate, Note, doubts, edit, names, note_other_language};
 use crate::audit::profile::Prompt;
-use crate::audit::wording::{Line, Name, sentences};
+use crate::audit::wording::{Line, Mention, Name, sentences};
+use crate::pattern::pattern;
+use crate::words::list;
 
 const MAY_ANSWER: &str =
     "Where your own tools and skills cover a request, do the work and answer it yourself.";
@@ -10,43 +13,37 @@ const MAY_ANSWER: &str =
 /// A caller's prompt once it does the work of `folded` itself.
 pub fn after_fold(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited {
     let mut edited = without_agents(prompt, folded, all);
+    let left = Line::new(&edited.text);
+    let is_still_named = folded.iter().any(|agent| left.may_name(agent));
     if !edited.text.contains(MAY_ANSWER) {
         edited.text += &format!("\n\n{MAY_ANSWER}");
+    }
+    // A route that stays for the sake of its rule must not send the model looking for the agent.
+    if is_still_named {
+        edited.text += &format!("\nYou now do the work of {} yourself.", list(folded, 8));
     }
     edited
 }
 
-/// A caller's prompt without its routes to `folded`, and without what forbids it to answer.
+/// A caller's prompt without its bare routes to `folded`, and without a bare ban on answering.
 pub fn without_agents(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
-    edit(prompt, |line| fate_in_fold(line, folded, &names))
+    let mut edited = edit(prompt, |line| fate_in_fold(line, folded, &names));
+    note_other_language(prompt, &mut edited);
+    edited
 }
 
 fn fate_in_fold(line: &Line, folded: &[&str], names: &[Name]) -> Fate {
-    if line.only_routes() {
-        return Fate::Goes("the main agent now answers by itself");
-    }
-    let (going, staying): (Vec<_>, Vec<_>) = line
-        .mentions(names)
-        .into_iter()
-        .partition(|mention| folded.contains(&mention.agent));
-    if going.is_empty() {
-        return Fate::Stays;
-    }
-    let names_one_that_goes = going.iter().any(|mention| mention.is_sure);
-    let names_one_that_stays = staying.iter().any(|mention| mention.is_sure);
-    let orders = line.orders(names);
-    let orders_one_that_goes = orders.iter().flatten().any(|agent| folded.contains(agent));
-    if names_one_that_goes && line.says_more() {
-        Fate::InDoubt("it names an agent that goes, and holds a rule")
-    } else if orders_one_that_goes {
-        Fate::Goes("it orders an agent that goes")
-    } else if !names_one_that_goes {
-        Fate::InDoubt("the word may mean the agent")
-    } else if names_one_that_stays {
-        Fate::InDoubt("it also names an agent that stays")
+    if bare::is_ban_on_answering(line.text()) {
+        Fate::Goes("the main agent now answers by itself")
+    } else if bare::is_route(line.text(), folded, names) {
+        Fate::Goes("it only routes to an agent that goes")
+    } else if line.only_routes() {
+        Fate::InDoubt("it limits what the main agent may answer, which may still be wanted")
+    } else if folded.iter().any(|agent| line.may_name(agent)) {
+        Fate::InDoubt("it has the name of an agent that goes, but says more than a route")
     } else {
-        Fate::Goes("it routes to an agent that goes")
+        Fate::Stays
     }
 }
 
@@ -66,19 +63,35 @@ pub fn notes_on_merge(prompt: &Prompt, merged: &[&str], all: &[&str]) -> Vec<Not
     notes
 }
 
-/// A prompt without the rules on which of `merged` comes first.
+/// A prompt without the sentences that say only which of `merged` comes first.
 fn without_orders(prompt: &Prompt, merged: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
-    let are_both_merged = |pair: &[&str; 2]| pair.iter().all(|agent| merged.contains(agent));
     edit(prompt, |line| {
-        if !line.orders(&names).iter().any(are_both_merged) {
-            Fate::Stays
-        } else if line.says_more() {
-            Fate::InDoubt("it orders agents that become one, and holds a rule")
+        if !orders_two_of(line, merged, &names) {
+            let mentions = line.mentions(&names);
+            let gets_new_name = |agent: &str| {
+                let mut own = mentions.iter().filter(|mention| mention.agent == agent);
+                own.any(|mention| is_renamed(mention, line.text()))
+            };
+            if merged
+                .iter()
+                .any(|agent| line.may_name(agent) && !gets_new_name(agent))
+            {
+                Fate::InDoubt("it may need the merged agent's name")
+            } else {
+                Fate::Stays
+            }
+        } else if bare::is_route(line.text(), merged, &names) {
+            Fate::Goes("it only orders agents that become one")
         } else {
-            Fate::Goes("it orders agents that become one")
+            Fate::InDoubt("it orders agents that become one, but says more than that")
         }
     })
+}
+
+fn orders_two_of(line: &Line, agents: &[&str], names: &[Name]) -> bool {
+    let are_both_among = |pair: &[&str; 2]| pair.iter().all(|agent| agents.contains(agent));
+    line.orders(names).iter().any(are_both_among)
 }
 
 /// The sentences that name `agents`, which a person has to reword.
@@ -96,11 +109,17 @@ fn renamed(text: &str, old: &[&str], new: &str, all: &[&str]) -> String {
     let names = names(all);
     let mut renamed = String::new();
     for sentence in text.split_inclusive('\n').flat_map(sentences) {
-        let mentions = Line::new(sentence).mentions(&names);
+        let line = Line::new(sentence);
+        // Under one name, an order between two of them would say nothing.
+        if orders_two_of(&line, old, &names) {
+            renamed += sentence;
+            continue;
+        }
+        let mentions = line.mentions(&names);
         let mut sentence = sentence.to_owned();
         // From the end, so that the places of earlier mentions stay right.
         for mention in mentions.iter().rev() {
-            if mention.is_sure && old.contains(&mention.agent) {
+            if is_renamed(mention, line.text()) && old.contains(&mention.agent) {
                 sentence.replace_range(mention.bytes.0..mention.bytes.1, new);
             }
         }
@@ -109,15 +128,25 @@ fn renamed(text: &str, old: &[&str], new: &str, all: &[&str]) -> String {
     renamed
 }
 
+/// Whether a mention can take another name. In "never use refunds older than a year" that would change the rule.
+fn is_renamed(mention: &Mention, sentence: &str) -> bool {
+    let ends_the_name = pattern!(
+        r"(?ix) ^(?: \s*$ | \S | \s+[^\w\s]
+          | \s+(?:agent|specialist|subagent|team|expert|assistant|desk|bot
+                |about|for|to|if|when|first|before|after|and|or|at|only)\b )"
+    );
+    mention.is_sure && ends_the_name.is_match(&sentence[mention.bytes.1..])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_fold_takes_the_route_and_the_rules_about_it_and_nothing_else() {
+    fn a_fold_takes_the_bare_route_and_lists_the_rest() {
         let text = "You run a desk. Never answer a question yourself.\n\n\
             - returns: refunds. It needs an id.\n- orders: status.\n\n\
-            Be brief. Always ask orders\nbefore the returns team.\nFree returns last 30 days.\n";
+            Be brief. Hand off\nto the returns team.\nFree returns last 30 days.\n";
         let edited = without_agents(
             &Prompt::of("router.md".into(), text),
             &["returns"],
@@ -125,7 +154,8 @@ mod tests {
         );
         assert_eq!(
             edited.text,
-            "You run a desk.\n\n- orders: status.\n\nBe brief.\nFree returns last 30 days."
+            "You run a desk.\n\n- returns: refunds. It needs an id.\n- orders: status.\n\n\
+             Be brief.\nFree returns last 30 days."
         );
         let notes: Vec<_> = edited
             .notes
@@ -136,8 +166,7 @@ mod tests {
             notes,
             [
                 ("line 1", true),
-                ("line 3", true),
-                ("line 3", true),
+                ("line 3", false),
                 ("line 6", true),
                 ("line 8", false)
             ]
@@ -155,7 +184,7 @@ mod tests {
         ];
         let text = format!(
             "You never answer\nquestions yourself.\n\
-             1. Invoices go to `billing`. Never refund\n   cash.\n2. Ask billing.\n{}",
+             1. Transfer to `billing`. Never refund\n   cash.\n2. Ask billing.\n{}",
             rules.join("\n")
         );
         let edited = without_agents(

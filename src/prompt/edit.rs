@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::scope::{Scope, sets_a_case};
 use crate::audit::profile::Prompt;
 use crate::audit::wording::{Line, Name, sentences};
 use crate::pattern::pattern;
@@ -38,7 +39,7 @@ struct Paragraph<'a> {
     /// Its indent, with its bullet or number.
     marker: &'a str,
     body: &'a str,
-    /// Whether the next paragraph is indented under it.
+    /// Whether the next paragraph is indented under it, or may finish its last sentence.
     has_items: bool,
 }
 
@@ -47,6 +48,7 @@ struct Editor<'a> {
     prompt: &'a Prompt,
     fate_of: &'a dyn Fn(&Line) -> Fate,
     edited: Edited,
+    scope: Scope,
     /// A numbered item has gone, so the numbers after it may now mean something else.
     lost_a_number: bool,
 }
@@ -61,6 +63,7 @@ pub fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
         prompt,
         fate_of: &fate_of,
         edited: Edited::default(),
+        scope: Scope::default(),
         lost_a_number: false,
     };
     let paragraphs = prompt.paragraphs();
@@ -68,12 +71,14 @@ pub fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
         let next = paragraphs.get(index + 1).map_or("", |(_, next)| next);
         let marker = pattern!(r"^\s*(?:(?:[-*]|\d+[.)])\s+)?").find(text);
         let (marker, body) = text.split_at(marker.map_or(0, |marker| marker.end()));
+        let is_unfinished = !text.trim_end().ends_with(['.', '!']);
         editor.add(&Paragraph {
             line_number: *line_number,
             marker,
             body,
-            has_items: !next.trim().is_empty() && indent(next) > indent(text),
+            has_items: !next.trim().is_empty() && (indent(next) > indent(text) || is_unfinished),
         });
+        editor.scope.pass(text);
     }
     Edited {
         text: editor.edited.text.trim().into(),
@@ -95,6 +100,28 @@ pub fn doubts(
         }
     };
     edit(prompt, fate_of).notes
+}
+
+/// Adds a note to the edit of a prompt that is not in English, whose routes and names cannot be told from its rules.
+pub fn note_other_language(prompt: &Prompt, edited: &mut Edited) {
+    const FEWEST_LETTERS: usize = 40;
+    let letters = edited.text.chars().filter(|c| c.is_alphabetic()).count();
+    let is_english = Line::new(&edited.text).has("the you your and with it that never ask then");
+    let first = prompt
+        .paragraphs()
+        .into_iter()
+        .find(|(_, text)| !text.trim().is_empty());
+    if let Some((line_number, text)) = first
+        && letters >= FEWEST_LETTERS
+        && !is_english
+    {
+        edited.notes.push(Note {
+            place: prompt.place(line_number),
+            text: one_line(&text),
+            is_removed: false,
+            why: "this prompt seems not to be in English, so read all of it for routes and names",
+        });
+    }
 }
 
 fn indent(text: &str) -> usize {
@@ -123,23 +150,22 @@ impl Editor<'_> {
 
     /// Returns the sentences that stay, and notes those that go or are in doubt.
     fn kept_sentences(&mut self, paragraph: &Paragraph) -> String {
-        let is_item = !paragraph.marker.trim().is_empty();
         let mut kept = String::new();
-        let mut is_cut_route = false;
+        let mut is_narrowed = self.scope.is_narrowed();
         let mut line_number = paragraph.line_number;
         let all = sentences(paragraph.body);
         for (position, sentence) in all.iter().enumerate() {
             let line = Line::new(sentence);
-            let is_all_that_is_left = kept.is_empty() && position + 1 == all.len();
+            let is_last = position + 1 == all.len();
             let fate = match (self.fate_of)(&line) {
-                Fate::Stays if is_cut_route && !line.is_rule() && !line.says_more() => {
-                    Fate::Goes("it belongs to the route before it")
+                Fate::Goes(_) if is_narrowed => {
+                    Fate::InDoubt("it may be meant only for the case that stands before it")
                 }
                 Fate::Stays if self.lost_a_number && cites_a_number(sentence) => {
                     Fate::InDoubt("a numbered item before it goes")
                 }
-                Fate::Goes(_) if paragraph.has_items && is_all_that_is_left => {
-                    Fate::InDoubt("the items below belong to it")
+                Fate::Goes(_) if paragraph.has_items && is_last => {
+                    Fate::InDoubt("the lines below may belong to it")
                 }
                 fate => fate,
             };
@@ -154,9 +180,8 @@ impl Editor<'_> {
             }
             if !is_removed {
                 kept.push_str(sentence);
-            } else if position == 0 && is_item && sentence.contains(':') {
-                is_cut_route = true;
             }
+            is_narrowed |= sets_a_case(sentence);
             line_number += sentence.matches('\n').count();
         }
         kept

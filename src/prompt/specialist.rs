@@ -1,75 +1,65 @@
 //! Edits to the prompt and the description of a specialist that a change moves or reshapes.
 
-use super::edit::{Edited, Fate, Note, doubts, edit, names};
+use super::bare;
+use super::edit::{Edited, Fate, Note, doubts, edit, names, note_other_language};
 use crate::audit::profile::Prompt;
 use crate::audit::wording::{Line, Name, sentences};
 use crate::words::list;
 
-const FEWEST_WORDS_IN_A_PROCEDURE: usize = 12;
-/// A shorter line is layout, such as a heading, and may be repeated.
-const FEWEST_WORDS_IN_A_RULE: usize = 3;
-/// A longer sentence says more than "ask this agent".
-const MOST_WORDS_IN_A_ROUTE: usize = 5;
+const MORE_THAN_A_NAME: &str = "it gives the agent a role or a voice, but says more than a name";
 
-/// A specialist's prompt without who it is, and without its rules about the agents that it `joins`.
+/// A specialist's prompt without its bare name, and without its bare routes to the agents that it `joins`.
 pub fn procedure(prompt: &Prompt, own: &str, joins: &[&str], all: &[&str]) -> Edited {
     let names = names(all);
-    edit(prompt, |line| fate_in_procedure(line, own, joins, &names))
+    let mut edited = edit(prompt, |line| fate_in_procedure(line, own, joins, &names));
+    note_other_language(prompt, &mut edited);
+    edited
 }
 
 fn fate_in_procedure(line: &Line, own: &str, joins: &[&str], names: &[Name]) -> Fate {
-    if line.is_persona() {
-        return fate_of_persona(line);
-    }
-    if line.is_identity() && !line.is_rule() {
-        return Fate::Goes("it says only who the agent is");
-    }
-    let (sure, unsure): (Vec<_>, Vec<_>) = line
-        .mentions(names)
-        .into_iter()
-        .filter(|mention| mention.agent != own)
-        .partition(|mention| mention.is_sure);
-    if sure.is_empty() {
-        let may_name_joined = unsure.iter().any(|mention| joins.contains(&mention.agent));
-        if line.stands_alone() {
-            Fate::InDoubt("it was written for an agent that works alone")
-        } else if may_name_joined && line.has("from") {
-            Fate::InDoubt("the word may mean an agent that it joins")
-        } else {
-            Fate::Stays
-        }
-    } else if line.says_more() {
-        Fate::InDoubt("it names another agent, and holds a rule")
-    } else if sure.iter().all(|mention| joins.contains(&mention.agent)) {
-        Fate::Goes("it hands work to an agent that it now shares a loop with")
-    } else {
+    let mentions = line.mentions(names);
+    let names_another = mentions
+        .iter()
+        .any(|mention| mention.is_sure && mention.agent != own);
+    if bare::is_name(line.text(), own) {
+        Fate::Goes("it says only who the agent is")
+    } else if bare::is_route(line.text(), joins, names) {
+        Fate::Goes("it only hands work to an agent that it now shares a loop with")
+    } else if line.is_persona() || line.is_identity() {
+        Fate::InDoubt(MORE_THAN_A_NAME)
+    } else if names_another {
         Fate::InDoubt("it names another agent")
-    }
-}
-
-fn fate_of_persona(line: &Line) -> Fate {
-    if line.has("never must only") {
-        Fate::InDoubt("it holds a persona and a rule")
+    } else if line.stands_alone() {
+        Fate::InDoubt("it was written for an agent that works alone")
+    } else if joins
+        .iter()
+        .any(|agent| *agent != own && line.may_name(agent))
+    {
+        Fate::InDoubt("it has the name of an agent that it joins")
     } else {
-        Fate::Goes("one loop has one voice")
+        Fate::Stays
     }
 }
 
-/// The prompt of a specialist that no longer speaks to the user.
-pub fn without_persona(prompt: &Prompt) -> Edited {
-    edit(prompt, |line| {
-        if line.is_persona() {
-            fate_of_persona(line)
-        } else {
+/// The prompt of the specialist `own`, once it no longer speaks to the user.
+pub fn without_persona(prompt: &Prompt, own: &str) -> Edited {
+    let mut edited = edit(prompt, |line| {
+        if !line.is_persona() {
             Fate::Stays
+        } else if bare::is_name(line.text(), own) {
+            Fate::Goes("one loop has one voice")
+        } else {
+            Fate::InDoubt(MORE_THAN_A_NAME)
         }
-    })
+    });
+    note_other_language(prompt, &mut edited);
+    edited
 }
 
-/// Whether what is left of a prompt tells how to do anything.
+/// Whether anything but headings is left of a prompt. However short, it may be a rule.
 pub fn is_procedure(text: &str) -> bool {
-    let prose = text.lines().filter(|line| !line.starts_with('#'));
-    prose.flat_map(str::split_whitespace).count() >= FEWEST_WORDS_IN_A_PROCEDURE
+    let mut prose = text.lines().filter(|line| !line.starts_with('#'));
+    prose.any(|line| !line.trim().is_empty())
 }
 
 /// The prompt of the one agent that `agents` become.
@@ -82,18 +72,13 @@ pub fn merged(agents: &[&str], procedures: &[String]) -> String {
     )
 }
 
-/// Several prompts as one. A line that an earlier one has is not said again.
+/// Several prompts as one. A line that two of them have is said twice, as it may be about something else in each.
 pub fn joined(texts: &[String]) -> String {
-    let mut said = foldhash::HashSet::default();
     let mut parts = Vec::new();
     for text in texts {
-        let is_new =
-            |line: &&str| line.split(' ').count() < FEWEST_WORDS_IN_A_RULE || !said.contains(line);
-        let part = text.lines().filter(is_new).collect::<Vec<_>>().join("\n");
-        if !part.trim().is_empty() {
-            parts.push(part);
+        if !text.trim().is_empty() && !parts.contains(&text.as_str()) {
+            parts.push(text.as_str());
         }
-        said.extend(text.lines());
     }
     parts.join("\n\n")
 }
@@ -104,26 +89,11 @@ pub fn purpose(descriptions: &[&str], agents: &[&str]) -> String {
     let mut kept = Vec::new();
     for sentence in descriptions.iter().flat_map(|text| sentences(text.trim())) {
         let sentence = sentence.trim();
-        let mentions = Line::new(sentence).mentions(&names);
-        let is_route = sentence.split(' ').count() <= MOST_WORDS_IN_A_ROUTE
-            && mentions.iter().any(|mention| mention.is_sure);
-        if !sentence.is_empty() && !is_route {
+        if !sentence.is_empty() && !bare::is_route(sentence, agents, &names) {
             kept.push(sentence);
         }
     }
     kept.join(" ")
-}
-
-/// A folded agent's description, with the cases in which its callers were told to send for it.
-/// Those are the cases in which its skill must be loaded.
-pub fn with_cases(description: &str, notes_on_callers: &[Note]) -> String {
-    let mut description = description.to_owned();
-    for note in notes_on_callers {
-        if note.is_removed && Line::new(&note.text).has("if when whenever") {
-            description += &format!(" {}", note.text);
-        }
-    }
-    description
 }
 
 /// The bans in a prompt that a tool should enforce.

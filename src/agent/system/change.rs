@@ -183,18 +183,16 @@ impl Editor<'_> {
         let callers = self.callers(&[name]);
         let callers: Vec<_> = callers.iter().map(String::as_str).collect();
         let mut removed = self.remove(name, &callers);
-        let mut description = removed.agent.description.clone();
         for other in &self.agents() {
             if callers.contains(&other.as_str()) {
                 let edited = prompt::after_fold(&self.prompt(other), &[name], &self.specialists);
-                description = prompt::with_cases(&description, &edited.notes);
                 self.set_prompt(other, edited);
             } else {
                 self.note_lines_about(other, name, "it names an agent that goes");
             }
         }
         if !removed.procedure.is_empty() {
-            let skill = self.skill_of(&removed, &description)?;
+            let skill = self.skill_of(&removed)?;
             removed.skills.push(skill);
         }
         for caller in callers {
@@ -204,7 +202,7 @@ impl Editor<'_> {
     }
 
     /// The skill that a folded agent's procedure becomes.
-    fn skill_of(&self, removed: &Removed, description: &str) -> Result<Skill> {
+    fn skill_of(&self, removed: &Removed) -> Result<Skill> {
         let mut name = slug(removed.name);
         let mut skills = self
             .contents
@@ -220,7 +218,7 @@ impl Editor<'_> {
         } else {
             list(&removed.agent.merged, 8)
         };
-        let header = contract::skill_header(&name, description, &topic);
+        let header = contract::skill_header(&name, &removed.agent.description, &topic);
         let text = format!("{header}\n{}\n", removed.procedure);
         Skill::parse(BTreeMap::from([(SKILL_FILE.into(), text)]))
     }
@@ -281,7 +279,7 @@ impl Editor<'_> {
         for caller in &self.callers(&[name]) {
             self.note_lines_about(caller, name, "the agent now takes typed inputs");
         }
-        self.set_prompt(name, prompt::without_persona(&self.prompt(name)));
+        self.set_prompt(name, prompt::without_persona(&self.prompt(name), name));
         if let Some(agent) = self.declaration.agents.get_mut(name) {
             agent.reach = Reach::Tool;
             agent.inputs = Inputs(inputs);
