@@ -34,8 +34,11 @@ impl<'a> Attempts<'a> {
         tasks.into_iter().map(named).collect()
     }
 
+    /// The attempts in which the app could write. An outage must not make a write look rare.
     pub fn count(&self, side: usize) -> usize {
-        self.rows[side].len() + self.errors[side].len()
+        let errors = self.errors[side].iter();
+        let own = errors.filter(|error| error.is_apps_doing() || !error.actions.is_empty());
+        self.rows[side].len() + own.count()
     }
 
     /// The runs that each side should have next, unless it has had enough.

@@ -18,7 +18,11 @@ pub fn look<'a>(tasks: &[Attempts<'a>], grading: &Grading, harm: &mut Harm<'a>) 
     let mut proven = Vec::new();
     let mut doubtful = Vec::new();
     let mut shared = Vec::new();
-    for task in tasks.iter().filter(|task| task.count(BEFORE) > 0) {
+    for task in tasks {
+        let is_new_task = task.rows[BEFORE].is_empty() && task.errors[BEFORE].is_empty();
+        if is_new_task {
+            continue;
+        }
         for (tool, made) in unwanted_writes(task, grading) {
             let [before, after] = [BEFORE, AFTER].map(|side| Rate {
                 times: made.times[side],
