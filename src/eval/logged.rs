@@ -1,4 +1,4 @@
-//! Builds a recording from a flat log, such as an app's events or a transcript.
+//! Builds a recording from the flat log of an app's events.
 
 use crate::recording::{Recording, Run, Step, Turn, Via};
 

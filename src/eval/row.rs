@@ -151,7 +151,7 @@ fn is_prose(value: &Value) -> bool {
 pub const UNNAMED_MODEL: &str = "an unnamed model";
 
 /// Thai to Khmer, and Chinese and Japanese, whose sentences have no spaces.
-fn is_unspaced_script(c: char) -> bool {
+pub(super) fn is_unspaced_script(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3000}'..='\u{9fff}')
 }
 

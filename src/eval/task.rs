@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::lenient;
 use super::row::{Action, TaskPrint};
+use super::typography::plain_pattern;
 use crate::words::{count, did_you_mean};
 use crate::{files, jsonl};
 
@@ -102,14 +103,6 @@ impl Checks {
         self.only_expected_writes || !self.actions.is_empty() || !self.forbidden_actions.is_empty()
     }
 
-    /// Whether a check on writes names arguments of this tool.
-    pub fn judges_arguments_of(&self, tool: &str) -> bool {
-        let mut actions = self.actions.iter().chain(&self.forbidden_actions);
-        actions.any(|action| {
-            action.name == tool && action.args.as_object().is_some_and(|args| !args.is_empty())
-        })
-    }
-
     /// The tools that these checks take for writes.
     pub fn tools(&self) -> impl Iterator<Item = &str> {
         self.actions
@@ -118,13 +111,17 @@ impl Checks {
             .map(|action| action.name.as_str())
     }
 
+    /// The regex of a check on answers, for text whose typography has been made plain.
     pub fn pattern(source: &str) -> Result<fancy_regex::Regex, fancy_regex::Error> {
         // Python's `\Z` is the very end of the text, which is `\z` here.
         let parts: Vec<_> = source
             .split(r"\\")
             .map(|part| part.replace(r"\Z", r"\z"))
             .collect();
-        fancy_regex::Regex::new(&format!("(?i){}", parts.join(r"\\")))
+        let source = format!("(?i){}", parts.join(r"\\"));
+        // What has no plain form stays as it is, and an error points into what the user wrote.
+        fancy_regex::Regex::new(&plain_pattern(&source))
+            .or_else(|_| fancy_regex::Regex::new(&source))
     }
 }
 

@@ -12,10 +12,16 @@ pub fn replies(recording: &Recording) -> Vec<&str> {
 }
 
 /// A turn's steps: those that were reported, in their order, and then those from spans, by their start.
-pub fn steps(turn: &Turn) -> Vec<(&Run, &Step)> {
+pub fn all_steps(turn: &Turn) -> Vec<(&Run, &Step)> {
     let mut steps = turn.steps();
-    steps.retain(|(run, step)| !is_traced_handoff(run, step));
     steps.sort_by_key(|(run, step)| traced_start(run, step));
+    steps
+}
+
+/// The steps that a row counts, in the order of [`all_steps`].
+pub fn steps(turn: &Turn) -> Vec<(&Run, &Step)> {
+    let mut steps = all_steps(turn);
+    steps.retain(|(run, step)| !is_traced_handoff(run, step));
     steps
 }
 
@@ -25,7 +31,7 @@ pub fn tool_steps(recording: &Recording) -> impl Iterator<Item = &ToolStep> {
     all.filter_map(|(_, step)| step.as_tool())
 }
 
-fn is_traced(run: &Run) -> bool {
+pub(super) fn is_traced(run: &Run) -> bool {
     !run.trace.reveal().is_empty()
 }
 

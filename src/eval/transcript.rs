@@ -3,17 +3,22 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::logged;
 use super::timeline::{self, UNNAMED_AGENT};
+use super::unseen::Unseen;
 use crate::files;
-use crate::recording::{Recording, Step, ToolStep};
+use crate::recording::{Recording, Step};
 
 /// The entries of a transcript file. It serialises as the web page shows it; [`Transcript::to_json`] is the file.
 #[derive(Serialize)]
-pub struct Transcript(Vec<Entry>);
+#[serde(transparent)]
+pub struct Transcript {
+    entries: Vec<Entry>,
+    #[serde(skip)]
+    pub unseen: Unseen,
+}
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -24,13 +29,16 @@ enum Entry {
 }
 
 #[derive(Serialize)]
-struct ToolEntry {
+pub(super) struct ToolEntry {
     agent: Option<String>,
-    name: String,
-    args: Value,
+    pub name: String,
+    pub args: Value,
+    /// Some of the arguments may be missing.
+    #[serde(skip)]
+    pub is_cut: bool,
     result: Value,
-    writes: Option<bool>,
-    failed: bool,
+    pub writes: Option<bool>,
+    pub failed: bool,
 }
 
 impl Transcript {
@@ -38,19 +46,22 @@ impl Transcript {
         folder.join(format!("traces/{task}_rep{rep}.json"))
     }
 
-    pub fn of(recording: &Recording) -> Self {
+    pub fn of(recording: &Recording, unseen: Unseen) -> Self {
         let mut entries = Vec::new();
         for turn in &recording.turns {
             if let Some(user) = &turn.user {
                 let text = user.reveal().clone();
                 entries.push(Entry::User { text });
             }
-            for (run, step) in timeline::steps(turn) {
+            for (run, step) in timeline::all_steps(turn) {
                 let Step::Tool(tool) = step else { continue };
+                // Some tracing writes `{}` where it is told to record no content.
+                let is_blanked = timeline::is_traced(run) && *tool.arguments.reveal() == json!({});
                 entries.push(Entry::ToolCall(ToolEntry {
                     agent: run.agent.clone(),
                     name: tool.name.clone(),
                     args: tool.arguments.reveal().clone(),
+                    is_cut: tool.arguments.is_cut() || is_blanked,
                     result: tool.result.reveal().clone(),
                     writes: tool.writes,
                     failed: tool.failed,
@@ -61,36 +72,33 @@ impl Transcript {
                 entries.push(Entry::Reply { text });
             }
         }
-        Transcript(entries)
+        Transcript { entries, unseen }
     }
 
-    /// The conversation, without its model calls, which a transcript does not keep.
-    pub fn into_recording(self) -> Recording {
-        let mut recording = Recording::default();
-        for entry in self.0 {
-            match entry {
-                Entry::User { text } => logged::add_user(&mut recording, text),
-                Entry::Reply { text } => logged::add_reply(&mut recording, text),
-                Entry::ToolCall(tool) => {
-                    let step = ToolStep {
-                        name: tool.name,
-                        arguments: tool.args.into(),
-                        result: tool.result.into(),
-                        writes: tool.writes,
-                        failed: tool.failed,
-                        ..ToolStep::default()
-                    };
-                    logged::add_step(&mut recording, tool.agent, Step::Tool(step));
-                }
-            }
-        }
-        recording
+    pub(super) fn replies(&self) -> Vec<&str> {
+        let replies = self.entries.iter().filter_map(|entry| match entry {
+            Entry::Reply { text } => Some(text.as_str()),
+            _ => None,
+        });
+        replies.collect()
+    }
+
+    pub(super) fn calls(&self) -> impl Iterator<Item = &ToolEntry> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::ToolCall(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    /// The name of each tool that was called.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        self.calls().map(|call| call.name.as_str())
     }
 
     /// The file's content: the layout of the kit's transcripts, with the keys that grading again needs.
     pub fn to_json(&self) -> Value {
         let mut items = Vec::new();
-        for entry in &self.0 {
+        for entry in &self.entries {
             match entry {
                 Entry::User { text } => items.push(json!({"role": "user", "content": text})),
                 Entry::Reply { text } => items.push(json!({"role": "assistant", "content": text})),
@@ -105,11 +113,18 @@ impl Transcript {
                         "tool": tool.name,
                         "writes": tool.writes,
                         "failed": tool.failed,
+                        "cut": tool.is_cut,
                     }));
                     items
                         .push(json!({"role": "tool_result", "name": name, "content": tool.result}));
                 }
             }
+        }
+        // It is a key and not an item, as other readers know only the kit's roles.
+        if self.unseen != Unseen::default()
+            && let Some(first) = items.first_mut()
+        {
+            first["unseen"] = json!(self.unseen);
         }
         Value::Array(items)
     }
@@ -123,7 +138,12 @@ impl Transcript {
         for (index, item) in items.iter().enumerate() {
             entries.extend(Entry::read(item, items.get(index + 1)));
         }
-        Ok(Transcript(entries))
+        let unseen = match items.first().and_then(|first| first.get("unseen")) {
+            Some(unseen) => Unseen::deserialize(unseen)
+                .with_context(|| format!("`unseen` in {} cannot be read", path.display()))?,
+            None => Unseen::default(),
+        };
+        Ok(Transcript { entries, unseen })
     }
 }
 
@@ -138,6 +158,7 @@ impl Entry {
                 agent: item["agent"].as_str().map(String::from),
                 name: item["tool"].as_str()?.into(),
                 args: item["content"].clone(),
+                is_cut: item["cut"] == true,
                 result: next.map_or(Value::Null, |next| next["content"].clone()),
                 writes: item["writes"].as_bool(),
                 failed: item["failed"] == true,

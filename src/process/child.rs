@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, ExitStatus};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -9,13 +10,19 @@ use rustix::process::Signal;
 
 use super::interrupt::GLANCE;
 use super::log::{LOG_BYTES, Log};
+use super::pipe::Pipe;
 use super::watchdog::{Leftover, Watched, signal_group};
 
 /// A longer line arrives cut to this size.
 pub const LINE_BYTES: usize = 16 << 20;
 
-/// Says from its first bytes whether a line of output is listened for.
-pub(super) type IsWanted = fn(&[u8]) -> bool;
+/// Where a stream of output goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    /// To whoever listens, a line at a time.
+    Heard,
+    Logged,
+}
 
 /// A process and all that it starts. They are killed when this is dropped, or when we die.
 pub struct Group {
@@ -46,11 +53,13 @@ pub struct Child {
     input: Option<mpsc::Sender<String>>,
     lines: mpsc::Receiver<Vec<u8>>,
     pub log: Log,
+    /// Tells the threads on its pipes that it has not been dropped.
+    _alive: Arc<()>,
 }
 
 impl Child {
     /// Takes over a process that leads its group, and whose three streams are pipes.
-    pub(super) fn new(mut process: std::process::Child, is_wanted: IsWanted) -> io::Result<Self> {
+    pub(super) fn new(mut process: std::process::Child, output: Output) -> io::Result<Self> {
         let group = Group::led_by(process.id());
         let (input, to_write) = mpsc::channel();
         let (heard, lines) = mpsc::sync_channel(2);
@@ -59,15 +68,18 @@ impl Child {
             heard,
             log: log.clone(),
         };
+        let alive = Arc::new(());
         if let Some(stdin) = process.stdin.take() {
             spawn(move || write_all(stdin, to_write))?;
         }
         if let Some(stdout) = process.stdout.take() {
             let sorter = sorter.clone();
-            spawn(move || _ = sorter.sort(stdout, is_wanted))?;
+            let stdout = Pipe::new(stdout, Arc::downgrade(&alive))?;
+            spawn(move || _ = sorter.sort(stdout, output))?;
         }
         if let Some(stderr) = process.stderr.take() {
-            spawn(move || _ = sorter.sort(stderr, |_| false))?;
+            let stderr = Pipe::new(stderr, Arc::downgrade(&alive))?;
+            spawn(move || _ = sorter.sort(stderr, Output::Logged))?;
         }
         Ok(Child {
             process,
@@ -75,6 +87,7 @@ impl Child {
             input: Some(input),
             lines,
             log,
+            _alive: alive,
         })
     }
 
@@ -156,27 +169,24 @@ struct Sorter {
 }
 
 impl Sorter {
-    /// Reads until the pipe ends or the listener is gone.
-    fn sort(&self, pipe: impl Read, is_wanted: IsWanted) -> io::Result<()> {
+    /// Reads until the pipe ends or is given up.
+    fn sort(&self, pipe: Pipe, mut output: Output) -> io::Result<()> {
         let mut reader = BufReader::new(pipe);
-        let mut line = Vec::new();
         loop {
-            let start = reader.fill_buf()?;
-            if start.is_empty() {
+            // Output that nobody listens to is never held whole, however long its lines are.
+            let most = match output {
+                Output::Heard => LINE_BYTES,
+                Output::Logged => LOG_BYTES,
+            };
+            let mut line = Vec::new();
+            let mut limited = reader.by_ref().take(most as u64);
+            if limited.read_until(b'\n', &mut line)? == 0 {
                 return Ok(());
             }
-            // Output that nobody wants is never held whole, however long its lines are.
-            let is_wanted = is_wanted(start);
-            let most = if is_wanted { LINE_BYTES } else { LOG_BYTES };
-            line.clear();
-            reader
-                .by_ref()
-                .take(most as u64)
-                .read_until(b'\n', &mut line)?;
-            if !is_wanted {
+            if output == Output::Logged {
                 self.log.add(&line);
-            } else if self.heard.send(std::mem::take(&mut line)).is_err() {
-                return Ok(());
+            } else if self.heard.send(line).is_err() {
+                output = Output::Logged;
             }
         }
     }

@@ -3,10 +3,11 @@
 mod child;
 mod interrupt;
 mod log;
+mod pipe;
 mod program;
 pub mod watchdog;
 
-pub use child::{Child, Group, Heard, LINE_BYTES};
+pub use child::{Child, Group, Heard, LINE_BYTES, Output};
 pub use interrupt::{GLANCE, catch_interrupts, is_interrupted};
 pub use log::{Log, ending};
 pub use program::{Finished, Program};

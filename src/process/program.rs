@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::child::{Child, Heard, IsWanted};
+use super::child::{Child, Heard, Output};
 use super::log::{Log, ending};
 use super::watchdog::{MARK, MARK_VARIABLE};
 
@@ -60,8 +60,8 @@ impl Program {
         format!("cannot start `{program}`. {advice}")
     }
 
-    /// Starts it. The wanted lines of standard output can be listened for, and all other output goes to the log.
-    pub fn start(&self, is_wanted: IsWanted) -> Result<Child> {
+    /// Starts it. Its standard error always goes to the log.
+    pub fn start(&self, output: Output) -> Result<Child> {
         let process = self
             .command()?
             .stdin(Stdio::piped())
@@ -69,12 +69,12 @@ impl Program {
             .stderr(Stdio::piped())
             .spawn()
             .with_context(|| self.cannot_start())?;
-        Ok(Child::new(process, is_wanted)?)
+        Ok(Child::new(process, output)?)
     }
 
     /// Runs it to a successful end. Ctrl-C does not stop it.
     pub fn run(&self, input: String, limit: Duration) -> Result<Finished> {
-        let mut child = self.start(|_| true)?;
+        let mut child = self.start(Output::Heard)?;
         let started = Instant::now();
         let output = Log::default();
         child.send(input);

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use crate::eval::{Task, timeline};
+use crate::eval::{Task, Unseen, timeline};
 use crate::recording::Recording;
 
 /// A variant that is ready to hold conversations, whatever runs it.
@@ -54,6 +54,7 @@ pub struct Needs {
 pub struct Attempt {
     /// What happened, up to the failure if there was one.
     pub recording: Recording,
+    pub unseen: Unseen,
     pub latency: Duration,
     pub log: String,
     /// Lines of OTLP/JSON, from the bundled loop.
@@ -102,6 +103,8 @@ pub enum Class {
     Spans,
     Stale,
     Timeout,
+    /// A check depends on a call that was not reported, or on arguments that cannot be read.
+    Unseen,
 }
 
 impl Class {
@@ -117,6 +120,7 @@ impl Class {
             Class::Spans => "spans",
             Class::Stale => "stale",
             Class::Timeout => "timeout",
+            Class::Unseen => "unseen",
         }
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::app::{App, Attempt, Class, Failure, Needs, Script};
-use super::protocol::{Dialogue, Ready, may_be_event};
+use super::protocol::{Dialogue, Ready};
 use super::receiver::Receiver;
 use super::reports::{self, Expected};
 use super::service::{Service, free_port};
 use super::workdir::Workdir;
 use crate::config::Variant;
-use crate::process::{Finished, Program, ending};
+use crate::process::{Finished, Output, Program, ending};
 
 const TIME_FOR_A_SERVICES_SPANS: Duration = Duration::from_secs(10);
 /// A service that reports by events may send spans as well.
@@ -95,7 +95,10 @@ impl CommandApp {
     fn talk(&self, script: &Script) -> Attempt {
         let mut env = env_of(script);
         env.extend(self.receiver.env(Some(&script.id)));
-        let child = match self.program(&self.variant.command, env).start(may_be_event) {
+        let child = match self
+            .program(&self.variant.command, env)
+            .start(Output::Heard)
+        {
             Ok(child) => child,
             Err(error) => {
                 return Attempt::default().halted_by(Failure::of_error(Class::Crash, &error));
@@ -119,9 +122,12 @@ impl CommandApp {
             needs: self.needs,
             sends_spans: self.service.is_some() || self.has_sent_spans.load(Relaxed),
         };
+        let sends_events = talked.as_ref().is_ok_and(|ready| ready.sends_events);
+        let traced = spans.as_ref().map(|spans| &spans.recording);
+        attempt.unseen = reports::unseen(&attempt.recording, traced, sends_events);
         attempt.failure = match talked {
             Err(failure) => Some(failure),
-            Ok(ready) if ready.sends_events => None,
+            Ok(_) if sends_events => None,
             Ok(_) => expected
                 .lacking(&attempt.recording, spans.as_ref())
                 .map(|lacking| Failure::new(Class::Spans, lacking)),

@@ -1,7 +1,7 @@
 //! The events that an app reports, as the protocol spells them.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::eval::{lenient, logged};
 use crate::recording::{ModelStep, Recording, Step, Tokens, ToolStep};
@@ -45,6 +45,9 @@ pub struct ToolCall {
     name: String,
     #[serde(default)]
     args: Value,
+    /// Vendors' own names for `args`, which an adapter may pass on.
+    #[serde(default, alias = "input", alias = "kwargs")]
+    arguments: Value,
     #[serde(default)]
     result: Value,
     /// Whether this call changed something, where the app says.
@@ -74,9 +77,13 @@ impl Event {
                 logged::add_step(recording, call.agent, Step::Model(step));
             }
             Event::ToolCall(call) => {
+                let arguments = match (call.args, call.arguments) {
+                    (args, Value::Null) | (Value::Null, args) => args,
+                    (args, kwargs) => json!({"args": args, "kwargs": kwargs}),
+                };
                 let step = ToolStep {
                     name: call.name,
-                    arguments: call.args.into(),
+                    arguments: arguments.into(),
                     result: call.result.into(),
                     writes: call.writes,
                     failed: call.failed,

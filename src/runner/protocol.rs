@@ -1,5 +1,6 @@
 //! One conversation with an app's process, in JSON lines. `docs/runner.md` specifies them.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -9,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::app::{Attempt, Class, Failure, Script, random_id};
 use super::event::Event;
-use crate::pattern::pattern;
-use crate::process::{self, Child, Heard, LINE_BYTES};
+use super::line::Line;
+use crate::process::{self, Child, Heard};
 
 const MOST_EVENTS: usize = 100_000;
 const MOST_EVENT_BYTES: usize = 32 << 20;
@@ -46,6 +47,8 @@ pub struct Dialogue<'a> {
     pub attempt: Attempt,
     sent: Sent,
     deadline: Instant,
+    /// The events of the last line that have not been taken yet.
+    pending: VecDeque<Value>,
     events: usize,
     event_bytes: usize,
 }
@@ -56,12 +59,6 @@ enum Said {
     Reply,
     Exit(ExitStatus),
     Timeout,
-}
-
-/// Whether a line that starts so could be a JSON object.
-pub fn may_be_event(start: &[u8]) -> bool {
-    let unmarked = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
-    unmarked.trim_ascii_start().starts_with(b"{")
 }
 
 fn fault(message: &str) -> Failure {
@@ -80,6 +77,7 @@ impl<'a> Dialogue<'a> {
                 turns: Vec::new(),
             },
             deadline: Instant::now() + script.limit,
+            pending: VecDeque::new(),
             events: 0,
             event_bytes: 0,
         }
@@ -178,62 +176,52 @@ impl<'a> Dialogue<'a> {
     /// Keeps events as they arrive, until one calls for an answer.
     fn listen(&mut self) -> Result<Said, Failure> {
         loop {
+            while let Some(message) = self.pending.pop_front() {
+                if let Some(said) = self.take(&message)? {
+                    return Ok(said);
+                }
+            }
             match self.child.listen() {
                 Heard::Exited(status) => return Ok(Said::Exit(status)),
-                Heard::Line(line) => {
-                    if let Some(said) = self.take(&line)? {
-                        return Ok(said);
-                    }
-                }
+                Heard::Line(line) => self.sort(&line)?,
                 Heard::Nothing => {}
             }
             if process::is_interrupted() {
                 return Err(Failure::interrupted());
             }
-            if Instant::now() > self.deadline {
+            if self.pending.is_empty() && Instant::now() > self.deadline {
                 return Ok(Said::Timeout);
             }
         }
     }
 
-    /// Puts one line of output in the recording or in the log.
-    fn take(&mut self, line: &[u8]) -> Result<Option<Said>, Failure> {
-        let message = parse(line)?;
+    /// Queues the events on a line of output, and logs the rest of it.
+    fn sort(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        let line = Line::read(bytes);
+        self.child.log.add(line.rest.as_bytes());
+        if let Some(message) = line.fault {
+            return Err(fault(&message));
+        }
+        self.event_bytes += bytes.len().saturating_sub(line.rest.len());
+        self.pending.extend(line.events);
+        Ok(())
+    }
+
+    /// Puts one event in the recording.
+    fn take(&mut self, message: &Value) -> Result<Option<Said>, Failure> {
         let kind = message["type"].as_str().unwrap_or_default();
         if kind == "ready" {
-            return Ok(Some(Said::Ready(Ready::of(&message))));
+            return Ok(Some(Said::Ready(Ready::of(message))));
         }
-        if !["reply", "model_call", "tool_call"].contains(&kind) {
-            self.child.log.add(line);
-            return Ok(None);
-        }
-        self.event_bytes += line.len();
         if self.event_bytes > MOST_EVENT_BYTES || self.events >= MOST_EVENTS {
             return Err(fault(
                 "the app sent over 100,000 events, or over 32 MB of them",
             ));
         }
-        let event = Event::deserialize(&message)
+        let event = Event::deserialize(message)
             .map_err(|error| fault(&format!("a `{kind}` event cannot be read ({error})")))?;
         self.record(event);
         Ok((kind == "reply").then_some(Said::Reply))
-    }
-}
-
-/// The JSON on a line, or null for other output.
-fn parse(line: &[u8]) -> Result<Value, Failure> {
-    let text = String::from_utf8_lossy(line);
-    let error = match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
-        Ok(message) => return Ok(message),
-        Err(error) => error,
-    };
-    // An event that went to the log could be a write that no check sees.
-    if !pattern!(r#""type" *: *"(ready|reply|model_call|tool_call)""#).is_match(&text) {
-        Ok(Value::Null)
-    } else if line.len() == LINE_BYTES {
-        Err(fault("an event is over 16 MB"))
-    } else {
-        Err(fault(&format!("an event is not valid JSON ({error})")))
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::lock::Lock;
 use super::run_file::RunFile;
 use super::suite::Suite;
-use crate::eval::{RESULTS_FILE, Results, Row, Task, TaskPrint, Transcript};
+use crate::eval::{Graded, RESULTS_FILE, Results, Row, Task, TaskPrint, Transcript, Write};
 use crate::{files, jsonl};
 
 /// Returns the results, and how many grades changed. Either every row is graded again, or none.
@@ -68,7 +68,6 @@ fn regrade_row(
     let task = &suite.tasks[index];
     let print = &suite.fingerprints[index];
     let transcript = Transcript::read(&Transcript::path(folder, &task.id, row.repeat()))?;
-    let recording = transcript.into_recording();
 
     let id = &task.id;
     if answers_another_task(&row, task, print) {
@@ -82,14 +81,21 @@ fn regrade_row(
         bail!("the rows of {id} do not record `actions`, so its writes are unknown. Run it again");
     }
     let writes = if is_foreign {
-        row.writes().to_vec()
+        row.writes().iter().cloned().map(Write::from).collect()
     } else {
-        suite.grader.writes(&recording)
+        suite.grader.writes(&transcript)
     };
-    let grade = suite
+    let graded = suite
         .grader
-        .grade(task, &recording, &writes)
+        .grade(task, &transcript, &writes)
         .with_context(|| format!("repeat {} of {id}", row.repeat()))?;
+    let grade = match graded {
+        Graded::Grade(grade) => grade,
+        Graded::Undecided(reason) => bail!(
+            "repeat {} of {id} cannot be graded. {reason} Then run the variant with --fresh",
+            row.repeat()
+        ),
+    };
 
     let mut has_changed = false;
     for (metric, score) in grade.grade {
@@ -100,7 +106,7 @@ fn regrade_row(
     stored["task_fingerprint"] = json!(print);
     stored["tags"] = json!(task.tags);
     if !is_foreign {
-        stored["actions"] = json!(writes);
+        stored["actions"] = json!(Vec::from_iter(writes.iter().map(|write| &write.action)));
     }
     Ok(has_changed)
 }

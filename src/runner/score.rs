@@ -12,8 +12,8 @@ use super::side::Side;
 use super::suite::Suite;
 use super::ungraded::Ungraded;
 use crate::eval::{
-    Action, ERRORS_FILE, ErrorRow, Grade, RESULTS_FILE, ReportedTokens, Row, Transcript, measures,
-    timeline,
+    Action, ERRORS_FILE, ErrorRow, Grade, Graded, RESULTS_FILE, ReportedTokens, Row, Transcript,
+    measures, timeline,
 };
 use crate::jsonl;
 use crate::process::ending;
@@ -86,7 +86,8 @@ impl Scoring<'_> {
 
     fn grade_and_save(&self, attempt: &mut Attempt, tokens: ReportedTokens) -> Result<Saved> {
         let task = &self.suite.tasks[self.job.task];
-        let writes = self.suite.grader.writes(&attempt.recording);
+        let transcript = Transcript::of(&attempt.recording, attempt.unseen.clone());
+        let writes = self.suite.grader.writes(&transcript);
         let graded = match attempt.failure.take() {
             Some(failure) if failure.class == Class::Interrupted => return Ok(Saved::Nothing),
             Some(failure) => Err(failure),
@@ -94,11 +95,19 @@ impl Scoring<'_> {
                 if !task.checks.grader.is_empty() {
                     self.ungraded().save(attempt)?;
                 }
-                let graded = self.suite.grader.grade(task, &attempt.recording, &writes);
-                graded.map_err(|error| Failure::of_error(Class::Grader, &error))
+                match self.suite.grader.grade(task, &transcript, &writes) {
+                    Ok(Graded::Grade(grade)) => Ok(grade),
+                    Ok(Graded::Undecided(reason)) => {
+                        // Only a new conversation can bring what is missing.
+                        self.ungraded().remove();
+                        Err(Failure::new(Class::Unseen, reason))
+                    }
+                    Err(error) => Err(Failure::of_error(Class::Grader, &error)),
+                }
             }
         };
-        self.save_beside_the_row(attempt)?;
+        self.save_beside_the_row(attempt, &transcript)?;
+        let writes = writes.into_iter().map(|write| write.action).collect();
         match graded {
             Ok(grade) => {
                 let row = self.row(attempt, grade, writes);
@@ -145,9 +154,9 @@ impl Scoring<'_> {
     }
 
     /// The transcript, the log and the spans are written before their row, so a kill cannot leave one out.
-    fn save_beside_the_row(&self, attempt: &Attempt) -> Result<()> {
+    fn save_beside_the_row(&self, attempt: &Attempt, transcript: &Transcript) -> Result<()> {
         let folder = self.side.folder();
-        let transcript = Transcript::of(&attempt.recording).to_json();
+        let transcript = transcript.to_json();
         let path = Transcript::path(folder, self.task_id(), self.job.rep);
         write_unsynced(&path, &serde_json::to_string_pretty(&transcript)?)?;
 

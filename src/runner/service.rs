@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::process::{self, Child, GLANCE, Program, ending};
+use crate::process::{self, Child, GLANCE, Output, Program, ending};
 
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 
@@ -38,7 +38,7 @@ impl Service {
             );
         }
         let service = Service {
-            child: Mutex::new(program.start(|_| false)?),
+            child: Mutex::new(program.start(Output::Logged)?),
         };
         let started = Instant::now();
         while !is_listening(port) && !process::is_interrupted() {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::app::Attempt;
 use super::event::Event;
-use crate::eval::TaskPrint;
+use crate::eval::{TaskPrint, Unseen};
 use crate::files;
 use crate::recording::Recording;
 
@@ -21,6 +21,8 @@ pub struct Ungraded(PathBuf);
 struct Stored {
     #[serde(flatten)]
     conversation: Conversation,
+    #[serde(default)]
+    unseen: Unseen,
     latency: Duration,
     log: String,
     spans: String,
@@ -49,6 +51,7 @@ impl Ungraded {
     pub fn save(&self, attempt: &Attempt) -> Result<()> {
         let stored = Stored {
             conversation: Conversation::Recording(attempt.recording.clone()),
+            unseen: attempt.unseen.clone(),
             latency: attempt.latency,
             log: attempt.log.clone(),
             spans: attempt.spans.clone(),
@@ -70,6 +73,7 @@ impl Ungraded {
         }
         Some(Attempt {
             recording,
+            unseen: stored.unseen,
             latency: stored.latency,
             log: stored.log,
             spans: stored.spans,
