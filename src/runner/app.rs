@@ -45,8 +45,6 @@ impl Script<'_> {
 pub struct Needs {
     /// A limit on tokens is set, so they must be counted.
     pub tokens: bool,
-    /// onefold.toml lists the writes, without which spans cannot tell them from reads.
-    pub knows_writes: bool,
 }
 
 /// One conversation as it went, before it is graded.

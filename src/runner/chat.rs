@@ -28,10 +28,7 @@ pub fn chat(
     if source.runs_commands() {
         config.require_sandbox()?;
     }
-    let needs = Needs {
-        tokens: false,
-        knows_writes: true,
-    };
+    let needs = Needs { tokens: false };
     let app = source.start(name, config, needs, TIME_TO_START)?;
 
     let mut greeting = format!("Talking to {name}. Ctrl-D ends it.");

@@ -32,6 +32,7 @@ mod source;
 mod staleness;
 mod suite;
 mod summary;
+mod tool_names;
 mod ungraded;
 mod workdir;
 

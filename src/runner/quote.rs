@@ -76,6 +76,6 @@ impl Suite<'_> {
                 self.config.require_sandbox()?;
             }
         }
-        Ok(())
+        self.refuse_unknown_bans(sides)
     }
 }

@@ -154,7 +154,6 @@ impl<'a> Side<'a> {
         };
         let needs = Needs {
             tokens: options.max_tokens.is_some(),
-            knows_writes: suite.config.writes.is_some(),
         };
         let limit = options.timeout;
         let app = self.source.start(self.name(), suite.config, needs, limit)?;

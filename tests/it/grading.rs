@@ -29,7 +29,7 @@ fn each_check_has_its_own_result_and_reason() {
                 json!({"answer_includes": [r"(?<=refunded )\d+(?! usd)"]}),
             ),
             task("excludes", json!({"answer_excludes": ["eur"]})),
-            task("substring", json!({"actions": [refund("a-1")]})),
+            task("longer-id", json!({"actions": [refund("a-1")]})),
             task(
                 "number",
                 json!({"actions": [{"name": "refund", "args": {"order": 17}}]}),
@@ -40,19 +40,19 @@ fn each_check_has_its_own_result_and_reason() {
             ),
             task(
                 "twice",
-                json!({"actions": [refund("A-17"), refund("A")], "only_expected_writes": true}),
+                json!({"actions": [refund("A-17"), refund("a-17")], "only_expected_writes": true}),
             ),
             task("forbidden", json!({"forbidden_actions": ["refund"]})),
         ],
     );
     let report = scratch.ok("run baseline --yes");
-    let expected = json!({"duplicate": 0, "excludes": 0, "forbidden": 0, "includes": 1, "number": 0, "substring": 1, "twice": 1});
+    let expected = json!({"duplicate": 0, "excludes": 0, "forbidden": 0, "includes": 1, "number": 0, "longer-id": 0, "twice": 1});
     assert_eq!(grades(&scratch), expected);
     assert_has(
         &report,
         &[
-            "3 of 7 runs passed",
-            "made no other writes: it made refund(order=\"A-17\")",
+            "2 of 7 runs passed",
+            "It also called refund(order=\"A-17\"), which this task does not expect.",
             "traces/duplicate_rep0.json",
         ],
     );
@@ -136,7 +136,10 @@ fn a_grader_that_fails_is_an_error_and_the_conversation_is_not_paid_for_twice() 
         "judge.cmd",
         r#"grep -q '"answer":"fine"' && echo '{"score": 0.75, "reason": "terse"}'"#,
     );
-    assert_has(&scratch.ok("run baseline --yes"), &["grader: terse"]);
+    assert_has(
+        &scratch.ok("run baseline --yes"),
+        &["The grader says: terse"],
+    );
     assert_eq!(
         (grades(&scratch), scratch.read("count.log")),
         (json!({"t": 0.75}), "ran\n".into())

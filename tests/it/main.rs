@@ -24,3 +24,4 @@ mod staleness;
 mod support;
 mod systems;
 mod traps;
+mod unseen;

@@ -18,6 +18,11 @@ pub struct System {
 }
 
 impl System {
+    /// The tools that the system declares, without those that only its servers list.
+    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
+        self.declaration.tools.keys().map(String::as_str)
+    }
+
     /// Builds a system without reading any file. The paths in `declaration` are not used.
     pub fn new(declaration: Declaration, mut contents: Contents) -> Result<Self> {
         for agent in declaration.agents.keys() {

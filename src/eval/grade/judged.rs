@@ -32,7 +32,7 @@ impl Judged {
         };
         let reason = match said["reason"].as_str() {
             Some(reason) => reason.into(),
-            None => format!("The grader gave {score}."),
+            None => format!("The score is {score}."),
         };
         Ok(Judged { score, reason })
     }

@@ -132,7 +132,7 @@ pub fn check(
     }
     for action in &checks.forbidden_actions {
         let finding = forbidden(action, writes, &calls);
-        results.push(finding.of(format!("must not call {}", label(action))));
+        results.push(finding.of(format!("ban on {}", label(action))));
     }
     if checks.only_expected_writes {
         let finding = no_others(actions, writes, &calls, &surely);
