@@ -45,6 +45,8 @@ pub struct Config {
     /// The person's word that no variant reaches production.
     pub sandboxed: bool,
     pub pass_at: Option<f64>,
+    /// The first grade counts something bad, such as violations.
+    pub lower_is_better: bool,
     pub prices: BTreeMap<String, Price>,
     pub agents: BTreeMap<String, AgentConfig>,
     pub variants: BTreeMap<String, Variant>,

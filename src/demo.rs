@@ -10,7 +10,7 @@ use crate::eval::compare::Outcome;
 use crate::files;
 use crate::plan::{self, ChangeState, Decision, Plan, Project, Signature, Step};
 use crate::runner::{Observer, Options, Side, Stop, Suite};
-use crate::trial::{Attempt, Ending, attempt, make_variant};
+use crate::trial::{Attempt, Ending, NewVariant, attempt};
 use crate::words::{count, list, percent};
 
 macro_rules! example {
@@ -119,7 +119,8 @@ impl Demo<'_> {
         } else {
             recommended
         };
-        let made = make_variant(project, change, &plan.current)?;
+        let made = NewVariant::of(project, change, &plan.current)?;
+        made.save(project.config)?;
         let is_first_try = plan.changes.iter().all(|state| state.change != fold);
         if *change == fold && is_first_try {
             let folder = made.folder.unwrap_or_default();
@@ -140,6 +141,7 @@ impl Demo<'_> {
         request.accepts_gap = true;
         match attempt(project, &request, self.observer)? {
             Ending::Stopped(stop) => Ok(Some(stop)),
+            Ending::NotMade(reason) => bail!(reason),
             Ending::Gap(_) | Ending::Compared(_) => Ok(None),
         }
     }

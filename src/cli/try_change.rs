@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
@@ -12,9 +12,9 @@ use crate::change::Change;
 use crate::config::Config;
 use crate::eval::compare::Outcome;
 use crate::files;
-use crate::plan::Step;
+use crate::plan::{Step, Trial};
 use crate::render::Templates;
-use crate::trial::{Attempt, Ending, attempt, make_variant, open_variant};
+use crate::trial::{Attempt, Ending, NewVariant, attempt, open_variant};
 
 /// Try one change: check coverage, run both sides, rerun what is unclear, compare, and update the plan
 #[derive(Args)]
@@ -38,7 +38,7 @@ pub struct Arguments {
     /// Move the variant's old results aside, and score it as it is now
     #[arg(long)]
     fresh: bool,
-    /// Ask nothing, print a summary for a pull request, and exit 1 on worse or incomplete
+    /// Ask nothing, print a summary for a pull request, and exit 0 only if nothing harmful was seen
     #[arg(long)]
     ci: bool,
     /// Where --ci writes its summary [default: summary.md among the variant's results]
@@ -50,10 +50,10 @@ pub struct Arguments {
     running: RunFlags,
 }
 
-/// Also returns the config, which a new variant changes.
-fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Config)> {
+/// The name of the variant to try, and the variant itself where it is new.
+fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Option<NewVariant>)> {
     let change = match arguments.target.parse().map_err(anyhow::Error::msg)? {
-        Change::Other(variant) => return Ok((variant, config.clone())),
+        Change::Other(variant) => return Ok((variant, None)),
         change => change,
     };
     let project = plan::open(config)?;
@@ -62,22 +62,46 @@ fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Config
         .as_deref()
         .unwrap_or(project.record.current());
     if let Some(variant) = open_variant(&project, &change, from) {
-        return Ok((variant, config.clone()));
+        return Ok((variant, None));
     }
-    let made = make_variant(&project, &change, from)?;
+    let new = NewVariant::of(&project, &change, from)?;
     if arguments.ci {
-        console::aside(config, "new-variant.md", &made)?
+        console::aside(config, "new-variant.md", &new)?
     } else {
-        console::report(config, "new-variant.md", &made)?
+        console::report(config, "new-variant.md", &new)?
     }
-    Ok((made.variant, Config::load(&config.root)?))
+    Ok((new.variant.clone(), Some(new)))
+}
+
+/// Prints the summary for a pull request, and saves it.
+fn summarise(template: &str, data: &minijinja::Value, path: &Path, config: &Config) -> Result<()> {
+    let summary = Templates::new(&config.templates)?.render(template, data)?;
+    files::write(path, &summary)?;
+    console::print(&summary)
+}
+
+/// A pull request passes only if nothing harmful was seen, and every run of it could be judged.
+fn status_in_ci(trial: &Trial) -> Status {
+    if trial.comparison.fails_the_gate() {
+        Status::GateFailed
+    } else if trial.comparison.after.errors > 0 {
+        Status::Stopped
+    } else {
+        Status::Done
+    }
 }
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
-    let (variant, config) = &variant_for(&arguments, config)?;
+    let (variant, new_variant) = variant_for(&arguments, config)?;
+    let variant = &variant;
+    let config = &match &new_variant {
+        Some(new) => new.added_to(config),
+        None => config.clone(),
+    };
     let mut project = plan::open(config)?;
     let request = Attempt {
         variant: variant.clone(),
+        new_variant,
         against: arguments.against,
         reps: arguments.reps,
         max_reruns: arguments.max_reruns.map(|most| most as usize),
@@ -87,34 +111,45 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         signature: arguments.signature.sign(config),
         options: arguments.running.options(),
     };
-    let trial = match attempt(
-        &mut project,
-        &request,
-        &Display::new(config, arguments.running.yes || arguments.ci)?,
-    )? {
+    let summary = arguments
+        .summary
+        .unwrap_or(config.runs.join(variant).join("summary.md"));
+    let display = Display::new(config, arguments.running.yes || arguments.ci)?;
+    let target = arguments.target;
+    let trial = match attempt(&mut project, &request, &display)? {
         Ending::Stopped(stop) => return Ok(stopped(&stop)),
         Ending::Gap(gaps) => {
-            return console::report(config, "gap.md", &context! { variant, gaps })
-                .map(|()| Status::GateFailed);
+            console::report(config, "gap.md", &context! { variant, target, gaps })?;
+            return Ok(Status::GateFailed);
+        }
+        Ending::NotMade(reason) => {
+            let data = context! { variant, reason };
+            if arguments.ci {
+                summarise("not-made.md", &data, &summary, config)?;
+            } else {
+                plan::render(&project, false)?;
+                console::report(config, "not-made.md", &data)?;
+            }
+            return Ok(Status::GateFailed);
         }
         Ending::Compared(trial) => trial,
     };
-    let verdict = trial.comparison.verdict;
     if arguments.ci {
-        let summary = Templates::new(&config.templates)?
-            .render("summary.md", &context! { trial => Serde(&trial) })?;
-        files::write(
-            &arguments
-                .summary
-                .unwrap_or(config.runs.join(variant).join("summary.md")),
+        summarise(
+            "summary.md",
+            &context! { trial => Serde(&trial) },
             &summary,
+            config,
         )?;
-        console::print(&summary)?;
-        return Ok(Status::gate(!matches!(
-            verdict,
-            Outcome::Worse | Outcome::Incomplete
-        )));
+        return Ok(status_in_ci(&trial));
     }
+    let status = if trial.is_unmade {
+        Status::GateFailed
+    } else if trial.comparison.verdict == Outcome::Incomplete {
+        Status::Stopped
+    } else {
+        Status::Done
+    };
     let mut plan = plan::render(&project, false)?;
     if let Some(index) = plan
         .changes
@@ -125,9 +160,5 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         plan.changes[index].trial = Some(*trial);
     }
     plan::check_in(&plan, config)?;
-    Ok(if verdict == Outcome::Incomplete {
-        Status::Stopped
-    } else {
-        Status::Done
-    })
+    Ok(status)
 }

@@ -3,12 +3,14 @@
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::entry::{Act, Decision, Signature};
+use super::line::follows;
 use super::project::Project;
 use super::trial::Trial;
 use crate::config::BASELINE;
 use crate::escape::shell;
 use crate::eval::compare::Outcome;
-use crate::words::did_you_mean;
+use crate::runner;
+use crate::words::{did_you_mean, list};
 
 impl Project<'_> {
     pub fn agree_verdicts(&mut self, signature: Signature) -> Result<()> {
@@ -33,7 +35,8 @@ impl Project<'_> {
         if variant == BASELINE {
             bail!("the baseline is no change to decide on. `onefold agree baseline` accepts it");
         }
-        let trial = self
+        let _lock = self.record.lock(self.config)?;
+        let mut trial = self
             .trial(variant)?
             .ok_or_else(|| self.not_tried(variant))?;
         let kept = self.record.kept();
@@ -47,14 +50,23 @@ impl Project<'_> {
         if decision == Decision::Keep {
             let against = &trial.comparison.before.name;
             let current = self.record.current();
-            if place.is_none() && against != current {
+            if place.is_none() && !follows(&trial, kept.last().copied()) {
                 bail!(
-                    "{variant} was compared with {against}, but {current} is the baseline now. \
-                     Try the change on top of that"
+                    "{variant} was compared with {against} as it was then, but {current} is the \
+                     baseline now. Try the change on top of that"
                 );
             }
-            require_reason_if_worse(&trial, &signature)?;
             self.require_made_from(variant, against)?;
+            if trial.is_unmade {
+                bail!(
+                    "{} Make the change, and run `onefold try {}`",
+                    trial.comparison.reasons[0],
+                    shell(variant)
+                );
+            }
+            trial.note_edits(runner::edits_since_scored(self.config, variant)?);
+            require_reason_if_edited(&trial, &signature)?;
+            require_reason_if_worse(&trial, &signature)?;
         }
         let act = Act::Decide(decision, Box::new(trial));
         self.record.append(self.config, signature, act)
@@ -74,6 +86,19 @@ impl Project<'_> {
             self.config.runs.display()
         )
     }
+}
+
+fn require_reason_if_edited(trial: &Trial, signature: &Signature) -> Result<()> {
+    if !trial.edits.is_empty() && signature.why.is_none() {
+        bail!(
+            "{} changed since {} was tried, so you would keep code that was never scored. \
+             `onefold try {} --fresh` scores it; to keep it all the same, give a reason with --why",
+            list(&trial.edits, 8),
+            trial.variant,
+            shell(&trial.variant)
+        );
+    }
+    Ok(())
 }
 
 fn require_reason_if_worse(trial: &Trial, signature: &Signature) -> Result<()> {

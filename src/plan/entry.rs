@@ -13,6 +13,15 @@ pub struct Entry {
     pub act: Act,
 }
 
+impl Entry {
+    pub fn trial(&self) -> Option<&Trial> {
+        match &self.act {
+            Act::Try(trial) | Act::Decide(_, trial) => Some(trial),
+            _ => None,
+        }
+    }
+}
+
 pub enum Act {
     AgreeVerdicts(Box<Audit>),
     AgreeBaseline(Box<Evals>),

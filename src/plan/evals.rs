@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::grid;
 use super::trial::{compare_options, stamp};
 use crate::config::Config;
 use crate::eval::Results;
@@ -36,7 +37,10 @@ impl Evals {
         let mut flaky = Vec::new();
         let mut never_pass = Vec::new();
         for (task, rows) in planned.by_task() {
-            let passes = rows.iter().filter(|row| row.meets(mark)).count();
+            let passes = rows
+                .iter()
+                .filter(|row| grid::passes(row, mark, config))
+                .count();
             if passes == 0 {
                 never_pass.push(task.to_owned());
             } else if passes < rows.len() {

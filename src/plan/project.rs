@@ -7,15 +7,18 @@ use anyhow::{Result, bail};
 use super::entry::Decision;
 use super::evals::Evals;
 use super::latest::latest;
+use super::made::Removal;
 use super::record::Record;
 use super::renaming::Renaming;
 use super::trial::{Sides, Trial, stamp};
+use super::vocabulary::Vocabulary;
 use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
 use crate::escape::shell;
 use crate::eval::coverage::Coverage;
 use crate::eval::{Results, Task, read_tasks};
+use crate::runner;
 use crate::trace::Progress;
 
 pub struct Project<'a> {
@@ -110,6 +113,12 @@ impl<'a> Project<'a> {
     /// A variant's results. onefold's own runs of deleted tasks are left out, as no later variant has them.
     pub fn results(&self, variant: &str) -> Result<Results> {
         let mut results = Results::read_or_empty(&self.config.runs, variant)?;
+        if !results.warnings.is_empty() {
+            // They name paths, which may lie outside the project.
+            results.warnings = vec![format!(
+                "A row of {variant} could not be read. `onefold compare` says which."
+            )];
+        }
         let ids: foldhash::HashSet<_> = self.tasks.iter().map(|task| &*task.id).collect();
         if !ids.is_empty() {
             let Results { rows, errors, .. } = &mut results;
@@ -202,6 +211,21 @@ impl<'a> Project<'a> {
             .is_some_and(|(decision, trial)| decision == Decision::Fix && is_same(trial))
     }
 
+    /// The agents that a variant must no longer run, when it is compared with `against`.
+    pub fn removal(&self, variant: &str, against: &str) -> Removal {
+        let mut kept = self.record.kept();
+        let last = kept.iter().position(|trial| trial.variant == against);
+        kept.truncate(last.map_or(0, |last| last + 1));
+        let changes: Vec<_> = kept.iter().map(|trial| &trial.change).collect();
+        kept.retain(|trial| matches!(trial.change, Change::Merge(_)));
+        Removal::of(
+            self.change_of(variant),
+            &changes,
+            self.renaming_through(&kept),
+            self.config.aliases().collect(),
+        )
+    }
+
     pub fn compare(&self, against: &Results, variant: &Results) -> Result<Trial> {
         let original = if against.name == BASELINE {
             Results::default()
@@ -216,7 +240,21 @@ impl<'a> Project<'a> {
         let change = self.change_of(&variant.name);
         let renaming = self.renaming();
         let touched = renaming.members(&change, self.audit());
-        Trial::of(&sides, change, &touched, &renaming, self.config)
+        let vocabulary = Vocabulary::of(&self.tasks, [&against.name, &variant.name], self.config);
+        let mut trial = Trial::of(
+            &sides,
+            change,
+            &touched,
+            &renaming,
+            &vocabulary,
+            self.config,
+        )?;
+        let removal = self.removal(&variant.name, &against.name);
+        trial.take_in(removal.judge(against, variant));
+        let mut kept = self.record.kept().into_iter();
+        let beneath = kept.find(|kept| kept.variant == against.name);
+        trial.on_top_of = beneath.map(|kept| kept.stamp.clone());
+        Ok(trial)
     }
 
     /// A decided variant as it was decided on. Any other as its results are now, or else as it was last tried.
@@ -237,12 +275,15 @@ impl<'a> Project<'a> {
             return Ok(recorded.cloned());
         }
         let mut trial = self.compare(&against, &results)?;
-        if let Some(recorded) = recorded
-            && recorded.comparison.verdict == trial.comparison.verdict
-        {
-            trial.estimate.clone_from(&recorded.estimate);
-            trial.alerts.clone_from(&recorded.alerts);
+        if let Some(recorded) = recorded {
+            trial.on_top_of.clone_from(&recorded.on_top_of);
+            if recorded.comparison.verdict == trial.comparison.verdict {
+                trial.estimate.clone_from(&recorded.estimate);
+                trial.alerts.clone_from(&recorded.alerts);
+            }
         }
+        // A variant or a task that does not load must not block the plan. `decide keep` reports it.
+        trial.note_edits(runner::edits_since_scored(self.config, variant).unwrap_or_default());
         Ok(Some(trial))
     }
 }

@@ -1,19 +1,25 @@
 //! What people agreed to, tried and decided, and what follows from it.
 
+use std::fs::{self, File};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::entry::{Act, Decision, Entry, Signature};
 use super::evals::Evals;
+use super::line::Line;
 use super::stored;
 use super::trial::Trial;
 use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
+use crate::eval::Results;
 
 /// The entries of `decisions.jsonl`, oldest first.
-pub struct Record(Vec<Entry>);
+pub struct Record {
+    all: Vec<Entry>,
+    line: Line,
+}
 
 impl Record {
     pub fn path(config: &Config) -> PathBuf {
@@ -21,7 +27,27 @@ impl Record {
     }
 
     pub fn read(config: &Config) -> Result<Self> {
-        stored::read(&Self::path(config)).map(Record)
+        let all = stored::read(&Self::path(config))?;
+        let line = Line::of(&all, config);
+        Ok(Record { all, line })
+    }
+
+    /// Waits for any other decision, and reads the file again. No other is taken until the result is dropped.
+    pub fn lock(&mut self, config: &Config) -> Result<File> {
+        // The folder is locked, as appending locks the file itself.
+        let folder = config.own("");
+        let lock = fs::create_dir_all(&folder)
+            .and_then(|()| File::open(&folder))
+            .and_then(|lock| lock.lock().map(|()| lock))
+            .with_context(|| format!("cannot lock {}", folder.display()))?;
+        *self = Record::read(config)?;
+        Ok(lock)
+    }
+
+    /// The entries that count.
+    fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        let numbered = self.all.iter().enumerate();
+        numbered.filter_map(|(index, entry)| self.line.counts(index).then_some(entry))
     }
 
     /// Writes an entry, and reads the file again, as another command may have added to it.
@@ -33,7 +59,7 @@ impl Record {
 
     /// The audit that was last agreed.
     pub fn verdicts(&self) -> Option<(&Audit, &Signature)> {
-        self.0.iter().rev().find_map(|entry| match &entry.act {
+        self.entries().rev().find_map(|entry| match &entry.act {
             Act::AgreeVerdicts(audit) => Some((&**audit, &entry.signature)),
             _ => None,
         })
@@ -41,14 +67,14 @@ impl Record {
 
     /// The baseline that was last agreed.
     pub fn baseline(&self) -> Option<(&Evals, &Signature)> {
-        self.0.iter().rev().find_map(|entry| match &entry.act {
+        self.entries().rev().find_map(|entry| match &entry.act {
             Act::AgreeBaseline(evals) => Some((&**evals, &entry.signature)),
             _ => None,
         })
     }
 
     pub fn decisions(&self) -> impl DoubleEndedIterator<Item = (Decision, &Trial, &Signature)> {
-        self.0.iter().filter_map(|entry| match &entry.act {
+        self.entries().filter_map(|entry| match &entry.act {
             Act::Decide(decision, trial) => Some((*decision, &**trial, &entry.signature)),
             _ => None,
         })
@@ -70,14 +96,32 @@ impl Record {
 
     /// The trials that were kept, in order. Each was compared with the one before it.
     pub fn kept(&self) -> Vec<&Trial> {
-        let mut kept = Vec::<&Trial>::new();
-        for (decision, trial, _) in self.decisions() {
-            kept.retain(|earlier| earlier.variant != trial.variant);
-            if decision == Decision::Keep {
-                kept.push(trial);
+        let entries = self.line.kept.iter().map(|index| &self.all[*index]);
+        entries.filter_map(Entry::trial).collect()
+    }
+
+    /// The changes that someone kept, but not on top of the others, and that nobody has decided on since.
+    pub fn stranded(&self) -> Vec<&Trial> {
+        let mut stranded = Vec::<&Trial>::new();
+        for (index, entry) in self.all.iter().enumerate() {
+            if let Act::Decide(decision, trial) = &entry.act {
+                stranded.retain(|earlier| earlier.change != trial.change);
+                if *decision == Decision::Keep && !self.line.counts(index) {
+                    stranded.push(trial);
+                }
             }
         }
-        kept
+        let kept = self.kept();
+        stranded.retain(|trial| kept.iter().all(|kept| kept.change != trial.change));
+        stranded
+    }
+
+    /// Whether these results are of another change than the one that has their name now.
+    pub fn are_of_a_namesake(&self, results: &Results) -> bool {
+        let entries = self.line.namesakes.iter().map(|index| &self.all[*index]);
+        let mut namesakes = entries.filter_map(Entry::trial);
+        namesakes.any(|trial| trial.is_of(results))
+            && !self.trials().any(|trial| trial.is_of(results))
     }
 
     pub fn kept_merges(&self) -> Vec<&Trial> {
@@ -93,10 +137,10 @@ impl Record {
     }
 
     pub fn trials(&self) -> impl DoubleEndedIterator<Item = &Trial> {
-        self.0.iter().filter_map(|entry| match &entry.act {
-            Act::Try(trial) | Act::Decide(_, trial) => Some(&**trial),
-            _ => None,
-        })
+        let numbered = self.all.iter().enumerate();
+        numbered
+            .filter(|(index, _)| !self.line.namesakes.contains(index))
+            .filter_map(|(_, entry)| entry.trial())
     }
 
     pub fn last_trial(&self, variant: &str) -> Option<&Trial> {
@@ -104,7 +148,7 @@ impl Record {
     }
 
     pub fn accepted_gaps(&self, variant: &str) -> Vec<(&[String], &Signature)> {
-        let accepted = self.0.iter().filter_map(|entry| match &entry.act {
+        let accepted = self.entries().filter_map(|entry| match &entry.act {
             Act::AcceptGap {
                 variant: own,
                 chains,

@@ -33,6 +33,8 @@ pub struct Plan {
     pub changes: Vec<ChangeState>,
     /// The variants that were kept, in order.
     pub kept: Vec<String>,
+    /// The changes that were kept, but not on top of those, each with the name that it had.
+    pub stranded: Vec<(String, Change)>,
     /// The variant that the next change is compared with.
     pub current: String,
     /// The current variant is a declared system, so changes apply themselves.
@@ -98,6 +100,11 @@ impl Plan {
                 .kept()
                 .iter()
                 .map(|trial| trial.variant.clone())
+                .collect(),
+            stranded: record
+                .stranded()
+                .iter()
+                .map(|trial| (trial.variant.clone(), trial.change.clone()))
                 .collect(),
             current: record.current().into(),
             is_declared: current.is_some_and(|variant| variant.system.is_some()),
@@ -174,6 +181,7 @@ impl ChangeState {
             && self.decision.is_none()
             && trial.comparison.before.name == current
             && !was_cut_short
+            && !trial.is_unmade
     }
 }
 

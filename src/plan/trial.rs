@@ -1,24 +1,27 @@
 //! One variant set against its baseline, cut down to what may be committed: names, but no values.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use super::grid::grid;
+use super::made::Made;
 use super::renaming::Renaming;
+use super::vocabulary::Vocabulary;
 use crate::change::{Change, MergedAgent};
 use crate::config::{BASELINE, Config};
-use crate::eval::PassMark;
 use crate::eval::compare::{self, Comparison, Outcome, RouteChange, Side, compare};
 use crate::eval::estimate::Estimate;
 use crate::eval::{Prices, Results, Row};
 use crate::files;
-use crate::words::{about, list, percent};
+use crate::words::{about, count, list, percent};
 
 /// A smaller rise in cost or latency is noise.
 const NOTABLE_RISE: f64 = 0.05;
 /// Nor does anyone notice fewer seconds.
 const NOTABLE_SECONDS: f64 = 0.05;
+const EDITED: &str = "The app was edited after this trial";
 
 #[derive(Clone, Serialize)]
 pub struct Trial {
@@ -41,6 +44,14 @@ pub struct Trial {
     /// Another runner made some of the results, so onefold cannot add to them.
     pub is_foreign: bool,
     pub estimate: Option<Estimate>,
+    /// The code and settings that the variant's rows are of.
+    pub variant_fingerprint: Option<String>,
+    /// The stamp of the kept trial whose variant this one was compared with.
+    pub on_top_of: Option<String>,
+    /// The runs show an agent that the change does away with.
+    pub is_unmade: bool,
+    /// The files that were edited since it was scored. They are for the terminal alone.
+    pub edits: Vec<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -53,6 +64,7 @@ pub struct Overall {
 pub fn compare_options(config: &Config) -> compare::Options {
     compare::Options {
         pass_at: config.pass_at,
+        lower_is_better: config.lower_is_better,
         prices: Prices::of(config),
         ..compare::Options::default()
     }
@@ -89,12 +101,13 @@ impl Trial {
         change: Change,
         touched: &[MergedAgent],
         renaming: &Renaming,
+        vocabulary: &Vocabulary,
         config: &Config,
     ) -> Result<Self> {
         let Sides { before, after, .. } = *sides;
         let mut comparison = compare(before, after, &compare_options(config))?;
         let moved_routes = moved_routes(&comparison, touched, renaming, config);
-        strip_values(&mut comparison);
+        vocabulary.confine(&mut comparison);
         let edited = edited_tasks(before, after);
         if !edited.is_empty() {
             comparison.verdict = Outcome::Incomplete;
@@ -116,16 +129,70 @@ impl Trial {
             stamp: stamp(after),
             alerts: alerts(&comparison, overall.as_ref()),
             merged_as,
-            grid: grid(before, after, config.pass_at),
+            grid: grid(before, after, config),
             stand_in: before.is_stand_in() || after.is_stand_in(),
             is_foreign: rows.any(|row| row.variant_fingerprint.is_none()),
             estimate: None,
+            variant_fingerprint: variant_fingerprint(after).cloned(),
+            on_top_of: None,
+            is_unmade: false,
+            edits: Vec::new(),
             change,
             comparison,
             overall,
             moved_routes,
         })
     }
+
+    /// Takes in whether the change was made. One that was not never holds.
+    pub fn take_in(&mut self, made: Made) {
+        match made {
+            Made::Yes => {}
+            Made::Unknown(doubt) => self.comparison.warnings.insert(0, doubt),
+            Made::No(reason) => {
+                self.is_unmade = true;
+                self.comparison.rerun.clear();
+                self.comparison.rerun_to.clear();
+                self.leave_incomplete(reason);
+            }
+        }
+    }
+
+    /// Rules out `holds`. What is worse already stays so.
+    pub fn leave_incomplete(&mut self, reason: String) {
+        let comparison = &mut self.comparison;
+        if comparison.verdict == Outcome::Holds {
+            comparison.reasons.clear();
+        }
+        if comparison.verdict != Outcome::Worse {
+            comparison.verdict = Outcome::Incomplete;
+        }
+        comparison.reasons.insert(0, reason);
+    }
+
+    /// Takes in the files that were edited since the variant was scored.
+    pub fn note_edits(&mut self, edits: Vec<String>) {
+        self.alerts.retain(|alert| !alert.starts_with(EDITED));
+        if !edits.is_empty() {
+            let files = count(edits.len() as u64, "file");
+            let alert = format!("{EDITED}, in {files}, so these results are of older code.");
+            self.alerts.insert(0, alert);
+        }
+        self.edits = edits;
+    }
+
+    /// Whether these are its results, with or without later repeats.
+    pub fn is_of(&self, results: &Results) -> bool {
+        let is_same_code = match &self.variant_fingerprint {
+            Some(own) => variant_fingerprint(results) == Some(own),
+            None => self.stamp == stamp(results),
+        };
+        self.variant == results.name && is_same_code
+    }
+}
+
+fn variant_fingerprint(results: &Results) -> Option<&String> {
+    results.rows.first()?.variant_fingerprint.as_ref()
 }
 
 fn overall(sides: &Sides, config: &Config) -> Option<Overall> {
@@ -176,70 +243,6 @@ fn edited_tasks<'a>(before: &'a Results, after: &Results) -> Vec<&'a str> {
     edited
 }
 
-fn grid(before: &Results, after: &Results, pass_at: Option<f64>) -> Vec<(String, [String; 2])> {
-    let pass_mark = before
-        .pass_mark(pass_at)
-        .shared_with(after.pass_mark(pass_at));
-    let [old, new] = [before, after].map(|side| marks_by_task(side, pass_mark, pass_at.is_none()));
-    let line = |task: &str| {
-        let marks = [&old, &new].map(|side| side.get(task).cloned().unwrap_or_default());
-        (task.to_owned(), marks)
-    };
-    before.by_task().into_keys().map(line).collect()
-}
-
-fn marks_by_task(
-    results: &Results,
-    pass_mark: PassMark,
-    has_partial_marks: bool,
-) -> BTreeMap<&str, String> {
-    let mut marks = BTreeMap::<&str, String>::new();
-    for row in &results.rows {
-        let mark = if row.meets(pass_mark) {
-            '+'
-        } else if has_partial_marks && row.score(None) > Some(0.0) {
-            '~'
-        } else {
-            '-'
-        };
-        marks.entry(row.task()).or_default().push(mark);
-    }
-    for error in results.open_errors() {
-        marks.entry(error.task()).or_default().push('!');
-    }
-    marks
-}
-
-fn strip_values(comparison: &mut Comparison) {
-    for task in &mut comparison.changed {
-        let kinds: BTreeSet<_> = task
-            .failed_checks
-            .iter()
-            .map(|check| kind_of(check))
-            .collect();
-        task.failed_checks = Vec::from_iter(kinds);
-    }
-    for write in &mut comparison.writes {
-        for name in &mut write.arguments {
-            *name = crate::audit::field_name(name).to_owned();
-        }
-        write.write = format!("{}({})", write.tool, write.arguments.join(", "));
-    }
-    comparison.routes.clear();
-    comparison.by_tag.clear();
-    comparison.by_agent.clear();
-}
-
-/// The first words of a check, up to where a value could begin.
-fn kind_of(check: &str) -> String {
-    let end = check.find(['{', '/', '(', '[', '"', '\'', ':', '=']);
-    let words: Vec<_> = check[..end.unwrap_or(check.len())]
-        .split(' ')
-        .take(3)
-        .collect();
-    words.join(" ").trim().to_owned()
-}
-
 fn alerts(comparison: &Comparison, overall: Option<&Overall>) -> Vec<String> {
     let Comparison { before, after, .. } = comparison;
     let tokens = |side: &Side| Some(side.in_tokens? + side.out_tokens?);
@@ -255,7 +258,7 @@ fn alerts(comparison: &Comparison, overall: Option<&Overall>) -> Vec<String> {
         before.latency_s,
         after.latency_s,
     );
-    let fall = overall.and_then(overall_fall);
+    let fall = overall.and_then(|overall| overall_fall(overall, comparison.lower_is_better));
     [cost, latency, fall].into_iter().flatten().collect()
 }
 
@@ -273,13 +276,18 @@ fn rise(name: &str, unit: &str, least: f64, old: Option<f64>, new: Option<f64>) 
     ))
 }
 
-fn overall_fall(overall: &Overall) -> Option<String> {
+fn overall_fall(overall: &Overall, lower_is_better: bool) -> Option<String> {
     let (old, new) = overall.before.score.zip(overall.after.score)?;
-    if overall.verdict == Outcome::Holds || new >= old {
+    let is_worse = if lower_is_better {
+        new > old
+    } else {
+        new < old
+    };
+    if overall.verdict == Outcome::Holds || !is_worse {
         return None;
     }
     Some(format!(
-        "Against the original baseline, the score has fallen from {old:.2} to {new:.2} ({}).",
+        "Against the original baseline, the score has gone from {old:.2} to {new:.2} ({}).",
         overall.verdict
     ))
 }

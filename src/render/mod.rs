@@ -36,6 +36,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "check-in.md",
     "gap.md",
     "new-variant.md",
+    "not-made.md",
     "page/page.html",
     "page/parts.html",
     "page/style.css",

@@ -3,13 +3,15 @@
 use anyhow::{Result, bail};
 
 use super::gaps::TouchedChains;
+use super::probe::probe;
+use super::request::{Attempt, Ending};
+use super::sides;
 use crate::config::BASELINE;
-use crate::escape::shell;
 use crate::eval::Row;
 use crate::eval::compare::{Comparison, Outcome};
 use crate::eval::estimate::Estimate;
-use crate::plan::{self, Act, Plan, Project, Signature, Trial};
-use crate::runner::{Observer, Options, Quote, Side, Stop, Suite, Wanted};
+use crate::plan::{self, Act, Made, Plan, Project, Signature, Trial};
+use crate::runner::{Observer, Quote, RunReport, Side, Stop, Suite, Wanted};
 use crate::words::{chain, count};
 
 /// One repeat cannot tell a break from chance.
@@ -20,45 +22,6 @@ const LEAST_ALLOWANCE: usize = 40;
 /// Indexes into the two sides.
 const BEFORE: usize = 0;
 const AFTER: usize = 1;
-
-/// What the user asked `try` to do.
-pub struct Attempt {
-    pub variant: String,
-    /// The variant to compare with, in place of the last kept one.
-    pub against: Option<String>,
-    pub reps: Option<u64>,
-    /// The most conversations that reruns may take, on both sides together.
-    pub max_reruns: Option<usize>,
-    pub fresh: bool,
-    pub accepts_gap: bool,
-    /// Nobody is there to act on a gap or on changed code, and the plan is left as it is.
-    pub is_unattended: bool,
-    pub signature: Signature,
-    pub options: Options,
-}
-
-impl Attempt {
-    pub fn new(variant: &str, signature: Signature, options: Options) -> Self {
-        Attempt {
-            variant: variant.into(),
-            against: None,
-            reps: None,
-            max_reruns: None,
-            fresh: false,
-            accepts_gap: false,
-            is_unattended: false,
-            signature,
-            options,
-        }
-    }
-}
-
-pub enum Ending {
-    /// The change was refused, as these chains have no task.
-    Gap(Vec<String>),
-    Stopped(Stop),
-    Compared(Box<Trial>),
-}
 
 struct Session<'a, 'b> {
     project: &'a mut Project<'b>,
@@ -75,44 +38,8 @@ pub fn attempt<'b>(
     attempt: &Attempt,
     observer: &dyn Observer,
 ) -> Result<Ending> {
-    let config = project.config;
-    let variant = &attempt.variant;
-    let against = attempt
-        .against
-        .clone()
-        .unwrap_or(project.record.current().into());
-    if project.record.settled(variant).is_some() {
-        bail!(
-            "{variant} is decided, and keeps its number. Add the next change as {}; or reopen it \
-             with `onefold decide {} fix`",
-            project.next_variant(),
-            shell(variant)
-        );
-    }
-    if *variant == against {
-        bail!(
-            "{variant} is what changes are compared with. Name a changed variant, or run this \
-             one with `onefold run {}`",
-            shell(variant)
-        );
-    }
-    if !crate::files::is_safe_name(variant) {
-        config.variant(variant)?;
-    }
-    if attempt.against.is_none() {
-        project.require_made_from(variant, &against)?;
-    }
-    let suite = Suite::load(config, attempt.options.timeout)?;
-    let mut after = Side::open(
-        &suite,
-        variant,
-        attempt.fresh || project.awaits_fix(&project.results(variant)?),
-    )?;
-    if attempt.is_unattended && after.has_moved_on {
-        drop(after);
-        after = Side::open(&suite, variant, true)?;
-    }
-    let sides = [Side::open(&suite, &against, false)?, after];
+    let suite = Suite::load(project.config, attempt.options.timeout)?;
+    let sides = sides::open(project, attempt, &suite)?;
     Session {
         project,
         attempt,
@@ -132,12 +59,7 @@ impl Session<'_, '_> {
                 self.observer.note(&note);
             }
         }
-        if self.sides[AFTER].has_moved_on {
-            self.observer.note(&format!(
-                "If you meant to change {}, add --fresh.",
-                self.sides[AFTER].name()
-            ));
-        }
+        self.require_a_difference()?;
         let reps = self.attempt.reps.unwrap_or_else(|| self.usual_repeats());
         let mut wanted = self.suite.wanted(&[], reps)?;
         if self.sides[BEFORE].is_foreign() {
@@ -171,17 +93,16 @@ impl Session<'_, '_> {
         if let Some(gaps) = self.gate()? {
             return Ok(Ending::Gap(gaps));
         }
-        if Side::are_the_same(&self.sides)? {
-            let [before, after] = self.sides.each_ref().map(Side::name);
-            let same = format!(
-                "{before} and {after} have the same code and settings, so this measures noise, \
-                 not the change. If the app is already edited, set `git` under {before} to the \
-                 commit before."
-            );
-            self.observer.note(&same);
-            self.alerts.push(same);
-        }
         self.confirm(&quote)?;
+        self.write_down()?;
+
+        let probed = self.run_probe(&wanted)?;
+        if let Some(reason) = self.why_not_made()? {
+            return Ok(Ending::NotMade(reason));
+        }
+        if probed.stop.is_some() {
+            return self.conclude(probed.estimate, probed.stop);
+        }
         let outcome = self.suite.run(
             &mut self.sides,
             &wanted,
@@ -192,14 +113,82 @@ impl Session<'_, '_> {
             None => self.rerun(allowance)?,
             stop => stop,
         };
-        // An app that cannot run at all must fail a pull request, not merely pause.
-        let is_broken = self.attempt.is_unattended
-            && matches!(stop, Some(Stop::Broken(_)))
-            && !self.sides[BEFORE].results.rows.is_empty();
-        match stop {
-            Some(stop) if !is_broken => Ok(Ending::Stopped(stop)),
-            _ => self.conclude(outcome.estimate),
+        self.conclude(outcome.estimate.or(probed.estimate), stop)
+    }
+
+    /// Refuses a change that changes nothing. A variant that claims no change may measure noise.
+    fn require_a_difference(&mut self) -> Result<()> {
+        if !Side::are_the_same(&self.sides)? {
+            return Ok(());
         }
+        let [before, after] = self.sides.each_ref().map(Side::name);
+        let same = format!("{before} and {after} have the same code and settings");
+        let way_out =
+            format!("If the app is already edited, set `git` under {before} to the commit before");
+        let declared = self.project.config.variants.get(after);
+        if let Some(change) = declared.and_then(|variant| variant.change.as_ref()) {
+            bail!("{change} was not made: {same}. Make the change first. {way_out}");
+        }
+        let alert = format!("{same}, so this measures noise, not the change. {way_out}.");
+        self.observer.note(&alert);
+        self.alerts.push(alert);
+        Ok(())
+    }
+
+    /// Writes the new variant, the accepted gaps and the plan. Nothing refuses the trial after this.
+    fn write_down(&mut self) -> Result<()> {
+        let config = self.project.config;
+        if let Some(new_variant) = &self.attempt.new_variant {
+            new_variant.save(config)?;
+        }
+        let touched = self.touched_chains()?;
+        let gaps = touched.open_gaps();
+        if self.attempt.accepts_gap && !gaps.is_empty() {
+            let act = Act::AcceptGap {
+                variant: self.attempt.variant.clone(),
+                chains: gaps.iter().map(|gap| chain(&gap.stages)).collect(),
+            };
+            self.record(self.attempt.signature.clone(), act)?;
+        }
+        if !self.attempt.is_unattended {
+            plan::write(&Plan::of(self.project)?, config, false)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the variant on the few planned tasks that would show an agent which should be gone.
+    fn run_probe(&mut self, planned: &Wanted) -> Result<RunReport> {
+        let [before, after] = &self.sides;
+        if !after.results.rows.is_empty() {
+            return Ok(RunReport::default());
+        }
+        let removal = self.project.removal(after.name(), before.name());
+        // Rows that this command added are held without their routes.
+        let scored = self.project.results(before.name())?;
+        let mut wanted = probe(&removal, &self.suite.tasks, &scored);
+        let planned: foldhash::HashSet<_> = planned.repeats.iter().map(|(task, _)| task).collect();
+        wanted.repeats.retain(|(task, _)| planned.contains(task));
+        self.suite.run(
+            &mut self.sides[AFTER..],
+            &wanted,
+            &self.attempt.options,
+            self.observer,
+        )
+    }
+
+    fn why_not_made(&self) -> Result<Option<String>> {
+        let [before, after] = self.sides.each_ref().map(Side::name);
+        if self.sides[AFTER].outgoing.is_some() {
+            return Ok(None);
+        }
+        let made = self.project.removal(after, before).judge(
+            &self.project.results(before)?,
+            &self.project.results(after)?,
+        );
+        Ok(match made {
+            Made::No(reason) => Some(reason),
+            Made::Yes | Made::Unknown(_) => None,
+        })
     }
 
     /// The planned repeats that every task has on the side before, and two at least.
@@ -213,9 +202,6 @@ impl Session<'_, '_> {
     fn confirm(&mut self, quote: &Quote) -> Result<()> {
         if quote.conversations > 0 && !self.is_confirmed {
             self.suite.check(&self.sides, quote)?;
-            if !self.attempt.is_unattended {
-                plan::write(&Plan::of(self.project)?, self.project.config, false)?;
-            }
             self.observer.confirm(quote)?;
             self.is_confirmed = true;
         }
@@ -252,25 +238,14 @@ impl Session<'_, '_> {
     }
 
     /// The gaps that refuse the change. Those that the user accepts go on record instead.
-    fn gate(&mut self) -> Result<Option<Vec<String>>> {
+    fn gate(&self) -> Result<Option<Vec<String>>> {
         if self.project.audit().is_none() {
             self.observer
                 .note("Coverage is not checked, as there are no traces to check it against.");
         }
         let touched = self.touched_chains()?;
         let gaps = touched.open_gaps();
-        if gaps.is_empty() {
-            return Ok(None);
-        }
-        if self.attempt.accepts_gap {
-            let act = Act::AcceptGap {
-                variant: self.attempt.variant.clone(),
-                chains: gaps.iter().map(|gap| chain(&gap.stages)).collect(),
-            };
-            self.record(self.attempt.signature.clone(), act)?;
-            return Ok(None);
-        }
-        if self.attempt.is_unattended {
+        if gaps.is_empty() || self.attempt.accepts_gap || self.attempt.is_unattended {
             return Ok(None);
         }
         let mut refused = Vec::new();
@@ -305,7 +280,10 @@ impl Session<'_, '_> {
             if let Some(closed) = closed
                 && !comparison.rerun.is_empty()
             {
-                self.alerts.push(format!("Nothing was rerun: {closed}."));
+                // The cause names files, so it stays out of the record.
+                self.observer.note(&format!("Nothing was rerun: {closed}."));
+                self.alerts
+                    .push("Nothing was rerun, as onefold cannot add to these results.".into());
                 break;
             }
             let mut wanted = self.reruns_for(&comparison);
@@ -355,13 +333,39 @@ impl Session<'_, '_> {
         }
     }
 
-    fn conclude(mut self, estimate: Option<Estimate>) -> Result<Ending> {
+    /// Whether a run that stopped early must fail a pull request, and not merely pause.
+    fn fails_though_stopped(&self, stop: &Stop) -> Result<bool> {
+        let [before, after] = &self.sides;
+        let is_comparable = !before.results.rows.is_empty() && after.outgoing.is_none();
+        if !self.attempt.is_unattended || !is_comparable {
+            return Ok(false);
+        }
+        Ok(match stop {
+            Stop::Interrupted => false,
+            Stop::Broken(_) => true,
+            Stop::Halted(_) => shows_harm(&self.compare()?.comparison),
+        })
+    }
+
+    fn conclude(mut self, estimate: Option<Estimate>, stop: Option<Stop>) -> Result<Ending> {
+        if let Some(stop) = &stop
+            && !self.fails_though_stopped(stop)?
+        {
+            return Ok(Ending::Stopped(stop.clone()));
+        }
         let mut trial = self.compare()?;
+        if let Some(Stop::Broken(cause) | Stop::Halted(cause)) = &stop {
+            // The cause may quote the app's log, so it stays out of the summary.
+            self.observer.note(&format!("stopped: {cause}"));
+            trial.leave_incomplete("The run stopped early.".into());
+        }
         let is_same =
             |earlier: &&Trial| earlier.variant == trial.variant && earlier.stamp == trial.stamp;
         let recorded = self.project.record.trials().rfind(is_same);
-        let is_new = recorded
-            .is_none_or(|earlier| earlier.comparison.before.name != trial.comparison.before.name);
+        let is_new = recorded.is_none_or(|earlier| {
+            earlier.comparison.before.name != trial.comparison.before.name
+                || earlier.on_top_of != trial.on_top_of
+        });
         trial.estimate = estimate.or_else(|| recorded?.estimate.clone());
         // Only the runs show whether tasks reach what they declare.
         trial.alerts.extend(self.touched_chains()?.blind_spots());
@@ -375,6 +379,13 @@ impl Session<'_, '_> {
         }
         Ok(Ending::Compared(Box::new(trial)))
     }
+}
+
+/// Whether even the part of a run that was done shows harm.
+fn shows_harm(comparison: &Comparison) -> bool {
+    comparison.verdict == Outcome::Worse
+        || !comparison.worse_tasks.is_empty()
+        || comparison.after.crashes > comparison.before.crashes
 }
 
 /// How many of the tasks to rerun, where all of them need `needed` conversations and `left` are left.

@@ -22,6 +22,7 @@ impl TouchedChains {
     /// Finds them for a variant that is compared with the results `before`.
     pub fn of(project: &Project, variant: &str, before: &Results) -> Result<Self> {
         let Some(audit) = project.newest_audit() else {
+            require_agents_that_ran(project, variant, before)?;
             return Ok(TouchedChains::default());
         };
         let change = project.change_of(variant);
@@ -85,6 +86,37 @@ impl TouchedChains {
     fn with_status(&self, status: Status) -> impl Iterator<Item = &ChainCoverage> {
         self.chains.iter().filter(move |own| own.status == status)
     }
+}
+
+/// Without traces, only the runs before can tell a misspelt name. A declared system knows its own.
+fn require_agents_that_ran(project: &Project, variant: &str, before: &Results) -> Result<()> {
+    let config = project.config;
+    let scored = before.by_task();
+    let is_whole = project
+        .tasks
+        .iter()
+        .all(|task| scored.contains_key(&*task.id));
+    let names_agents = before.rows.iter().all(|row| row.agents().is_some());
+    let declared = config.variants.get(variant);
+    if !is_whole || !names_agents || declared.is_some_and(|variant| variant.system.is_some()) {
+        return Ok(());
+    }
+    let removal = project.removal(variant, &before.name);
+    let working = removal.working_in(&before.rows);
+    let ran: Vec<_> = working.iter().map(ToString::to_string).collect();
+    let ran: Vec<_> = ran.iter().map(String::as_str).collect();
+    let change = project.change_of(variant);
+    for name in change.members(|name| ran.contains(&name)) {
+        if removal.present([&*name]).is_disjoint(&working) && !config.agents.contains_key(&name) {
+            bail!(
+                "`{change}` names {name}, which no run of {} reaches, so the tasks would not \
+                 notice a break. {}",
+                before.name,
+                did_you_mean(&name, &ran)
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a misspelt name, which would touch no chain and so pass the gate.

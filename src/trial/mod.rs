@@ -3,7 +3,11 @@
 mod attempt;
 mod declare;
 mod gaps;
+mod probe;
+mod request;
+mod sides;
 mod variants;
 
-pub use attempt::{Attempt, Ending, attempt};
-pub use variants::{NewVariant, make_variant, open_variant};
+pub use attempt::attempt;
+pub use request::{Attempt, Ending};
+pub use variants::{NewVariant, open_variant};

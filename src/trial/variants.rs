@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use tempfile::TempDir;
 
 use super::declare::declare;
 use crate::agent::system::{SYSTEM_FILE, System};
@@ -14,6 +15,7 @@ use crate::plan::Project;
 use crate::prompt::Note;
 use crate::runner::{Side, Suite};
 
+/// The next variant. Nothing of it is in the project until it is saved.
 #[derive(Serialize)]
 pub struct NewVariant {
     pub variant: String,
@@ -22,6 +24,17 @@ pub struct NewVariant {
     pub folder: Option<PathBuf>,
     pub diff: String,
     pub notes: Vec<Note>,
+    #[serde(skip)]
+    declaration: Variant,
+    #[serde(skip)]
+    system: Option<ChangedSystem>,
+}
+
+struct ChangedSystem {
+    system: System,
+    data_file: Option<PathBuf>,
+    /// A copy outside the project, from which it can be loaded before it is saved.
+    copy: TempDir,
 }
 
 /// A variant that makes this change to `from` and is not settled, so that the same command resumes.
@@ -36,22 +49,31 @@ pub fn open_variant(project: &Project, change: &Change, from: &str) -> Option<St
     None
 }
 
-/// Declares the next variant in onefold.toml, which must then be read again. A declared system gets its changed files;
-/// an app must have been edited by its user.
-pub fn make_variant(project: &Project, change: &Change, from: &str) -> Result<NewVariant> {
-    let config = project.config;
-    let variant = project.next_variant();
-    let base = Variant {
-        change: Some(change.clone()),
-        from: Some(from.into()),
-        git: None,
-        ..config.variant(from)?.clone()
-    };
-    let suite = Suite::load(config, std::time::Duration::ZERO)?;
-    let scored = Side::open(&suite, from, false)?;
-    // The change is made to the system as it was scored, or a later edit would come with it.
-    let Some((old, path)) = scored.system().zip(base.system.as_ref()) else {
-        if config.variant(from)?.git.is_none() && !scored.has_moved_on {
+impl NewVariant {
+    /// A declared system gets its changed files. An app must have been edited by its user.
+    pub fn of(project: &Project, change: &Change, from: &str) -> Result<Self> {
+        let config = project.config;
+        let base = config.variant(from)?;
+        let mut new = NewVariant {
+            variant: project.next_variant(),
+            change: change.clone(),
+            folder: None,
+            diff: String::new(),
+            notes: Vec::new(),
+            declaration: Variant {
+                change: Some(change.clone()),
+                from: Some(from.into()),
+                git: None,
+                ..base.clone()
+            },
+            system: None,
+        };
+        let suite = Suite::load(config, std::time::Duration::ZERO)?;
+        let scored = Side::open(&suite, from, false)?;
+        // The change is made to the system as it was scored, or a later edit would come with it.
+        if let Some((old, path)) = scored.system().zip(base.system.as_ref()) {
+            new.change_system(old, path, project)?;
+        } else if base.git.is_none() && !scored.has_moved_on {
             bail!(
                 "onefold cannot edit your app, and it has not changed since {from} was scored. \
                  Run {from} first; then make the change, which `onefold scaffold {}` drafts, and \
@@ -59,52 +81,56 @@ pub fn make_variant(project: &Project, change: &Change, from: &str) -> Result<Ne
                 shell(&change.to_string())
             );
         }
-        declare(config, &variant, &base)?;
-        return Ok(NewVariant {
-            variant,
-            change: change.clone(),
-            folder: None,
-            diff: String::new(),
-            notes: Vec::new(),
-        });
-    };
-    let no_profiles = Default::default();
-    let (new, notes) = old.changed(
-        change,
-        project
-            .latest
-            .as_ref()
-            .map_or(&no_profiles, |audit| &audit.profiles),
-    )?;
-    let relative = Path::new(OWN_FOLDER).join("variants").join(&variant);
-    let folder = config.root.join(&relative);
-    if folder.exists()
-        && System::load(&folder.join(SYSTEM_FILE))
-            .and_then(|there| there.files())
-            .ok()
-            != Some(new.files()?)
-    {
-        bail!(
-            "{} exists, and is never overwritten. Declare it in {FILE_NAME}, or move it away",
-            folder.display()
-        );
+        Ok(new)
     }
-    new.save(&folder, data_file_from(&relative, path, config)?)?;
-    declare(
-        config,
-        &variant,
-        &Variant {
-            system: Some(relative.join(SYSTEM_FILE)),
-            ..base
-        },
-    )?;
-    Ok(NewVariant {
-        variant,
-        change: change.clone(),
-        folder: Some(folder),
-        diff: old.diff(&new)?,
-        notes,
-    })
+
+    fn change_system(&mut self, old: &System, old_path: &Path, project: &Project) -> Result<()> {
+        let config = project.config;
+        let no_profiles = Default::default();
+        let latest = project.latest.as_ref();
+        let profiles = latest.map_or(&no_profiles, |audit| &audit.profiles);
+        let (system, notes) = old.changed(&self.change, profiles)?;
+        let relative = Path::new(OWN_FOLDER).join("variants").join(&self.variant);
+        let folder = config.root.join(&relative);
+        let there = System::load(&folder.join(SYSTEM_FILE)).and_then(|there| there.files());
+        if folder.exists() && there.ok() != Some(system.files()?) {
+            bail!(
+                "{} exists, and is never overwritten. Declare it in {FILE_NAME}, or move it away",
+                folder.display()
+            );
+        }
+        let copy = tempfile::tempdir()?;
+        system.save(copy.path(), None)?;
+        self.declaration.system = Some(relative.join(SYSTEM_FILE));
+        self.folder = Some(folder);
+        self.diff = old.diff(&system)?;
+        self.notes = notes;
+        self.system = Some(ChangedSystem {
+            system,
+            data_file: data_file_from(&relative, old_path, config)?,
+            copy,
+        });
+        Ok(())
+    }
+
+    /// The config with this variant in it, for as long as this value lives.
+    pub fn added_to(&self, config: &Config) -> Config {
+        let mut declaration = self.declaration.clone();
+        if let Some(changed) = &self.system {
+            declaration.system = Some(changed.copy.path().join(SYSTEM_FILE));
+        }
+        let mut config = config.clone();
+        config.variants.insert(self.variant.clone(), declaration);
+        config
+    }
+
+    /// Writes its files, and declares it in onefold.toml.
+    pub fn save(&self, config: &Config) -> Result<()> {
+        if let Some((changed, folder)) = self.system.as_ref().zip(self.folder.as_ref()) {
+            changed.system.save(folder, changed.data_file.clone())?;
+        }
+        declare(config, &self.variant, &self.declaration)
+    }
 }
 
 /// The system's data file as seen from `folder`. It is not copied there, as that folder is committed.

@@ -1,5 +1,10 @@
 //! A migration from the audit on: check-ins, `try`, decisions and PLAN.md.
 
+mod gate;
+mod privacy;
+mod teammates;
+mod trying;
+
 use serde_json::json;
 
 use crate::support::app::{config, project};
@@ -8,11 +13,12 @@ use crate::support::shop::{CANARY, FAULTY};
 use crate::support::{Scratch, assert_has, fixture, lines};
 
 /// GONE names the agents that are folded, BROKEN a task that fails, and EXTRA an agent that every task reaches.
+/// A fold changes the order that is refunded, unless ORDER is set.
 const APP: &str = r#"model desk
 via() { case " $GONE " in *" $1 "*) ;; *) model $1 ;; esac; }
 case $line in
   *parcel*) if [ -n "$MERGED" ]; then via $MERGED; else via orders; via shipping; fi ;;
-  *refund*) via returns; write Zanzibar-$GONE ;;
+  *refund*) via returns; write Zanzibar-${ORDER-$GONE} | sed "s/\"$GONE\"/\"desk\"/" ;;
   *device*) via logs ;;
 esac
 [ -z "$EXTRA" ] || model $EXTRA
@@ -121,7 +127,11 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     check_in(
         &scratch,
         "try v2 --yes",
-        &["against v1: worse", "refund fell", "the original baseline"],
+        &[
+            "against v1: worse",
+            "unexpected write: refund in refund",
+            "the original baseline",
+        ],
     );
     assert_has(&scratch.refused("decide v2 keep"), &["--why"]);
     check_in(
@@ -140,7 +150,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
             "kept in v1",
             "reverted in v2",
             "**Decision: revert**",
-            "refund(order)",
+            "refund(…)",
             "| Actual |",
         ],
     );
@@ -170,89 +180,6 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
             "Against v1: worse",
         ],
     );
-}
-
-#[test]
-fn a_gap_refuses_a_change_until_it_is_accepted_and_a_kept_fold_blocks_nothing() {
-    let second =
-        "[variants.v2]\nCOMMAND\nchange = 'as-tool:logs'\nenv = { GONE = 'returns', X = '1' }\n";
-    let scratch = shop(&["parcel", "device"], &format!("{FOLD}{second}"));
-    assert_has(
-        &scratch.run("try v1 --yes").expect(1).out,
-        &["returns (20 conversations)", "--accept-gap"],
-    );
-    assert!(scratch.rows("v1/results.jsonl").is_empty());
-    scratch.ok("try v1 --yes --accept-gap --why rare");
-    assert_has(
-        &scratch.read("single-loop/PLAN.md"),
-        &["No task covers returns", "(\"rare\")"],
-    );
-    scratch.ok("decide v1 keep");
-    assert_has(&scratch.ok("try v2 --yes"), &["against v1: holds"]);
-    scratch.write(
-        "onefold.toml",
-        scratch
-            .read("onefold.toml")
-            .replace("as-tool:logs", "as-tool:log"),
-    );
-    assert_has(&scratch.refused("try v2 --yes"), &["Did you mean `logs`"]);
-}
-
-#[test]
-fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
-    let scratch = shop(&TOPICS, &FOLD.replace("GONE", "EXTRA = 'audit', GONE"));
-    scratch.write(
-        "tasks.jsonl",
-        scratch
-            .read("tasks.jsonl")
-            .replace(r#""id":"refund""#, r#""id":"refund","tags":["returns"]"#),
-    );
-    let output = scratch.run("try v1 --yes --jobs 1").expect(0);
-    let sides: Vec<_> = output
-        .err
-        .lines()
-        .filter(|line| line.contains(" rep "))
-        .map(|line| &line[..1])
-        .collect();
-    assert_eq!(sides.concat(), "bvvbbvvbbvvb");
-    assert_has(
-        output.out.lines().nth(2).unwrap(),
-        &["Token use rose by 29%"],
-    );
-    assert_has(&output.out, &["should not touch: device and parcel"]);
-}
-
-#[test]
-fn reruns_stay_within_the_allowance_and_a_fix_is_scored_afresh() {
-    let scratch = shop(&TOPICS, &FOLD.replace("GONE", "BROKEN = 'refund', GONE"));
-    for _ in 0..2 {
-        assert_has(
-            &scratch.ok("try v1 --yes --max-reruns 4"),
-            &["unclear", "allowance of 4"],
-        );
-        assert_eq!(scratch.rows("v1/results.jsonl").len(), 8);
-    }
-    assert_has(
-        &scratch.run("try v1 --ci --summary pr.md").expect(1).out,
-        &["v1 (fold:returns) against baseline: worse"],
-    );
-    assert_has(&scratch.read("pr.md"), &["| Passed | 6/6 | 4/6 |"]);
-    check_in(&scratch, "decide v1 fix", &["mend fold:returns"]);
-    scratch.write(
-        "onefold.toml",
-        scratch
-            .read("onefold.toml")
-            .replace("BROKEN = 'refund', ", ""),
-    );
-    assert_has(&scratch.ok("try v1 --ci"), &["holds"]);
-    assert_eq!(scratch.rows("v1.old-1/results.jsonl").len(), 10);
-}
-
-#[test]
-fn a_variant_that_cannot_run_fails_a_pull_request() {
-    let scratch = shop(&TOPICS, "[variants.v1]\ncommand = ['false']\n");
-    scratch.ok("run baseline --reps 2 --yes");
-    assert_has(&scratch.run("try v1 --ci").expect(1).out, &["incomplete"]);
 }
 
 #[test]
@@ -356,19 +283,6 @@ fn what_version_1_stored_opens_whole() {
 }
 
 #[test]
-fn a_new_task_closes_a_gap_only_if_it_reaches_the_chain() {
-    let scratch = shop(&["parcel", "device"], FOLD);
-    scratch.run("try v1 --yes").expect(1);
-    let add = |task| scratch.write("tasks.jsonl", scratch.read("tasks.jsonl") + &lines([task]));
-    add(
-        json!({"id": "claim", "agents": ["returns"], "turns": ["hello"], "checks": {"answer_includes": "fine"}}),
-    );
-    scratch.run("try v1 --yes").expect(1);
-    add(json!({"id": "real", "turns": ["refund"], "checks": {"answer_includes": "fine"}}));
-    assert_has(&scratch.ok("try v1 --yes"), &["holds"]);
-}
-
-#[test]
 fn sides_that_were_graded_differently_are_no_ground_for_keeping_and_a_suggestion_can_be_declined() {
     let scratch = shop(&TOPICS, &FOLD.replace("GONE", "BROKEN = 'refund', GONE"));
     scratch.ok("try v1 --yes");
@@ -410,35 +324,6 @@ fn a_customers_name_as_a_key_of_a_map_is_not_reported() {
             .to_string()
             .contains(CANARY)
     );
-}
-
-#[test]
-fn a_probe_is_no_baseline_and_an_edited_app_becomes_the_next_variant() {
-    let scratch = shop(&TOPICS, "");
-    scratch.commit_all();
-    scratch.ok("agree verdicts");
-    check_in(
-        &scratch,
-        "run baseline --only refund --yes",
-        &["the baseline has tasks to run"],
-    );
-    assert_has(
-        &scratch.refused("try fold:returns --yes"),
-        &["has not changed"],
-    );
-    scratch.write(
-        "app.sh",
-        format!("GONE=returns\n{}", scratch.read("app.sh")),
-    );
-    check_in(
-        &scratch,
-        "try fold:returns --yes",
-        &[
-            "v1 (fold:returns) against baseline: holds",
-            "model calls 2.3 to 2 ",
-        ],
-    );
-    check_in(&scratch, "decide v1 revert", &["Undo the edit of v1"]);
 }
 
 #[test]

@@ -40,6 +40,12 @@ impl System {
         self.declaration.model.api
     }
 
+    /// The names of a declared tool's inputs.
+    pub fn inputs_of(&self, tool: &str) -> impl Iterator<Item = &String> {
+        let declared = self.declaration.tools.get(tool);
+        declared.into_iter().flat_map(|tool| tool.inputs.0.keys())
+    }
+
     pub fn has_servers(&self) -> bool {
         !self.declaration.servers.is_empty()
     }

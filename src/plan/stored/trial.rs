@@ -21,7 +21,14 @@ stored! {
         #[serde(default)]
         is_foreign: bool,
         estimate: Option<Estimate>,
+        #[serde(default)]
+        variant_fingerprint: Option<String>,
+        #[serde(default)]
+        on_top_of: Option<String>,
+        #[serde(default)]
+        is_unmade: bool,
     }
+    not_stored { edits }
 }
 
 stored! {
