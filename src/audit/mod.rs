@@ -33,7 +33,6 @@ pub use chains::{Chains, chains};
 pub use coupling::{Coupling, coupling};
 pub use drawing::{EdgeKind, dot, edges, mermaid};
 pub use report::*;
-pub use values::field_name;
 
 use crate::config::{Config, Thresholds};
 use crate::recording::Private;

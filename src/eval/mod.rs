@@ -20,7 +20,7 @@ pub use cost::Prices;
 pub use grade::{Grade, Graded, Grader, Write};
 pub use measures::{ReportedTokens, measures};
 pub use results::{ERRORS_FILE, RESULTS_FILE, Results};
-pub use row::{Action, CheckResult, ErrorRow, PassMark, Row, TaskPrint, Usage};
+pub use row::{Action, CheckResult, Demand, ErrorRow, PassMark, Row, TaskPrint, Usage};
 pub use task::{Checks, Task, read_tasks};
 pub use transcript::Transcript;
 pub use unseen::{UnreportedCall, Unseen};

@@ -1,11 +1,13 @@
 //! The rows of `results.jsonl` and `errors.jsonl`. What is absent from a row is unknown.
 
 mod blame;
+mod demand;
 mod pass_mark;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use demand::Demand;
 pub use pass_mark::PassMark;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -9,18 +9,15 @@ use foldhash::HashMap;
 
 use crate::agent::system::System;
 use crate::config::Config;
-use crate::eval::Task;
 use crate::eval::compare::{Comparison, TaskChange, WriteChange};
+use crate::eval::{Demand, Task};
 
-const KINDS_OF_CHECK: [&str; 5] = [
+const KINDS_OF_CHECK: [&str; 4] = [
     "answer includes",
     "answer leaves out",
     "replied to every turn",
-    "made no other writes",
     "grader",
 ];
-/// What stands before a tool in the name of a check. Stored results may have the last two.
-const DEMANDS: [&str; 4] = ["must call", "must not call", "did", "did not"];
 const OTHER_CHECK: &str = "a check that is not in the tasks";
 const OTHER_ARGUMENTS: &str = "…";
 
@@ -56,18 +53,21 @@ impl<'a> Vocabulary<'a> {
     }
 
     fn checks_of(&self, change: &TaskChange) -> Vec<String> {
-        let mut kinds = Vec::from(KINDS_OF_CHECK.map(String::from));
-        if let Some(task) = self.tasks.get(&*change.task) {
-            for tool in task.checks.tools() {
-                kinds.extend(DEMANDS.map(|demand| format!("{demand} {tool}")));
-            }
-        }
+        let task = self.tasks.get(&*change.task);
+        let is_in_task =
+            |tool: &str| task.is_some_and(|task| task.checks.tools().any(|own| own == tool));
         let mut failed = BTreeSet::new();
         for check in &change.failed_checks {
-            let kind = kinds.iter().find(|kind| opens_with(check, kind));
-            failed.insert(kind.map_or(OTHER_CHECK, String::as_str));
+            let demand = Demand::of(check).filter(|demand| demand.tool().is_none_or(is_in_task));
+            let kind = KINDS_OF_CHECK
+                .into_iter()
+                .find(|kind| opens_with(check, kind));
+            failed.insert(match demand {
+                Some(demand) => demand.to_string(),
+                None => kind.unwrap_or(OTHER_CHECK).to_owned(),
+            });
         }
-        failed.into_iter().map(String::from).collect()
+        failed.into_iter().collect()
     }
 
     fn arguments_of(&self, write: &WriteChange) -> Vec<String> {

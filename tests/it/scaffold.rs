@@ -103,10 +103,9 @@ fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
     assert_has(&scratch.ok("scaffold returns"), &["Kept your"]);
     assert_eq!(read("CHECKLIST.md"), "mine");
     scratch.ok("scaffold fold:orders");
-    assert!(
-        !scratch
-            .path("single-loop/private/fold-orders/skills")
-            .exists()
+    assert_has(
+        &scratch.read("single-loop/private/fold-orders/skills/orders/SKILL.md"),
+        &["Find the order."],
     );
     assert_has(&scratch.refused("scaffold desk"), &["stays as it is"]);
 }

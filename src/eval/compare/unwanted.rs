@@ -8,7 +8,7 @@ use super::attempts::{Attempts, Harm, RARE, Rate};
 use super::grading::Grading;
 use super::paired::{AFTER, BEFORE};
 use super::writes::{WriteKey, keyed};
-use crate::eval::{Action, CheckResult, Row};
+use crate::eval::{Action, CheckResult, Demand, Row};
 use crate::words::list;
 
 /// Where both sides make a write, a rise that chance gives less often than this stays in doubt.
@@ -128,26 +128,25 @@ fn unwanted_writes<'a>(task: &Attempts<'a>, grading: &Grading) -> BTreeMap<&'a s
     made
 }
 
-/// The tool that a check's name has after `opening`.
-fn tool_after<'a>(opening: &str, check: &'a CheckResult) -> Option<&'a str> {
-    let action = check.check.strip_prefix(opening)?;
-    let tool = action.split_once(" {").map_or(action, |(tool, _)| tool);
-    // Another runner's check may be any sentence, such as "did not apologise twice".
-    (!tool.contains(' ')).then_some(tool)
-}
-
 fn forbidden_tool(check: &CheckResult) -> Option<&str> {
-    tool_after("did not ", check)
+    match Demand::of(&check.check)? {
+        Demand::Ban(tool) => Some(tool),
+        _ => None,
+    }
 }
 
 fn limits_writes(check: &CheckResult) -> bool {
-    forbidden_tool(check).is_some() || check.check == "made no other writes"
+    matches!(
+        Demand::of(&check.check),
+        Some(Demand::Ban(_) | Demand::NoOtherWrites)
+    )
 }
 
 /// Whether each of a run's calls of `tool` met a check that asked for it.
 fn is_expected(tool: &str, writes: &[Action], checks: &[CheckResult]) -> bool {
-    let is_met =
-        |check: &&CheckResult| check.ok == Some(true) && tool_after("did ", check) == Some(tool);
+    let is_met = |check: &&CheckResult| {
+        check.ok == Some(true) && Demand::of(&check.check) == Some(Demand::Call(tool))
+    };
     let calls = writes.iter().filter(|write| write.name == tool);
     calls.count() <= checks.iter().filter(is_met).count()
 }

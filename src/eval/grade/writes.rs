@@ -5,7 +5,7 @@ use petgraph::graph::UnGraph;
 
 use super::arguments::{self, Fit};
 use super::finding::Finding::{self, Failed, Passed, Undecided};
-use crate::eval::row::{Action, CheckResult};
+use crate::eval::row::{Action, CheckResult, Demand};
 use crate::eval::task::Checks;
 use crate::eval::unseen::UnreportedCall;
 use crate::words::{list, shortened};
@@ -128,15 +128,15 @@ pub fn check(
         } else {
             undecided(actions, &calls)
         };
-        results.push(finding.of(format!("must call {}", label(action))));
+        results.push(finding.of(Demand::Call(&label(action)).to_string()));
     }
     for action in &checks.forbidden_actions {
         let finding = forbidden(action, writes, &calls);
-        results.push(finding.of(format!("ban on {}", label(action))));
+        results.push(finding.of(Demand::Ban(&label(action)).to_string()));
     }
     if checks.only_expected_writes {
         let finding = no_others(actions, writes, &calls, &surely);
-        results.push(finding.of("made no other writes"));
+        results.push(finding.of(Demand::NoOtherWrites.to_string()));
     }
     results
 }
