@@ -1,9 +1,11 @@
 //! Reading text as people save it, and writing files whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -68,7 +70,18 @@ fn replace(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()
     fill(draft.as_file_mut())?;
     draft.as_file().sync_all()?;
     draft.persist(&target).map_err(|failure| failure.error)?;
+    written_so_far().insert(target.canonicalize().unwrap_or(target));
     Ok(())
+}
+
+fn written_so_far() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    static WRITTEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    WRITTEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The canonical path of each file that this process has written whole.
+pub fn written() -> BTreeSet<PathBuf> {
+    written_so_far().clone()
 }
 
 /// Writes a new file. Says `false`, and changes nothing, where one exists.

@@ -26,7 +26,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
-use crate::process::watchdog;
+use crate::process::{self, watchdog};
+use crate::runner;
 
 #[derive(Parser)]
 #[command(
@@ -97,10 +98,23 @@ pub fn main() -> ExitCode {
     }
     watchdog::enable();
     silence_polars_panics();
-    let status = run(Arguments::parse().command).unwrap_or_else(|error| {
+    let command = Arguments::parse().command;
+    let writes_the_app = matches!(
+        command,
+        Command::Init(_) | Command::Scaffold(_) | Command::Demo(_)
+    );
+    let status = run(command).unwrap_or_else(|error| {
+        // Ctrl-C also ends the programs that we wait for, such as git.
+        if process::is_interrupted() {
+            return running::stopped(&runner::Stop::Interrupted);
+        }
         console::note(&format!("error: {error:#}"));
         Status::BadInput
     });
+    if !writes_the_app && let Ok(config) = Config::find(Path::new("")) {
+        // A report that is not remembered only counts as an edit.
+        _ = runner::remember_outputs(&config);
+    }
     ExitCode::from(status as u8)
 }
 

@@ -5,9 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::files;
-
-const IGNORE_ALL: &str = "# Results and transcripts hold what users and tools said.\n*\n";
+use super::runs_folder;
 
 /// The right to write a variant's results, until it is dropped.
 pub struct Lock {
@@ -16,11 +14,9 @@ pub struct Lock {
 
 impl Lock {
     pub fn take(runs: &Path, variant: &str) -> Result<Self> {
-        if !runs.exists() {
-            files::create(&runs.join(".gitignore"), IGNORE_ALL)?;
-        }
-        // It lies beside the variant's folder, which `--fresh` moves.
-        let path = runs.join(format!(".{variant}.lock"));
+        runs_folder::make_private(runs)?;
+        // It lies outside the variant's folder, which `--fresh` moves.
+        let path = runs_folder::shared(runs).join(format!("{variant}.lock"));
         let file = File::options()
             .create(true)
             .append(true)

@@ -1,5 +1,7 @@
 //! What a run tells whoever started it.
 
+use std::ops::AddAssign;
+
 use anyhow::Result;
 
 use super::quote::Quote;
@@ -22,6 +24,15 @@ pub struct Progress {
     pub failed: usize,
     pub errors: usize,
     pub tokens: u64,
+}
+
+impl AddAssign for Progress {
+    fn add_assign(&mut self, more: Progress) {
+        self.passed += more.passed;
+        self.failed += more.failed;
+        self.errors += more.errors;
+        self.tokens = self.tokens.saturating_add(more.tokens);
+    }
 }
 
 /// Why a run ended early.

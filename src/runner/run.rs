@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::jobs;
+use super::jobs::{self, Job};
 use super::observer::{Observer, Progress, Stop};
 use super::run_file::RunEnd;
-use super::schedule::Scheduler;
+use super::schedule::{Scheduler, Tally};
 use super::side::Side;
 use super::suite::{Options, Suite, Wanted};
 use crate::eval::Prices;
@@ -34,7 +34,7 @@ impl Suite<'_> {
         options: &Options,
         observer: &dyn Observer,
     ) -> Result<RunReport> {
-        let jobs = jobs::lacking(self, sides, wanted);
+        let mut jobs = jobs::lacking(self, sides, wanted);
         if jobs.is_empty() {
             return Ok(RunReport::default());
         }
@@ -42,9 +42,48 @@ impl Suite<'_> {
         self.check(sides, &quote)?;
         process::catch_interrupts();
 
+        let mut report = RunReport {
+            estimate: quote.estimate,
+            ..RunReport::default()
+        };
+        let mut rows = Vec::new();
+        // A side that meets an edit turns to its snapshot, so each takes at most one more pass.
+        while !jobs.is_empty() {
+            let (tally, met_an_edit) = self.pass(sides, &jobs, options, observer)?;
+            report.progress += tally.progress;
+            report.stop = tally.stop;
+            for (side, added) in sides.iter_mut().zip(tally.sides) {
+                rows.extend(added.rows.iter().cloned());
+                side.results.add(added.rows, added.errors);
+            }
+            if !met_an_edit || report.stop == Some(Stop::Interrupted) {
+                break;
+            }
+            jobs = jobs::lacking(self, sides, wanted);
+            let closed = jobs.iter().find_map(|job| sides[job.side].closed.clone());
+            report.stop = closed.map(Stop::Halted);
+            if report.stop.is_some() {
+                break;
+            }
+        }
+        if let Some(estimate) = &mut report.estimate {
+            let rows: Vec<_> = rows.iter().collect();
+            estimate.set_beside("this run", &rows, &Prices::of(self.config));
+        }
+        Ok(report)
+    }
+
+    /// Starts the apps, and does jobs until none is left or something stops them. Also says whether an edit did.
+    fn pass(
+        &self,
+        sides: &mut [Side],
+        jobs: &[Job],
+        options: &Options,
+        observer: &dyn Observer,
+    ) -> Result<(Tally, bool)> {
         let mut apps = Vec::new();
         for (index, side) in sides.iter_mut().enumerate() {
-            let tasks: BTreeSet<_> = jobs::tasks_of(&jobs, index).collect();
+            let tasks: BTreeSet<_> = jobs::tasks_of(jobs, index).collect();
             if tasks.is_empty() {
                 apps.push(None);
             } else {
@@ -58,43 +97,34 @@ impl Suite<'_> {
             suite: self,
             sides,
             apps: &apps,
-            jobs: &jobs,
+            jobs,
             options,
             observer,
         };
-        let tally = scheduler.run(options.jobs.unwrap_or_else(|| default_jobs(sides)));
+        let mut tally = scheduler.run(options.jobs.unwrap_or_else(|| default_jobs(sides)));
         observer.over();
         for warning in &tally.warnings {
             observer.note(warning);
         }
 
-        let mut report = RunReport {
-            progress: tally.progress,
-            estimate: quote.estimate,
-            stop: tally.stop,
-        };
-        if let Some(estimate) = &mut report.estimate {
-            let rows: Vec<_> = tally.sides.iter().flat_map(|side| &side.rows).collect();
-            estimate.set_beside("this run", &rows, &Prices::of(self.config));
-        }
-        for ((side, added), app) in sides.iter_mut().zip(tally.sides).zip(apps) {
+        let met_an_edit = sides.iter().any(Side::met_an_edit);
+        for ((side, added), app) in sides.iter_mut().zip(&tally.sides).zip(apps) {
             if app.is_none() {
                 continue;
             }
+            // An app may write its state as it exits.
+            drop(app);
             let finished = side.finish(RunEnd {
                 rows: added.rows.len(),
                 errors: added.errors.len(),
-                is_stopped: report.stop.is_some(),
+                is_stopped: tally.stop.is_some(),
             });
             if let Err(error) = finished {
-                report
-                    .stop
-                    .get_or_insert(Stop::Halted(format!("{error:#}")));
+                tally.stop.get_or_insert(Stop::Halted(format!("{error:#}")));
             }
             pass_on_notes(side, observer);
-            side.results.add(added.rows, added.errors);
         }
-        Ok(report)
+        Ok((tally, met_an_edit))
     }
 }
 

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::code::{Code, Head, is_source};
+use super::code::{Code, Head};
 use super::identity::Identity;
-use crate::git::Difference;
+use super::runs_folder;
 use crate::{files, time};
 
 const FILE: &str = "run.json";
@@ -25,7 +25,7 @@ pub struct RunFile {
     pub writes: BTreeSet<String>,
     /// Files that changed while the app ran. They are its state, not its code.
     pub written_by_app: BTreeSet<String>,
-    /// Code and prompts that changed while the app ran.
+    /// Code and prompts that changed while version 0.1.0 ran the app, and went on adding rows.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub edited_while_running: BTreeSet<String>,
     runs: Vec<Value>,
@@ -67,6 +67,12 @@ impl RunFile {
         Ok(file)
     }
 
+    /// Those of all the results in `runs`, as far as they can be read.
+    pub fn all_in(runs: &Path) -> impl Iterator<Item = Self> {
+        let folders = runs_folder::results_folders(runs).into_iter();
+        folders.filter_map(|folder| RunFile::read(&folder).ok())
+    }
+
     pub fn write(&mut self, folder: &Path) -> Result<()> {
         self.version = VERSION;
         let text = serde_json::to_string_pretty(self)? + "\n";
@@ -98,18 +104,11 @@ impl RunFile {
         self.scored_on = Some(start.identity);
     }
 
-    /// Sorts the files that changed during a run into edits and the app's own state.
-    pub fn add_changes_during_run(&mut self, changes: Vec<Difference>) {
-        let is_outside_git = matches!(self.code(), Some(Code::Files(_)));
-        for Difference { path, is_new } in changes {
-            if is_source(&path) {
-                if !is_new {
-                    self.edited_while_running.insert(path);
-                }
-            } else if is_new || is_outside_git {
-                self.written_by_app.insert(path);
-            }
-        }
+    /// Whether the last run was killed before it could close this file.
+    pub fn was_cut_short(&self) -> bool {
+        self.runs
+            .last()
+            .is_some_and(|run| run["ended_at"].is_null())
     }
 
     pub fn end_run(&mut self, end: RunEnd) {

@@ -2,21 +2,27 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::app::{App, Needs};
-use super::code::Codebase;
+use super::code::{Code, Codebase};
+use super::identity::Identity;
 use super::lock::Lock;
+use super::old_snapshots::adopt_snapshots;
 use super::run_file::{RunEnd, RunFile, RunStart};
 use super::source::{AppSource, saved_system};
 use super::staleness::{self, Standing};
 use super::suite::{Options, Suite};
 use super::ungraded::Ungraded;
+use super::watch::{Watch, WatchedApp};
 use crate::agent::system::System;
 use crate::config::Variant;
 use crate::eval::{RESULTS_FILE, Results};
+use crate::words::list;
+use crate::{files, process};
 
 /// One variant in a run: its results, and what more would be run from.
 pub struct Side<'a> {
@@ -34,6 +40,8 @@ pub struct Side<'a> {
     /// The `variant_fingerprint` of new rows, once it has started.
     pub(super) fingerprint: String,
     run_file: RunFile,
+    /// The watch on the user's files, while its app runs on them.
+    watch: Option<Arc<Watch>>,
     _lock: Lock,
 }
 
@@ -75,8 +83,11 @@ impl<'a> Side<'a> {
             outgoing,
             fingerprint: String::new(),
             run_file,
+            watch: None,
             _lock: lock,
         };
+        side.notes
+            .extend(adopt_snapshots(&side.source.codebase, &config.runs)?);
         if side.results.rows.is_empty() && !Ungraded::any_in(side.folder()) {
             side.run_file.start_over();
         } else {
@@ -91,6 +102,10 @@ impl<'a> Side<'a> {
             bail!(refusal);
         }
         staleness::check_tasks(self.suite, &self.results, &self.run_file)?;
+        // In git, a doubtful file only makes the snapshot run. Outside git it would close the results.
+        if self.run_file.was_cut_short() && matches!(self.run_file.code(), Some(Code::Files(_))) {
+            staleness::add_leftovers(&self.source, &mut self.run_file)?;
+        }
         match staleness::return_to_scored(&mut self.source, &self.results, &self.run_file)? {
             Standing::Unchanged => {}
             Standing::Unknown(refusal) => self.closed = Some(refusal),
@@ -134,11 +149,29 @@ impl<'a> Side<'a> {
         if a.is_foreign() || b.is_foreign() {
             return Ok(false);
         }
-        let fingerprint = |side: &Side| match &side.run_file.scored_on {
-            Some(identity) => anyhow::Ok(identity.fingerprint()),
-            None => Ok(side.source.identity()?.fingerprint()),
+        let (old, new) = (a.identity()?, b.identity()?);
+        if old.settings != new.settings || old.system != new.system {
+            return Ok(false);
+        }
+        let (Some(old_code), Some(new_code)) = (&old.code, &new.code) else {
+            return Ok(old.code == new.code);
         };
-        Ok(fingerprint(a)? == fingerprint(b)?)
+        let codebase = &a.source.codebase;
+        let changes = codebase.differences(old_code, new_code);
+        let is_state = |path| {
+            [a, b]
+                .iter()
+                .any(|side| side.run_file.written_by_app.contains(path))
+        };
+        Ok(changes.iter().all(|change| is_state(&change.path)))
+    }
+
+    /// What it was when it was scored, or else what it is.
+    fn identity(&self) -> Result<Identity> {
+        match &self.run_file.scored_on {
+            Some(identity) => Ok(identity.clone()),
+            None => self.source.identity(),
+        }
     }
 
     /// Fixes what the variant is, starts its app, and puts the run in `run.json`.
@@ -148,10 +181,9 @@ impl<'a> Side<'a> {
         tasks: BTreeSet<usize>,
     ) -> Result<Box<dyn App>> {
         let suite = self.suite;
-        let identity = match self.run_file.scored_on.clone() {
-            Some(identity) => identity,
-            None => self.source.snapshot(self.name())?,
-        };
+        let identity = self.identity()?;
+        let earlier_runs = RunFile::all_in(&suite.config.runs);
+        let written_before = earlier_runs.flat_map(|run| run.written_by_app).collect();
         let needs = Needs {
             tokens: options.max_tokens.is_some(),
         };
@@ -160,6 +192,7 @@ impl<'a> Side<'a> {
         if self.outgoing.take().is_some() && self.folder().exists() {
             self.move_results_aside()?;
         }
+        files::ensure_private_folder(self.folder())?;
         if let Some(system) = self.system()
             && self.run_file.scored_on.is_none()
         {
@@ -181,7 +214,25 @@ impl<'a> Side<'a> {
         });
         self.run_file.writes = suite.writes();
         self.run_file.write(&self.results.folder)?;
-        Ok(app)
+        Ok(self.watched(app, written_before))
+    }
+
+    /// Puts a watch on an app that runs on the user's own files.
+    fn watched(&mut self, app: Box<dyn App>, written_before: BTreeSet<String>) -> Box<dyn App> {
+        let (Some(code), None) = (self.run_file.code(), &self.source.checkout) else {
+            return app;
+        };
+        let watch = Arc::new(Watch {
+            codebase: self.source.codebase.clone(),
+            variant: self.source.variant.clone(),
+            code: code.clone(),
+            folder: self.folder().clone(),
+            written_before,
+            last_look: Default::default(),
+            edits: Default::default(),
+        });
+        self.watch = Some(watch.clone());
+        Box::new(WatchedApp { app, watch })
     }
 
     fn move_results_aside(&mut self) -> Result<()> {
@@ -197,19 +248,42 @@ impl<'a> Side<'a> {
         Ok(())
     }
 
-    /// Closes the run in `run.json`, with the files that changed while it ran.
+    /// Whether an edit of the user's files has stopped its run.
+    pub(super) fn met_an_edit(&self) -> bool {
+        let watch = self.watch.as_ref();
+        watch.is_some_and(|watch| watch.edits.get().is_some())
+    }
+
+    /// Closes the run in `run.json`. After an edit, it turns to the snapshot, or else takes no more rows.
     pub(super) fn finish(&mut self, end: RunEnd) -> Result<()> {
-        let source = &self.source;
-        let ran_on_the_users_files = source.commit.is_none();
-        if ran_on_the_users_files && let Some(code) = self.run_file.code() {
-            let changes = source.codebase.changes_since(code, &source.variant)?;
-            self.run_file.add_changes_during_run(changes);
-            self.closed = staleness::edited_while_running(self.name(), &self.run_file);
-            if let Some(refusal) = &self.closed {
-                self.notes.push(format!("{refusal}."));
+        if let Some(watch) = self.watch.take() {
+            self.run_file.written_by_app = RunFile::read(self.folder())?.written_by_app;
+            match watch.edits.get() {
+                Some(edits) => self.leave_edited_files(&watch.code, edits),
+                None if process::is_interrupted() && watch.code.git_id().is_some() => {}
+                None => staleness::add_leftovers(&self.source, &mut self.run_file)?,
             }
         }
         self.run_file.end_run(end);
         self.run_file.write(&self.results.folder)
+    }
+
+    fn leave_edited_files(&mut self, code: &Code, edits: &[String]) {
+        self.has_moved_on = true;
+        self.source.checkout = self.source.codebase.kept_as(code);
+        let changed = format!("{} changed while {} ran", list(edits, 5), self.name());
+        if self.source.checkout.is_some() {
+            self.notes.push(format!(
+                "{changed}. The conversations that were under way are dropped, \
+                 and the rest run on the old code."
+            ));
+        } else {
+            self.closed = Some(format!(
+                "{changed}, and the old code cannot be had. Its rows are all from before that. \
+                 Undo the edit; or, if the app writes that itself, add it to `written_by_app` \
+                 in its run.json; or {}",
+                self.start_over()
+            ));
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,9 +19,9 @@ use crate::files;
 
 pub struct AppSource {
     pub variant: Variant,
-    pub codebase: Codebase,
-    /// The commit to run, where the user's files are not the code to run.
-    pub commit: Option<String>,
+    pub codebase: Arc<Codebase>,
+    /// The commit or snapshot to run, where the user's files are not the code to run.
+    pub checkout: Option<String>,
     pub system: Option<System>,
 }
 
@@ -34,14 +35,14 @@ impl AppSource {
     pub fn of(variant: Variant, codebase: Codebase) -> Result<Self> {
         let mut source = AppSource {
             variant,
-            codebase,
-            commit: None,
+            codebase: Arc::new(codebase),
+            checkout: None,
             system: None,
         };
         if source.variant.git.is_some()
             && let Code::Commit { commit, .. } = source.codebase.code(&source.variant)?
         {
-            source.commit = Some(commit);
+            source.checkout = Some(commit);
         }
         if let Some(path) = &source.variant.system {
             // To read a declaration, nothing needs to be copied or installed.
@@ -86,24 +87,13 @@ impl AppSource {
         })
     }
 
-    /// As `identity`, and it keeps the code in git for later repeats.
-    pub fn snapshot(&self, name: &str) -> Result<Identity> {
-        let mut identity = self.identity()?;
-        if let Some(Code::Tree { tree, snapshot }) = &mut identity.code
-            && let Some(repository) = &self.codebase.repository
-        {
-            *snapshot = Some(repository.keep(tree, name)?);
-        }
-        Ok(identity)
-    }
-
     /// The folder to run in. A worktree gets the `copy` and `prepare` of `readied_as`.
     fn workdir(&self, readied_as: &Variant) -> Result<Workdir> {
         let root = &self.codebase.root;
-        if let Some(commit) = &self.commit
-            && let Some(repository) = &self.codebase.repository
+        if let Some(id) = &self.checkout
+            && let Some(store) = &self.codebase.store
         {
-            return Workdir::at_commit(root, repository, commit, readied_as);
+            return Workdir::checked_out(root, store, id, readied_as);
         }
         Ok(Workdir::here(root))
     }

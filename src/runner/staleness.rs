@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
-use super::code::{Code, differing};
+use super::code::{Code, differing, is_handwritten};
 use super::identity::{Identity, settings_of};
 use super::run_file::RunFile;
 use super::source::{AppSource, saved_system};
@@ -111,18 +111,18 @@ pub fn return_to_scored(
         );
     }
 
-    let commit = run_file
+    let kept = run_file
         .code()
-        .and_then(|code| source.codebase.commit_of(code));
+        .and_then(|code| source.codebase.kept_as(code));
     let mut why_lost = None;
-    if code_changed && commit.is_none() {
+    if code_changed && kept.is_none() {
         why_lost = Some(match old.code {
             Some(Code::Files(_)) => "it was in no git repository",
-            _ => "git no longer has its snapshot",
+            _ => "its snapshot is gone",
         });
     }
     if code_changed || source.variant.git.is_some() {
-        source.commit = commit;
+        source.checkout = kept;
     }
 
     let system_files = differing(&old.system, &source.system_fingerprints()?);
@@ -146,6 +146,19 @@ pub fn return_to_scored(
             "{changed}. Its results, and any new repeats, are of the old code."
         )),
     })
+}
+
+/// Takes the data files that are new since a run ended to be the app's, which may write as it exits.
+pub fn add_leftovers(source: &AppSource, run_file: &mut RunFile) -> Result<()> {
+    let Some(code) = run_file.code().filter(|_| source.variant.git.is_none()) else {
+        return Ok(());
+    };
+    for change in source.codebase.changes_since(code, &source.variant)? {
+        if change.is_new && !is_handwritten(&change.path) {
+            run_file.written_by_app.insert(change.path);
+        }
+    }
+    Ok(())
 }
 
 /// The app's files that changed since it was scored, without those that it writes itself.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use crate::config::Variant;
-use crate::git::{Repository, Worktree};
+use crate::git::{Store, Worktree};
 use crate::process::Program;
 
 const TIME_TO_PREPARE: Duration = Duration::from_secs(3_600);
@@ -36,17 +36,23 @@ impl Workdir {
         }
     }
 
-    /// Checks a commit out, and readies it. `root` is canonical, and inside the repository.
-    pub fn at_commit(
-        root: &Path,
-        repository: &Repository,
-        commit: &str,
-        variant: &Variant,
-    ) -> Result<Self> {
-        let worktree = repository.check_out(commit)?;
+    /// Checks a commit or a snapshot out, and readies it. `root` is canonical, and inside the repository.
+    pub fn checked_out(root: &Path, store: &Store, id: &str, variant: &Variant) -> Result<Self> {
+        let repository = &store.repository;
+        let worktree = store.check_out(id)?;
         let folder = worktree.top.join(root.strip_prefix(&repository.top)?);
         std::fs::create_dir_all(&folder)?;
         let depth = folder.strip_prefix(&worktree.top)?.components().count();
+        let todays_files = repository.files()?;
+        // A file that git sees and the old version lacks is new code, unless `copy` names that very file.
+        let is_todays_code = |file: &Path| {
+            let folder = file.parent().and_then(|folder| folder.canonicalize().ok());
+            let file = folder
+                .unwrap_or_default()
+                .join(file.file_name().unwrap_or_default());
+            let inside = file.strip_prefix(&repository.top);
+            inside.is_ok_and(|inside| todays_files.contains(inside))
+        };
         for path in &variant.copy {
             let shown = path.display();
             let climbs = path
@@ -57,7 +63,7 @@ impl Workdir {
                     "`copy` names {shown}, which is outside the repository. Give a path inside it"
                 );
             }
-            copy(&root.join(path), &folder.join(path)).with_context(|| {
+            copy(&root.join(path), &folder.join(path), &is_todays_code).with_context(|| {
                 format!("cannot copy {shown} into the worktree. Correct `copy` in onefold.toml")
             })?;
         }
@@ -127,9 +133,20 @@ impl Workdir {
     }
 }
 
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    for entry in walkdir::WalkDir::new(from) {
+/// A submodule's `.git` file points into the user's repository.
+fn is_submodule_link(entry: &walkdir::DirEntry) -> bool {
+    entry.file_name() == ".git" && entry.file_type().is_file()
+}
+
+fn copy(from: &Path, to: &Path, is_todays_code: &impl Fn(&Path) -> bool) -> Result<()> {
+    for entry in walkdir::WalkDir::new(from)
+        .into_iter()
+        .filter_entry(|entry| !is_submodule_link(entry))
+    {
         let entry = entry?;
+        if entry.depth() > 0 && is_todays_code(entry.path()) {
+            continue;
+        }
         let target = if entry.depth() == 0 {
             to.to_owned()
         } else {

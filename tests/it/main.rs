@@ -19,6 +19,7 @@ mod pydantic_ai;
 mod runner;
 mod scaffold;
 mod show;
+mod snapshots;
 mod spans;
 mod staleness;
 mod support;

@@ -28,7 +28,7 @@ fn more_repeats_run_on_the_code_that_was_scored() {
     let state = || {
         [
             scratch.git("status --porcelain"),
-            scratch.git("branch -a"),
+            scratch.git("for-each-ref") + &scratch.git("count-objects"),
             scratch.git("worktree list"),
             scratch.git("ls-files -s"),
         ]
@@ -36,9 +36,12 @@ fn more_repeats_run_on_the_code_that_was_scored() {
     let before = state();
     scratch.ok("run baseline --yes");
     assert_eq!(state(), before);
-    let snapshot = scratch.git("for-each-ref --format=%(objectname) refs/onefold");
+    let run: serde_json::Value =
+        serde_json::from_str(&scratch.read("single-loop/runs/baseline/run.json")).unwrap();
+    let snapshot = run["scored_on"]["code"]["snapshot"].as_str().unwrap();
+    let store = "--git-dir=single-loop/runs/.onefold/snapshots";
     assert_eq!(
-        scratch.git(&format!("ls-tree -r --name-only {}", snapshot.trim())),
+        scratch.git(&format!("{store} ls-tree -r --name-only {snapshot}")),
         ".gitignore\napp.sh\nword.txt\n"
     );
 
@@ -128,11 +131,8 @@ fn what_changed_is_named_and_fresh_deletes_nothing() {
 }
 
 #[test]
-fn a_new_file_an_edit_during_a_run_and_an_edited_grader_are_never_mixed_in() {
-    let scratch = project(
-        "cat edit.txt >> app.sh; reply fine $(cat word.txt)",
-        plain_tasks(1),
-    );
+fn a_new_file_and_an_edited_grader_are_never_mixed_in() {
+    let scratch = project("reply fine $(cat word.txt)", plain_tasks(1));
     scratch.write(
         "tasks.jsonl",
         lines([json!({"id": "t", "turns": ["hi"], "checks": {"grader": ["sh", "judge.sh"]}})]),
@@ -150,12 +150,6 @@ fn a_new_file_an_edit_during_a_run_and_an_edited_grader_are_never_mixed_in() {
     assert_has(
         &scratch.refused("run baseline --yes"),
         &["checks of t changed", "--regrade"],
-    );
-    scratch.write("edit.txt", "# edited\n");
-    scratch.ok("run baseline --yes --fresh");
-    assert_has(
-        &scratch.refused("run baseline --yes"),
-        &["app.sh changed while baseline ran"],
     );
 }
 
