@@ -6,11 +6,14 @@ use anyhow::Result;
 
 use super::store::Store;
 use super::{feed, git, output};
-use crate::config::FILE_NAME;
 
 impl Store {
     /// Moves the snapshots, and says how many. `own_commits` gives those that this project's results name.
-    pub fn adopt_snapshots(&self, own_commits: impl Fn() -> BTreeSet<String>) -> Result<usize> {
+    pub fn adopt_snapshots(
+        &self,
+        config_name: &str,
+        own_commits: impl Fn() -> BTreeSet<String>,
+    ) -> Result<usize> {
         let top = &self.repository.top;
         let format = "--format=%(objectname) %(refname)";
         let listed = output(git(top).args(["for-each-ref", format, "refs/onefold/"]))?;
@@ -18,7 +21,7 @@ impl Store {
             .lines()
             .filter_map(|line| line.split_once(' '))
             .collect();
-        if !snapshots.is_empty() && self.may_serve_other_projects()? {
+        if !snapshots.is_empty() && self.may_serve_other_projects(config_name)? {
             let own = own_commits();
             snapshots.retain(|(commit, _)| own.contains(*commit));
         }
@@ -51,10 +54,10 @@ impl Store {
     }
 
     /// Whether another project or worktree may have results that need some of the snapshots.
-    fn may_serve_other_projects(&self) -> Result<bool> {
+    fn may_serve_other_projects(&self, config_name: &str) -> Result<bool> {
         let worktrees = output(git(&self.repository.top).args(["worktree", "list"]))?;
         let files = self.repository.files()?;
-        let configs = files.iter().filter(|path| path.ends_with(FILE_NAME));
+        let configs = files.iter().filter(|path| path.ends_with(config_name));
         Ok(worktrees.lines().count() > 1 || configs.count() > 1)
     }
 }

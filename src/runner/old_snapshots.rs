@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::code::{Code, Codebase};
 use super::run_file::RunFile;
+use crate::config::FILE_NAME;
 use crate::words::count;
 
 /// Moves them to the store. Returns a note for the user if there were any.
@@ -15,7 +16,7 @@ pub fn adopt_snapshots(codebase: &Codebase, runs: &Path) -> Result<Option<String
         return Ok(None);
     };
     let moved = store
-        .adopt_snapshots(|| snapshots_named_in(runs))
+        .adopt_snapshots(FILE_NAME, || snapshots_named_in(runs))
         .context("cannot move the snapshots under refs/onefold/ out of your repository")?;
     if moved == 0 {
         return Ok(None);
