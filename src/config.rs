@@ -47,6 +47,10 @@ pub struct Config {
     pub pass_at: Option<f64>,
     /// The first grade counts something bad, such as violations.
     pub lower_is_better: bool,
+    /// The drop in the score that matters, as a share from 0 to 1.
+    pub margin: Option<f64>,
+    /// The conversations of a month, where the traces are only a sample of them.
+    pub monthly_conversations: Option<u64>,
     pub prices: BTreeMap<String, Price>,
     pub agents: BTreeMap<String, AgentConfig>,
     pub variants: BTreeMap<String, Variant>,
@@ -83,6 +87,7 @@ pub struct Price {
     pub input: f64,
     pub output: f64,
     pub cached: Option<f64>,
+    pub cache_write: Option<f64>,
 }
 
 /// One version of the system. A command is a program and its arguments; an empty one is not run.
@@ -170,12 +175,26 @@ impl Config {
     fn fault(&self) -> Option<String> {
         let is_amount = |number: f64| number.is_finite() && number >= 0.0;
         for (model, price) in &self.prices {
-            let amounts = [price.input, price.output, price.cached.unwrap_or_default()];
-            if !amounts.into_iter().all(is_amount) {
+            let amounts = [
+                Some(price.input),
+                Some(price.output),
+                price.cached,
+                price.cache_write,
+            ];
+            if !amounts.into_iter().flatten().all(is_amount) {
                 return Some(format!(
                     "a price of {model} is not a number from 0 up. Give dollars per million tokens"
                 ));
             }
+        }
+        if self
+            .margin
+            .is_some_and(|margin| !(0.0..=1.0).contains(&margin))
+        {
+            return Some("`margin` is a share from 0 to 1. For 5 points, write 0.05".into());
+        }
+        if self.monthly_conversations == Some(0) {
+            return Some("`monthly_conversations` is 0. Give a count, or take it out".into());
         }
         let limits = &self.thresholds;
         let shares = [limits.min_coupling, limits.min_share, limits.min_parallel];

@@ -16,6 +16,7 @@ mod jsonl;
 pub mod page;
 mod pattern;
 pub mod plan;
+pub mod prices;
 pub mod process;
 pub mod prompt;
 pub mod recording;

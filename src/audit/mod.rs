@@ -24,6 +24,7 @@ mod succession;
 mod tally;
 mod values;
 mod verdict;
+mod volume;
 mod warnings;
 pub mod wording;
 mod worklist;
@@ -33,6 +34,7 @@ pub use chains::{Chains, chains};
 pub use coupling::{Coupling, coupling};
 pub use drawing::{EdgeKind, dot, edges, mermaid};
 pub use report::*;
+pub use volume::Volume;
 
 use crate::config::{Config, Thresholds};
 use crate::recording::Private;

@@ -6,7 +6,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::prices::PriceFlags;
-use super::{Status, console, non_negative};
+use super::{Status, console, mix, non_negative};
 use crate::config::Config;
 use crate::eval::Results;
 use crate::eval::compare::{self, Options};
@@ -40,6 +40,9 @@ pub struct Arguments {
     /// Pool reruns that are kept under other names
     #[arg(long, value_name = "BEFORE:AFTER")]
     also: Vec<String>,
+    /// Also weight cost and time by the traffic in this file or folder [default: `traces` in onefold.toml]
+    #[arg(long, value_name = "PATH")]
+    traces: Vec<PathBuf>,
     /// Exit 1 on worse, on incomplete, and on unclear with a worse score or more crashes
     #[arg(long)]
     fail_if_worse: bool,
@@ -92,6 +95,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         skip_tags: arguments.skip_tag,
         exclude: arguments.exclude,
         prices: arguments.prices.prices(config),
+        mix: mix::read(&arguments.traces, &runs, &before, config)?,
     };
     let comparison = compare::compare(&before, &after, &options)?;
     if let Some(path) = &arguments.junit {

@@ -10,6 +10,7 @@ mod decide;
 mod demo;
 mod estimate;
 mod init;
+mod mix;
 mod plan;
 mod prices;
 mod run;

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::non_negative;
 use crate::config::{Config, Price};
-use crate::eval::Prices;
+use crate::prices::Prices;
 
 #[derive(Args)]
 #[command(
@@ -20,6 +20,9 @@ pub struct PriceFlags {
     /// Input tokens that were read from a cache
     #[arg(long, value_name = "DOLLARS", value_parser = non_negative, requires = "price_in")]
     price_cached: Option<f64>,
+    /// Input tokens that were written to a cache
+    #[arg(long, value_name = "DOLLARS", value_parser = non_negative, requires = "price_in")]
+    price_cache_write: Option<f64>,
 }
 
 impl PriceFlags {
@@ -31,6 +34,7 @@ impl PriceFlags {
                 input,
                 output,
                 cached: self.price_cached,
+                cache_write: self.price_cache_write,
             });
         Prices {
             flat,

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::{Prices, Results, Row};
+use super::{Results, Row};
+use crate::prices::Prices;
 use crate::stats::mean;
 use crate::words::{count, list, two_figures};
 
@@ -78,7 +79,7 @@ impl Measure {
             Measure::OutputTokens => Some(row.out_tokens? as f64),
             Measure::ModelCalls => Some(row.model_calls? as f64),
             Measure::Seconds => row.latency_s,
-            Measure::Dollars => prices.dollars(row),
+            Measure::Dollars => row.dollars(prices),
         }
     }
 
@@ -174,6 +175,10 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
         Some(measure.figure(with_heavy(0), likely, with_heavy(tasks)))
     };
     let figures = Measure::ALL.into_iter().filter_map(figure).collect();
+    let used = source
+        .rows
+        .iter()
+        .flat_map(|row| row.tokens_by_model(&request.prices));
     Ok(Estimate {
         source: source.name.clone(),
         tasks,
@@ -183,11 +188,7 @@ pub fn estimate(source: &Results, request: &Request) -> Result<Estimate> {
         stand_in: source.is_stand_in(),
         figures,
         actual: None,
-        warnings: [
-            source.warnings.clone(),
-            request.prices.caveats(source.rows.iter()),
-        ]
-        .concat(),
+        warnings: [source.warnings.clone(), request.prices.caveats(used)].concat(),
     })
 }
 

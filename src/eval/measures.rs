@@ -12,6 +12,7 @@ const NO_USAGE: Usage = Usage {
     input_tokens: Some(0),
     output_tokens: Some(0),
     cached_tokens: None,
+    cache_write_tokens: None,
 };
 
 /// The tokens that were reported, which is what a budget can count.
@@ -73,6 +74,7 @@ pub fn measures(recording: &Recording) -> Row {
         in_tokens: total.input_tokens,
         out_tokens: total.output_tokens,
         cached_tokens: total.cached_tokens,
+        cache_write_tokens: total.cache_write_tokens,
         model_calls: total.calls,
         tool_calls: (tool_calls > 0 || total.calls.is_some()).then_some(tool_calls),
         model: first_model,
@@ -98,7 +100,12 @@ fn add(usage: &mut Usage, step: &ModelStep) {
     };
     usage.input_tokens = sum(usage.input_tokens, step.tokens.input());
     usage.output_tokens = sum(usage.output_tokens, step.tokens.output);
-    if let Some(cached @ 1..) = step.tokens.cache_read {
-        usage.cached_tokens = Some(usage.cached_tokens.unwrap_or(0).saturating_add(cached));
+    add_if_any(&mut usage.cached_tokens, step.tokens.cache_read);
+    add_if_any(&mut usage.cache_write_tokens, step.tokens.cache_write);
+}
+
+fn add_if_any(total: &mut Option<u64>, count: Option<u64>) {
+    if let Some(count @ 1..) = count {
+        *total = Some(total.unwrap_or(0).saturating_add(count));
     }
 }

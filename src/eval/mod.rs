@@ -16,7 +16,7 @@ mod transcript;
 mod typography;
 mod unseen;
 
-pub use cost::Prices;
+pub use crate::prices::Prices;
 pub use grade::{Grade, Graded, Grader, Write};
 pub use measures::{ReportedTokens, measures};
 pub use results::{ERRORS_FILE, RESULTS_FILE, Results};

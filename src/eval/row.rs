@@ -44,6 +44,12 @@ pub struct Row {
     /// The part of `in_tokens` that was read from a cache.
     #[serde(deserialize_with = "lenient::count")]
     pub cached_tokens: Option<u64>,
+    /// The part of `in_tokens` that was written to a cache.
+    #[serde(
+        deserialize_with = "lenient::count",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub cache_write_tokens: Option<u64>,
     #[serde(deserialize_with = "lenient::count")]
     pub model_calls: Option<u64>,
     #[serde(deserialize_with = "lenient::count")]
@@ -93,6 +99,11 @@ pub struct Usage {
         skip_serializing_if = "Option::is_none"
     )]
     pub cached_tokens: Option<u64>,
+    #[serde(
+        deserialize_with = "lenient::count",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub cache_write_tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

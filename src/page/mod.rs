@@ -34,7 +34,7 @@ pub fn audit_page(audit: &Audit, config: &Config) -> Result<String> {
         Some(audit),
         coverage.as_ref(),
         &changes,
-        context! {},
+        context! { gains => () },
         config,
     )
 }
@@ -55,12 +55,14 @@ pub fn plan_page(plan: &Plan, with_transcripts: bool, config: &Config) -> Result
         .chain(open)
         .collect();
     let steps = kept.filter_map(|state| {
-        Some(json!({"title": state.change, "side": state.trial.as_ref()?.comparison.after}))
+        let trial = state.trial.as_ref()?;
+        let figures = trial.since_baseline().map(|spending| &spending.per_run);
+        Some(json!({"title": state.change, "side": trial.comparison.after, "figures": figures}))
     });
     let trend: Vec<_> = plan
         .evals
         .iter()
-        .map(|evals| json!({"title": BASELINE, "side": evals.baseline}))
+        .map(|evals| json!({"title": BASELINE, "side": evals.baseline, "figures": null}))
         .chain(steps)
         .collect();
     let transcripts: Vec<_> = plan
@@ -74,8 +76,7 @@ pub fn plan_page(plan: &Plan, with_transcripts: bool, config: &Config) -> Result
             }
         })
         .collect();
-    let own =
-        context! { plan => Serde(plan), trend => Serde(trend), transcripts => Serde(transcripts) };
+    let own = context! { gains => plan.gains.clone(), plan => Serde(plan), trend => Serde(trend), transcripts => Serde(transcripts) };
     page(
         plan.audit.as_ref(),
         plan.coverage.as_ref(),

@@ -13,6 +13,7 @@ mod made;
 mod project;
 mod record;
 mod renaming;
+mod rises;
 mod state;
 mod stored;
 mod trial;

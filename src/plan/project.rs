@@ -12,12 +12,14 @@ use super::record::Record;
 use super::renaming::Renaming;
 use super::trial::{Sides, Trial, stamp};
 use super::vocabulary::Vocabulary;
-use crate::audit::Audit;
+use crate::audit::{Audit, Volume};
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
 use crate::escape::shell;
+use crate::eval::compare::spending::Mix;
 use crate::eval::coverage::Coverage;
 use crate::eval::{Results, Task, read_tasks};
+use crate::prices::Prices;
 use crate::runner;
 use crate::trace::Progress;
 
@@ -140,7 +142,11 @@ impl<'a> Project<'a> {
     /// The baseline's numbers from its results, or else from the record.
     pub fn evals(&self, baseline: &Results) -> Result<Option<Evals>> {
         if baseline.rows.is_empty() {
-            return Ok(self.record.baseline().map(|(evals, _)| evals.clone()));
+            let mut recorded = self.record.baseline().map(|(evals, _)| evals.clone());
+            if let Some(evals) = &mut recorded {
+                evals.baseline.price(&Prices::of(self.config));
+            }
+            return Ok(recorded);
         }
         Ok(Some(Evals {
             coverage: self.coverage(baseline),
@@ -226,6 +232,28 @@ impl<'a> Project<'a> {
         )
     }
 
+    /// The traffic that the tasks stand for. Only the original baseline's routes still name folded agents.
+    fn mix(&self, original: &Results, against: &Results) -> Option<Mix> {
+        let audit = self.newest_audit()?;
+        let (renaming, routed) = if against.name == BASELINE {
+            (self.renaming_by_merges(), against)
+        } else if original.rows.is_empty() {
+            (self.renaming(), against)
+        } else {
+            (self.renaming_by_merges(), original)
+        };
+        Some(renaming.mix(audit, routed, self.config))
+    }
+
+    /// A trial at today's prices and monthly volume.
+    fn priced(&self, mut trial: Trial) -> Trial {
+        let volume = self
+            .newest_audit()
+            .map(|audit| Volume::of(audit, self.config));
+        trial.price(&Prices::of(self.config), volume);
+        trial
+    }
+
     pub fn compare(&self, against: &Results, variant: &Results) -> Result<Trial> {
         let original = if against.name == BASELINE {
             Results::default()
@@ -236,6 +264,7 @@ impl<'a> Project<'a> {
             original: &original,
             before: against,
             after: variant,
+            mix: self.mix(&original, against),
         };
         let change = self.change_of(&variant.name);
         let renaming = self.renaming();
@@ -260,7 +289,7 @@ impl<'a> Project<'a> {
     /// A decided variant as it was decided on. Any other as its results are now, or else as it was last tried.
     pub fn trial(&self, variant: &str) -> Result<Option<Trial>> {
         if let Some(trial) = self.record.settled(variant) {
-            return Ok(Some(trial.clone()));
+            return Ok(Some(self.priced(trial.clone())));
         }
         let results = self.results(variant)?;
         let recorded = self.record.last_trial(variant);
@@ -272,7 +301,7 @@ impl<'a> Project<'a> {
         };
         let has_new_errors = recorded.is_none() && !results.errors.is_empty();
         if against.rows.is_empty() || (results.rows.is_empty() && !has_new_errors) {
-            return Ok(recorded.cloned());
+            return Ok(recorded.map(|trial| self.priced(trial.clone())));
         }
         let mut trial = self.compare(&against, &results)?;
         if let Some(recorded) = recorded {
@@ -280,6 +309,7 @@ impl<'a> Project<'a> {
             if recorded.comparison.verdict == trial.comparison.verdict {
                 trial.estimate.clone_from(&recorded.estimate);
                 trial.alerts.clone_from(&recorded.alerts);
+                trial = self.priced(trial);
             }
         }
         // A variant or a task that does not load must not block the plan. `decide keep` reports it.

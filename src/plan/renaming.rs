@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::audit::{Audit, ChainReport};
+use crate::audit::{Audit, ChainReport, Volume};
 use crate::change::{Change, MergedAgent};
 use crate::config::Config;
+use crate::eval::compare::spending::{Mix, Production};
 use crate::eval::coverage::{Coverage, Inputs, MIN_TRACES, coverage};
 use crate::eval::{Results, Task};
 
@@ -111,6 +112,18 @@ impl Renaming {
             .chain(changed)
             .filter_map(|(alias, name)| Some((alias, self.of(&name)?.to_string())))
             .collect()
+    }
+
+    /// The traffic that each task stands for, by the routes that it took in `routed`.
+    pub fn mix(&self, audit: &Audit, routed: &Results, config: &Config) -> Mix {
+        let production = Production {
+            chains: &self.chains(&audit.chains),
+            conversations: audit.conversations,
+            others: [&audit.entry_agents[..], &config.exclude].concat(),
+            aliases: self.aliases(config),
+            volume: Volume::of(audit, config),
+        };
+        Mix::of(&production, routed)
     }
 
     /// Judges the original baseline, as production names folded agents and later variants do not.

@@ -33,6 +33,8 @@ pub struct Plan {
     pub changes: Vec<ChangeState>,
     /// The variants that were kept, in order.
     pub kept: Vec<String>,
+    /// What the kept changes together did to dollars, seconds and calls, in sentences.
+    pub gains: Vec<String>,
     /// The changes that were kept, but not on top of those, each with the name that it had.
     pub stranded: Vec<(String, Change)>,
     /// The variant that the next change is compared with.
@@ -108,6 +110,7 @@ impl Plan {
                 .collect(),
             current: record.current().into(),
             is_declared: current.is_some_and(|variant| variant.system.is_some()),
+            gains: gains(&changes, record.current()),
             stand_in: false,
             evals,
             coverage,
@@ -202,6 +205,12 @@ fn baseline_agreed(project: &Project, evals: Option<&Evals>) -> Option<Signature
     // Once changes are decided, added tasks or repeats are no reason to go back to the baseline.
     let is_under_way = project.record.decisions().next().is_some();
     (is_unchanged || is_under_way).then(|| signature.clone())
+}
+
+fn gains(changes: &[ChangeState], current: &str) -> Vec<String> {
+    let last_kept = changes.iter().find(|state| state.variant == current);
+    let spending = last_kept.and_then(|state| state.trial.as_ref()?.since_baseline());
+    spending.map_or(Vec::new(), |spending| spending.summary.clone())
 }
 
 fn left_alone(audit: &Audit) -> Vec<String> {

@@ -8,19 +8,19 @@ use serde::Serialize;
 use super::grid::grid;
 use super::made::Made;
 use super::renaming::Renaming;
+use super::rises::{COST_ROSE, is_rise, rises};
 use super::vocabulary::Vocabulary;
+use crate::audit::Volume;
 use crate::change::{Change, MergedAgent};
 use crate::config::{BASELINE, Config};
+use crate::eval::compare::spending::{Mix, Spending};
 use crate::eval::compare::{self, Comparison, Outcome, RouteChange, Side, compare};
 use crate::eval::estimate::Estimate;
-use crate::eval::{Prices, Results, Row};
+use crate::eval::{Results, Row};
 use crate::files;
-use crate::words::{about, count, list, percent};
+use crate::prices::Prices;
+use crate::words::{about, count, list};
 
-/// A smaller rise in cost or latency is noise.
-const NOTABLE_RISE: f64 = 0.05;
-/// Nor does anyone notice fewer seconds.
-const NOTABLE_SECONDS: f64 = 0.05;
 const EDITED: &str = "The app was edited after this trial";
 
 #[derive(Clone, Serialize)]
@@ -59,6 +59,7 @@ pub struct Overall {
     pub verdict: Outcome,
     pub before: Side,
     pub after: Side,
+    pub spending: Spending,
 }
 
 pub fn compare_options(config: &Config) -> compare::Options {
@@ -92,6 +93,8 @@ pub struct Sides<'a> {
     pub original: &'a Results,
     pub before: &'a Results,
     pub after: &'a Results,
+    /// The traffic that their tasks stand for.
+    pub mix: Option<Mix>,
 }
 
 impl Trial {
@@ -105,7 +108,11 @@ impl Trial {
         config: &Config,
     ) -> Result<Self> {
         let Sides { before, after, .. } = *sides;
-        let mut comparison = compare(before, after, &compare_options(config))?;
+        let options = compare::Options {
+            mix: sides.mix.clone(),
+            ..compare_options(config)
+        };
+        let mut comparison = compare(before, after, &options)?;
         let moved_routes = moved_routes(&comparison, touched, renaming, config);
         vocabulary.confine(&mut comparison);
         let edited = edited_tasks(before, after);
@@ -118,7 +125,7 @@ impl Trial {
             )];
             comparison.rerun.clear();
         }
-        let overall = overall(sides, config);
+        let overall = overall(sides, &options);
         let merged_as = match change {
             Change::Merge(_) => merged_name(before, after),
             _ => None,
@@ -142,6 +149,42 @@ impl Trial {
             overall,
             moved_routes,
         })
+    }
+
+    /// Brings its dollars, and what it says of them, up to today's prices and volume.
+    pub fn price(&mut self, prices: &Prices, volume: Option<Volume>) {
+        let old_cost = self.comparison.after.cost;
+        self.comparison.price(prices, volume);
+        if let Some(Overall {
+            before,
+            after,
+            spending,
+            ..
+        }) = &mut self.overall
+        {
+            before.price(prices);
+            after.price(prices);
+            *spending = Spending::of(&before.by_task, &after.by_task, prices, volume);
+        }
+        let after = &self.comparison.after;
+        if !after.by_task.is_empty() {
+            self.alerts.retain(|alert| !is_rise(alert));
+            self.alerts.splice(..0, rises(&self.comparison.spending));
+        } else if old_cost
+            .zip(after.cost)
+            .is_some_and(|(old, new)| about(old) != about(new))
+        {
+            // An older record has too little for a new alert, and its own is of other prices.
+            self.alerts.retain(|alert| !alert.starts_with(COST_ROSE));
+        }
+    }
+
+    /// What it and the changes beneath it did together, unless the baseline's results were gone.
+    pub fn since_baseline(&self) -> Option<&Spending> {
+        if self.comparison.before.name == BASELINE {
+            return Some(&self.comparison.spending);
+        }
+        self.overall.as_ref().map(|overall| &overall.spending)
     }
 
     /// Takes in whether the change was made. One that was not never holds.
@@ -195,7 +238,7 @@ fn variant_fingerprint(results: &Results) -> Option<&String> {
     results.rows.first()?.variant_fingerprint.as_ref()
 }
 
-fn overall(sides: &Sides, config: &Config) -> Option<Overall> {
+fn overall(sides: &Sides, options: &compare::Options) -> Option<Overall> {
     if sides.before.name == BASELINE || sides.original.rows.is_empty() {
         return None;
     }
@@ -203,11 +246,12 @@ fn overall(sides: &Sides, config: &Config) -> Option<Overall> {
     let scored = sides.before.by_task();
     let mut original = sides.original.clone();
     original.rows.retain(|row| scored.contains_key(row.task()));
-    let comparison = compare(&original, sides.after, &compare_options(config)).ok()?;
+    let comparison = compare(&original, sides.after, options).ok()?;
     Some(Overall {
         verdict: comparison.verdict,
         before: comparison.before,
         after: comparison.after,
+        spending: comparison.spending,
     })
 }
 
@@ -244,36 +288,9 @@ fn edited_tasks<'a>(before: &'a Results, after: &Results) -> Vec<&'a str> {
 }
 
 fn alerts(comparison: &Comparison, overall: Option<&Overall>) -> Vec<String> {
-    let Comparison { before, after, .. } = comparison;
-    let tokens = |side: &Side| Some(side.in_tokens? + side.out_tokens?);
-    let cost = if before.cost.is_some() && after.cost.is_some() {
-        rise("Cost", "dollars", 0.0, before.cost, after.cost)
-    } else {
-        rise("Token use", "tokens", 0.0, tokens(before), tokens(after))
-    };
-    let latency = rise(
-        "Latency",
-        "seconds",
-        NOTABLE_SECONDS,
-        before.latency_s,
-        after.latency_s,
-    );
-    let fall = overall.and_then(|overall| overall_fall(overall, comparison.lower_is_better));
-    [cost, latency, fall].into_iter().flatten().collect()
-}
-
-/// The alert for a figure that rose notably, and by more than `least`.
-fn rise(name: &str, unit: &str, least: f64, old: Option<f64>, new: Option<f64>) -> Option<String> {
-    let (old, new) = old.zip(new)?;
-    if old <= 0.0 || new <= old * (1.0 + NOTABLE_RISE) || new - old <= least {
-        return None;
-    }
-    Some(format!(
-        "{name} rose by {}, from {} to {} {unit} a run.",
-        percent(new / old - 1.0),
-        about(old),
-        about(new)
-    ))
+    let mut alerts = rises(&comparison.spending);
+    alerts.extend(overall.and_then(|overall| overall_fall(overall, comparison.lower_is_better)));
+    alerts
 }
 
 fn overall_fall(overall: &Overall, lower_is_better: bool) -> Option<String> {

@@ -43,6 +43,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "plan.md",
     "quote.md",
     "summary.md",
+    "parts/spending.md",
     "parts/step.md",
     "parts/trial.md",
     "scaffold/CHECKLIST.md",

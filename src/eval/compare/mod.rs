@@ -7,11 +7,12 @@ mod grading;
 mod guards;
 mod junit;
 mod paired;
+mod pricing;
 mod procedure;
-
 mod report;
 #[cfg(test)]
 mod simulation;
+pub mod spending;
 mod summary;
 mod unwanted;
 mod verdict;
@@ -28,9 +29,11 @@ use paired::{AFTER, BEFORE, Paired};
 use procedure::Grades;
 pub use procedure::Outcome;
 pub use report::*;
+use spending::{Mix, Spending};
 use verdict::Evidence;
 
-use super::{Prices, Results, Row};
+use super::{Results, Row};
+use crate::prices::Prices;
 use crate::stats::upper_bound;
 use crate::words::list;
 
@@ -45,6 +48,8 @@ pub struct Options {
     /// Agents whose coming and going is no change of route.
     pub exclude: Vec<String>,
     pub prices: Prices,
+    /// The traffic by which cost, time, calls and tokens are also weighted.
+    pub mix: Option<Mix>,
 }
 
 const FRACTIONAL: &str =
@@ -74,6 +79,7 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         .map(Vec::len)
         .min()
         .unwrap_or(0);
+    let mix = options.mix.as_ref();
     let [old_side, new_side] = [(BEFORE, before), (AFTER, after)].map(|(side, results)| {
         let planned: Vec<_> = tasks
             .iter()
@@ -86,7 +92,7 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
                 .iter()
                 .map(|task| crashes::rate(task, side).times)
                 .sum(),
-            ..summary::side(&results.name, &planned, k, &grading, &options.prices)
+            ..summary::side(&results.name, &planned, k, &grading, &options.prices, mix)
         }
     });
 
@@ -122,11 +128,6 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         };
         warnings.push(warning.into());
     }
-    warnings.extend(
-        options
-            .prices
-            .caveats(before.rows.iter().chain(&after.rows)),
-    );
 
     let mut fell = Vec::new();
     let mut rose = Vec::new();
@@ -141,7 +142,7 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         .iter()
         .map(|paired| graded(&paired.planned).drop())
         .collect();
-    Ok(Comparison {
+    let mut comparison = Comparison {
         verdict: verdict.outcome,
         reasons: verdict.reasons,
         warnings,
@@ -164,7 +165,10 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         by_agent: changes::by_agent(&tasks),
         metric: grading.metric,
         lower_is_better: options.lower_is_better,
-    })
+        spending: Spending::default(),
+    };
+    comparison.price(&options.prices, mix.map(|mix| mix.volume));
+    Ok(comparison)
 }
 
 type ByTask<'a> = BTreeMap<&'a str, &'a [Row]>;

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::procedure::Outcome;
+use super::spending::{Spending, TaskUse};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
@@ -18,6 +19,7 @@ pub struct Comparison {
     pub tasks: usize,
     pub before: Side,
     pub after: Side,
+    pub spending: Spending,
     /// The largest fall of the score that the data cannot rule out.
     pub possible_drop: f64,
     /// The k of `pass_k`.
@@ -59,6 +61,9 @@ pub struct Side {
     pub out_tokens: Option<f64>,
     pub cost: Option<f64>,
     pub models: Vec<String>,
+    /// What each task used, in the same order on both sides. Older records lack it.
+    #[serde(skip)]
+    pub by_task: Vec<TaskUse>,
 }
 
 #[derive(Clone, Debug, Serialize)]

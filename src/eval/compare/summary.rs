@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::grading::Grading;
 use super::report::Side;
-use crate::eval::{Prices, Row};
+use super::spending::{Mix, TaskUse};
+use crate::eval::Row;
+use crate::prices::Prices;
 use crate::stats::{clustered_interval, mean, median};
 
 /// A task dominates when leaving it out lowers the mean latency by this share.
@@ -20,7 +22,14 @@ pub fn over_tasks(tasks: &[&[&Row]], of: impl Fn(&Row) -> Option<f64>) -> Option
 }
 
 /// `tasks` holds each task's planned runs, of which there are `k` or more.
-pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: &Prices) -> Side {
+pub fn side(
+    name: &str,
+    tasks: &[&[&Row]],
+    k: usize,
+    grading: &Grading,
+    prices: &Prices,
+    mix: Option<&Mix>,
+) -> Side {
     let rows = || tasks.iter().copied().flatten().copied();
     let counted =
         |of: fn(&Row) -> Option<u64>| over_tasks(tasks, |row| of(row).map(|count| count as f64));
@@ -39,6 +48,10 @@ pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: 
             .keys()
             .chain(row.model.iter().filter(|_| row.by_model.is_empty()))
     });
+    let task_use = |rows: &&[&Row]| {
+        let chain = mix.and_then(|mix| mix.chain_of(rows[0].task()));
+        TaskUse::of(rows, chain, prices)
+    };
     Side {
         name: name.into(),
         passed: rows().filter(|row| grading.passes(row)).count(),
@@ -56,8 +69,7 @@ pub fn side(name: &str, tasks: &[&[&Row]], k: usize, grading: &Grading, prices: 
         cached_tokens: counted(|row| row.cached_tokens.or(row.in_tokens.map(|_| 0)))
             .filter(|_| rows().any(|row| row.cached_tokens.is_some())),
         out_tokens: counted(|row| row.out_tokens),
-        cost: over_tasks(tasks, |row| prices.dollars(row))
-            .filter(|_| rows().all(|row| prices.dollars(row).is_some())),
+        by_task: tasks.iter().map(task_use).collect(),
         models: models
             .collect::<BTreeSet<_>>()
             .into_iter()

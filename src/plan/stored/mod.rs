@@ -5,6 +5,7 @@
 mod audit;
 mod baseline;
 mod convert;
+mod task_use;
 mod trial;
 
 use std::path::Path;

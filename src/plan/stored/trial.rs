@@ -1,6 +1,7 @@
 //! A trial and its comparison, for where the results are not at hand.
 
 use super::convert::stored;
+use super::task_use::TaskUse;
 use crate::change::Change;
 use crate::eval::compare::{self, Outcome};
 use crate::eval::estimate;
@@ -37,6 +38,7 @@ stored! {
         before: Side,
         after: Side,
     }
+    not_stored { spending }
 }
 
 stored! {
@@ -59,7 +61,7 @@ stored! {
         changed: Vec<TaskChange>,
         writes: Vec<WriteChange>,
     }
-    not_stored { routes, by_tag, by_agent }
+    not_stored { spending, routes, by_tag, by_agent }
 }
 
 stored! {
@@ -83,6 +85,8 @@ stored! {
         out_tokens: Option<f64>,
         cost: Option<f64>,
         models: Vec<String>,
+        #[serde(default)]
+        by_task: Vec<TaskUse>,
     }
 }
 

@@ -1,0 +1,103 @@
+//! Dollars from tokens, at prices that the user gave.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::config::{Config, Price};
+use crate::recording::Tokens;
+
+const NO_PRICE: &str = "No price is set for";
+const NO_CACHED_PRICE: &str = "Cached input has no price, so it is charged in full and the cost \
+    is an upper bound. Set --price-cached, or `cached` under [prices].";
+const NO_CACHE_WRITE_PRICE: &str = "Cache writes have no price, so they are charged as input, \
+    which may be too little. Set --price-cache-write, or `cache_write` under [prices].";
+
+/// What each model costs. No price is ever guessed.
+#[derive(Clone, Default)]
+pub struct Prices {
+    /// The price from flags, which outranks the prices per model.
+    pub flat: Option<Price>,
+    pub by_model: BTreeMap<String, Price>,
+}
+
+impl Prices {
+    pub fn of(config: &Config) -> Self {
+        Prices {
+            flat: None,
+            by_model: config.prices.clone(),
+        }
+    }
+
+    pub fn for_model(&self, model: &str) -> Option<Price> {
+        self.flat.or(self.by_model.get(model).copied())
+    }
+
+    /// What a model's tokens cost, or `None` when its price or a count is missing.
+    pub fn dollars(&self, model: &str, tokens: &Tokens) -> Option<f64> {
+        let price = self.for_model(model)?;
+        let fresh = tokens.fresh? as f64 * price.input;
+        let read = tokens.cache_read.unwrap_or(0) as f64 * price.cached.unwrap_or(price.input);
+        let write_price = price.cache_write.unwrap_or(price.input);
+        let written = tokens.cache_write.unwrap_or(0) as f64 * write_price;
+        let output = tokens.output? as f64 * price.output;
+        Some((fresh + read + written + output) / 1e6)
+    }
+
+    /// What keeps the cost of these models' tokens from being exact.
+    pub fn caveats<'a>(&self, used: impl Iterator<Item = (&'a str, Tokens)>) -> Vec<String> {
+        if self.flat.is_none() && self.by_model.is_empty() {
+            return Vec::new();
+        }
+        let mut caveats = BTreeSet::new();
+        for (model, tokens) in used {
+            let Some(price) = self.for_model(model) else {
+                caveats.insert(format!(
+                    "{NO_PRICE} {model}, so its cost is unknown. \
+                     Add it under [prices] in onefold.toml."
+                ));
+                continue;
+            };
+            if price.cached.is_none() && tokens.cache_read > Some(0) {
+                caveats.insert(NO_CACHED_PRICE.into());
+            }
+            if price.cache_write.is_none() && tokens.cache_write > Some(0) {
+                caveats.insert(NO_CACHE_WRITE_PRICE.into());
+            }
+        }
+        Vec::from_iter(caveats)
+    }
+}
+
+/// Whether a warning is one of [`Prices::caveats`], which new prices outdate.
+pub fn is_caveat(warning: &str) -> bool {
+    warning.starts_with(NO_PRICE) || [NO_CACHED_PRICE, NO_CACHE_WRITE_PRICE].contains(&warning)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cache_write_costs_its_own_price_or_else_that_of_input() {
+        let tokens = Tokens::of_total_input(
+            Some(7_000_000),
+            Some(2_000_000),
+            Some(4_000_000),
+            Some(1_000_000),
+        );
+        let priced = |cache_write| {
+            let price = Price {
+                input: 3.0,
+                output: 15.0,
+                cached: Some(0.5),
+                cache_write,
+            };
+            Prices {
+                flat: None,
+                by_model: [("large".into(), price)].into(),
+            }
+        };
+        assert_eq!(priced(Some(3.75)).dollars("large", &tokens), Some(34.0));
+        assert_eq!(priced(None).dollars("large", &tokens), Some(31.0));
+        assert_eq!(priced(None).dollars("small", &tokens), None);
+    }
+}
