@@ -21,6 +21,7 @@ mod scaffold;
 mod show;
 mod snapshots;
 mod spans;
+mod spending;
 mod staleness;
 mod support;
 mod systems;

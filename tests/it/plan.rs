@@ -12,7 +12,7 @@ use crate::support::containers::otlp;
 use crate::support::shop::{CANARY, FAULTY};
 use crate::support::{Scratch, assert_has, fixture, lines};
 
-/// GONE names the agents that are folded, BROKEN a task that fails, and EXTRA an agent that every task reaches.
+/// GONE names the agents that are folded, BROKEN a task that fails, and EXTRA agents that every task reaches.
 /// A fold changes the order that is refunded, unless ORDER is set.
 const APP: &str = r#"model desk
 via() { case " $GONE " in *" $1 "*) ;; *) model $1 ;; esac; }
@@ -21,7 +21,7 @@ case $line in
   *refund*) via returns; write Zanzibar-${ORDER-$GONE} | sed "s/\"$GONE\"/\"desk\"/" ;;
   *device*) via logs ;;
 esac
-[ -z "$EXTRA" ] || model $EXTRA
+for extra in $EXTRA; do model $extra; done
 case $line in *"${BROKEN:-no task}"*) reply sorry $$ ;; *) reply fine Zanzibar $$ ;; esac"#;
 
 fn shop(topics: &[&str], variants: &str) -> Scratch {
@@ -111,7 +111,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
         "try v1 --yes",
         &[
             "against baseline: holds",
-            "model calls 2.3 to 2 (-14%)",
+            "2.3 to 2 model calls, no clear change (-76% to +47%)",
             "onefold decide v1 keep",
         ],
     );

@@ -33,7 +33,8 @@ fn a_gap_refuses_a_change_until_it_is_accepted_and_a_kept_fold_blocks_nothing() 
 
 #[test]
 fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
-    let scratch = shop(&TOPICS, &FOLD.replace("GONE", "EXTRA = 'audit', GONE"));
+    let extra = "EXTRA = 'audit legal risk style', GONE";
+    let scratch = shop(&TOPICS, &FOLD.replace("GONE", extra));
     scratch.write(
         "tasks.jsonl",
         scratch
@@ -51,7 +52,7 @@ fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
     assert_eq!(sides.concat(), "vbvbbvvbbvvb");
     assert_has(
         output.out.lines().nth(2).unwrap(),
-        &["Token use rose by 29%"],
+        &["Token use rose by 157%"],
     );
     assert_has(&output.out, &["should not touch: device and parcel"]);
 }
@@ -128,7 +129,7 @@ fn a_probe_is_no_baseline_and_an_edited_app_becomes_the_next_variant() {
         "try fold:returns --yes",
         &[
             "v1 (fold:returns) against baseline: holds",
-            "model calls 2.3 to 2 ",
+            "2.3 to 2 model calls",
         ],
     );
     check_in(&scratch, "decide v1 revert", &["Undo the edit of v1"]);
