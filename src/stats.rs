@@ -1,6 +1,6 @@
 //! The statistics that several commands share. `docs/statistics.md` gives the reasons.
 
-use statrs::distribution::{ContinuousCDF, DiscreteCDF, Hypergeometric, StudentsT};
+use statrs::distribution::{ContinuousCDF, Discrete, DiscreteCDF, Hypergeometric, StudentsT};
 
 /// The normal quantile of a two-sided 95% interval.
 const Z: f64 = 1.959_963_984_540_054;
@@ -55,9 +55,14 @@ pub fn clustered_interval(scores: &[f64], runs: usize) -> Option<[f64; 2]> {
 /// The upper end of the 95% t-interval of the mean of differences from -1 to 1. Half an observation is added at each
 /// extreme, so that a sample with no difference in it does not claim certainty.
 pub fn upper_bound(differences: &[f64]) -> f64 {
-    let size = differences.len() as f64 + 1.0;
-    let centre = differences.iter().sum::<f64>() / size;
-    let squares: f64 = differences.iter().map(|value| value.powi(2)).sum();
+    let squares = differences.iter().map(|value| value.powi(2)).sum();
+    upper_bound_from_sums(differences.len(), differences.iter().sum(), squares)
+}
+
+/// The `upper_bound` of `count` differences with this sum and this sum of squares.
+pub fn upper_bound_from_sums(count: usize, sum: f64, squares: f64) -> f64 {
+    let size = count as f64 + 1.0;
+    let centre = sum / size;
     let variance = (squares + 1.0) / size - centre.powi(2);
     let Ok(distribution) = StudentsT::new(0.0, 1.0, size - 1.0) else {
         return 1.0;
@@ -91,6 +96,17 @@ pub fn chance_of_overlap(total: u64, a: u64, b: u64, both: u64) -> f64 {
         Ok(overlap) if both >= scale => overlap.sf(both / scale - 1).clamp(0.0, 1.0),
         _ => 1.0,
     }
+}
+
+/// The chance that `drawn` of `total` things, taken at random, have exactly their share of the `marked` ones.
+pub fn chance_of_an_even_split(total: u64, marked: u64, drawn: u64) -> f64 {
+    if marked == total {
+        return 1.0;
+    }
+    if !(marked * drawn).is_multiple_of(total) {
+        return 0.0;
+    }
+    Hypergeometric::new(total, marked, drawn).map_or(0.0, |split| split.ln_pmf(marked * drawn / total).exp())
 }
 
 #[cfg(test)]

@@ -32,6 +32,9 @@ pub struct Arguments {
     /// The conversations that reruns may take [default: twice the planned ones, and 40 at least]
     #[arg(long, value_name = "COUNT")]
     max_reruns: Option<u32>,
+    /// The drop in the score that matters, as a share of its scale [default: `margin` in onefold.toml, or 0.1]
+    #[arg(long, value_name = "SHARE", value_parser = super::compare::margin)]
+    margin: Option<f64>,
     /// Go on though a chain that the change touches has no task; the plan records it
     #[arg(long)]
     accept_gap: bool,
@@ -105,6 +108,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         against: arguments.against,
         reps: arguments.reps,
         max_reruns: arguments.max_reruns.map(|most| most as usize),
+        margin: arguments.margin,
         fresh: arguments.fresh,
         accepts_gap: arguments.accept_gap,
         is_unattended: arguments.ci,

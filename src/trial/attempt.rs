@@ -8,7 +8,7 @@ use super::request::{Attempt, Ending};
 use super::sides;
 use crate::config::BASELINE;
 use crate::eval::Row;
-use crate::eval::compare::{Comparison, Outcome};
+use crate::eval::compare::{Comparison, Outcome, budget};
 use crate::eval::estimate::Estimate;
 use crate::plan::{self, Act, Made, Plan, Project, Signature, Trial};
 use crate::runner::{Observer, Quote, RunReport, Side, Stop, Suite, Wanted};
@@ -16,8 +16,6 @@ use crate::words::{chain, count};
 
 /// One repeat cannot tell a break from chance.
 const LEAST_REPEATS: u64 = 2;
-/// Enough to settle two tasks, however small the suite.
-const LEAST_ALLOWANCE: usize = 40;
 
 /// Indexes into the two sides.
 const BEFORE: usize = 0;
@@ -72,7 +70,7 @@ impl Session<'_, '_> {
         let allowance = self
             .attempt
             .max_reruns
-            .unwrap_or((4 * wanted.repeats.len() * reps as usize).max(LEAST_ALLOWANCE));
+            .unwrap_or(budget::default_allowance(wanted.repeats.len() * reps as usize));
         let quote = Quote {
             allowance,
             ..self.suite.quote(&self.sides, &wanted)
@@ -266,6 +264,7 @@ impl Session<'_, '_> {
         self.project.compare(
             &self.project.results(self.sides[BEFORE].name())?,
             &self.project.results(self.sides[AFTER].name())?,
+            self.attempt.margin,
         )
     }
 
@@ -287,14 +286,16 @@ impl Session<'_, '_> {
                 break;
             }
             let mut wanted = self.reruns_for(&comparison);
-            let needed = self.suite.quote(&self.sides, &wanted).conversations;
-            if needed == 0 {
+            let conversations = |repeats: &[(usize, u64)]| {
+                let head = Wanted { repeats: repeats.to_vec(), is_rerun: wanted.is_rerun };
+                self.suite.quote(&self.sides, &head).conversations
+            };
+            if conversations(&wanted.repeats) == 0 {
                 break;
             }
-            let affordable = affordable_tasks(wanted.repeats.len(), needed, left);
-            wanted.repeats.truncate(affordable);
+            wanted.repeats = budget::affordable(&wanted.repeats, left, conversations).to_vec();
             let quote = self.suite.quote(&self.sides, &wanted);
-            if quote.conversations == 0 || quote.conversations > left {
+            if quote.conversations == 0 {
                 self.alerts.push(format!(
                     "The allowance of {} for reruns is used up. --max-reruns raises it.",
                     count(allowance as u64, "conversation")
@@ -321,9 +322,11 @@ impl Session<'_, '_> {
 
     /// The runs that a comparison asks for, as far as the suite still has their tasks.
     fn reruns_for(&self, comparison: &Comparison) -> Wanted {
+        let tasks = self.suite.tasks.iter().enumerate();
+        let indexes: foldhash::HashMap<_, _> = tasks.map(|(index, task)| (task.id.as_str(), index)).collect();
         let mut repeats = Vec::new();
         for (id, runs) in comparison.rerun.iter().zip(&comparison.rerun_to) {
-            if let Some(index) = self.suite.tasks.iter().position(|task| task.id == *id) {
+            if let Some(&index) = indexes.get(id.as_str()) {
                 repeats.push((index, *runs as u64));
             }
         }
@@ -365,6 +368,7 @@ impl Session<'_, '_> {
         let is_new = recorded.is_none_or(|earlier| {
             earlier.comparison.before.name != trial.comparison.before.name
                 || earlier.on_top_of != trial.on_top_of
+|| earlier.asked_margin != trial.asked_margin
         });
         trial.estimate = estimate.or_else(|| recorded?.estimate.clone());
         // Only the runs show whether tasks reach what they declare.
@@ -386,13 +390,4 @@ fn shows_harm(comparison: &Comparison) -> bool {
     comparison.verdict == Outcome::Worse
         || !comparison.worse_tasks.is_empty()
         || comparison.after.crashes > comparison.before.crashes
-}
-
-/// How many of the tasks to rerun, where all of them need `needed` conversations and `left` are left.
-fn affordable_tasks(tasks: usize, needed: usize, left: usize) -> usize {
-    if needed <= left {
-        tasks
-    } else {
-        tasks * left / needed
-    }
 }

@@ -14,6 +14,8 @@ pub struct Attempt {
     pub reps: Option<u64>,
     /// The most conversations that reruns may take, on both sides together.
     pub max_reruns: Option<usize>,
+    /// The drop in the score that matters, in place of the configured one.
+    pub margin: Option<f64>,
     pub fresh: bool,
     pub accepts_gap: bool,
     /// Nobody is there to act on a gap or on changed code, and the plan is left as it is.
@@ -30,6 +32,7 @@ impl Attempt {
             against: None,
             reps: None,
             max_reruns: None,
+            margin: None,
             fresh: false,
             accepts_gap: false,
             is_unattended: false,

@@ -1,10 +1,10 @@
 //! Whether the change crashes or times out more. A retry does not undo a crash, as a user gets none.
 
-use super::attempts::{Attempts, Harm, RARE, Rate};
+use super::attempts::{Attempts, Harm, Rate, Rise};
 use super::paired::{AFTER, BEFORE};
-use crate::words::{count, list};
+use crate::words::list;
 
-/// A task is in doubt while it crashes in this much larger a share of its attempts.
+/// A task is in doubt only while it crashes in this much larger a share of its attempts.
 const DOUBTFUL_RISE: f64 = 0.15;
 
 /// Attempts that something else ended count neither way.
@@ -26,8 +26,7 @@ pub fn look<'a>(tasks: &[Attempts<'a>], harm: &mut Harm<'a>) {
             continue;
         }
         for side in [BEFORE, AFTER] {
-            suite[side].times += rates[side].times;
-            suite[side].attempts += rates[side].attempts;
+            suite[side].add(rates[side]);
         }
         if rates.iter().any(|rate| rate.times > 0) {
             crashing.push((task, rates));
@@ -37,22 +36,22 @@ pub fn look<'a>(tasks: &[Attempts<'a>], harm: &mut Harm<'a>) {
     let mut risen = Vec::new();
     let mut is_proven_for_a_task = false;
     for (task, [before, after]) in &crashing {
-        // Each task that crashes at all is one more chance of a false alarm.
-        let is_proven = after.chance_of_rise_from(*before) < RARE / crashing.len() as f64;
-        is_proven_for_a_task |= is_proven;
-        if is_proven || after.share() - before.share() >= DOUBTFUL_RISE {
-            risen.push(format!("{} {}", task.id, rise(*before, *after)));
+        let rise = task.weigh([*before, *after], crashing.len());
+        let is_large = after.share() - before.share() >= DOUBTFUL_RISE;
+        is_proven_for_a_task |= rise == Rise::Proven;
+        if rise == Rise::Proven || (rise == Rise::Doubtful && is_large) {
+            risen.push(format!("{} {}", task.id, before.step_to(*after)));
             harm.ask_for_more_of(task);
         }
     }
 
     let [before, after] = suite;
-    let chance = after.chance_of_rise_from(before);
+    let rise = Rise::over_a_suite(suite);
     let mut sentences = Vec::new();
-    if chance < 2.0 * RARE {
+    if rise != Rise::Chance {
         sentences.push(format!(
             "Crashes and timeouts rose {}.",
-            rise(before, after)
+            before.step_to(after)
         ));
     }
     if !risen.is_empty() {
@@ -63,19 +62,9 @@ pub fn look<'a>(tasks: &[Attempts<'a>], harm: &mut Harm<'a>) {
     }
     // An app that never got as far as a grade may only lack its set-up.
     let has_run = tasks.iter().any(|task| !task.rows[AFTER].is_empty());
-    if has_run && (chance < RARE || is_proven_for_a_task) {
+    if has_run && (rise == Rise::Proven || is_proven_for_a_task) {
         harm.proofs.extend(sentences);
     } else {
         harm.doubts.extend(sentences);
     }
-}
-
-fn rise(before: Rate, after: Rate) -> String {
-    format!(
-        "from {} of {} to {} of {}",
-        before.times,
-        count(before.attempts as u64, "attempt"),
-        after.times,
-        after.attempts
-    )
 }

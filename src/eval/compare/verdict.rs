@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::attempts::{Attempts, Harm};
 use super::grading::Grading;
+use super::narrowing::points;
 use super::paired::{AFTER, BEFORE, Paired};
 use super::procedure::{self, Grades, Judgement, Outcome};
 use super::report::Side;
@@ -21,14 +22,20 @@ pub struct Evidence<'a> {
     pub grades: &'a [Grades],
     pub sides: [&'a Side; 2],
     pub grading: &'a Grading,
+    /// As a share of the scale, the drop of the mean that matters.
+    pub margin: f64,
 }
 
 pub struct Verdict<'a> {
     pub outcome: Outcome,
     pub reasons: Vec<String>,
     pub warnings: Vec<String>,
-    /// Each task to run again, with the runs that both sides should reach.
-    pub rerun: BTreeMap<&'a str, usize>,
+    /// Each task to run again, most useful first, with the runs that both sides should reach.
+    pub rerun: Vec<(&'a str, usize)>,
+    /// The tasks whose own scores prove them worse.
+    pub broken: Vec<&'a str>,
+    /// Repeats are one sample, so more of them would tell nothing.
+    pub is_deterministic: bool,
 }
 
 /// The scores without which the sides cannot be compared.
@@ -42,9 +49,9 @@ impl<'a> Evidence<'a> {
     pub fn verdict(&self) -> Verdict<'a> {
         let is_deterministic = guards::is_deterministic(self.tasks, self.grading);
         let judgement = if is_deterministic {
-            procedure::judge_deterministic(self.grades)
+            procedure::judge_deterministic(self.grades, self.margin)
         } else {
-            procedure::judge(self.grades)
+            procedure::judge(self.grades, self.margin)
         };
         let harm = self.harm(is_deterministic);
         let missing = self.missing();
@@ -60,16 +67,20 @@ impl<'a> Evidence<'a> {
             judgement.outcome
         };
 
-        let mut rerun = BTreeMap::new();
+        let mut rerun = Vec::new();
         if outcome == Outcome::Incomplete {
-            rerun = missing.runs;
+            rerun.extend(missing.runs);
         } else if is_complete && judgement.outcome != Outcome::Worse {
-            rerun = harm.rerun;
+            rerun.extend(harm.rerun.clone());
             if outcome != Outcome::Worse {
-                for (task, runs) in &judgement.rerun {
-                    rerun.insert(self.tasks[*task].id, *runs);
-                }
+                let next = |task: &usize| (self.tasks[*task].id, self.grades[*task].pairs() + 1);
+                let for_scores = judgement.rerun.iter().map(next);
+                rerun.extend(for_scores.filter(|(id, _)| !harm.rerun.contains_key(id)));
             }
+        }
+        let mut broken = Vec::new();
+        if judgement.outcome == Outcome::Worse {
+            broken.extend(judgement.suspects.iter().map(|task| self.tasks[*task].id));
         }
 
         let mut reasons = Vec::new();
@@ -87,6 +98,8 @@ impl<'a> Evidence<'a> {
             reasons,
             warnings: harm.warnings,
             rerun,
+            broken,
+            is_deterministic,
         }
     }
 
@@ -153,35 +166,31 @@ impl<'a> Evidence<'a> {
 
     fn explain(&self, judgement: &Judgement, is_deterministic: bool) -> String {
         let suspects = judgement.suspects.iter();
-        let names: Vec<_> = suspects.map(|task| self.tasks[*task].id).collect();
+        let lower = suspects.filter(|task| judgement.outcome == Outcome::Worse || self.grades[**task].drop() > 0.0);
+        let names: Vec<_> = lower.map(|task| self.tasks[*task].id).collect();
         let named = list(&names, 8);
-        let [fell, lower, drop] = if self.grading.lower_is_better {
-            ["rose", "higher", "rise"]
-        } else {
-            ["fell", "lower", "drop"]
-        };
-        match (judgement.outcome, names.is_empty()) {
-            (Outcome::Worse, false) if is_deterministic => {
-                format!("{named} {fell} in every repeat.")
+        let tasks = count(self.tasks.len() as u64, "task");
+        let [fell, drop] = if self.grading.lower_is_better { ["rose", "rise"] } else { ["fell", "drop"] };
+        let joint_fall = format!("a {drop} of {} across the suite", points(self.margin));
+        match judgement.outcome {
+            Outcome::Worse if names.is_empty() => format!("The suite as a whole {fell} by more than chance explains."),
+            Outcome::Worse if is_deterministic => format!("{named} {fell} in every repeat."),
+            Outcome::Worse => format!("{named} {fell} by more than chance explains."),
+            Outcome::Holds if is_deterministic => format!("None of the {tasks} broke, and the runs do not show {joint_fall}."),
+            Outcome::Holds => format!("The runs rule out a break in any of the {tasks}, and make {joint_fall} unlikely."),
+            _ if judgement.suspects.is_empty() => format!("No task broke, but {joint_fall} is not ruled out."),
+            _ => {
+                let single = if names.is_empty() {
+                    "Too few runs to rule out that one task broke or halved".to_owned()
+                } else {
+                    format!("Too few runs to tell a break from chance in {named}")
+                };
+                if judgement.doubts_the_suite {
+                    format!("{single}, or to rule out {joint_fall}.")
+                } else {
+                    format!("{single}, though {joint_fall} is unlikely.")
+                }
             }
-            (Outcome::Worse, false) => format!("{named} {fell} by more than chance explains."),
-            (Outcome::Worse, true) => {
-                format!("The suite as a whole {fell} by more than chance explains.")
-            }
-            (Outcome::Unclear, false) if judgement.rerun.is_empty() => format!(
-                "{named} stayed {lower} after every rerun, but chance could explain it. Read the \
-                 transcripts."
-            ),
-            (Outcome::Unclear, false) => {
-                format!("Too few runs to tell a break from chance in {named}.")
-            }
-            (Outcome::Unclear, true) => {
-                format!("No task collapsed, but a {drop} across the suite is not ruled out.")
-            }
-            _ => format!(
-                "None of the {} collapsed.",
-                count(self.tasks.len() as u64, "task")
-            ),
         }
     }
 }
