@@ -189,9 +189,9 @@ impl Config {
         }
         if self
             .margin
-            .is_some_and(|margin| !(0.0..=1.0).contains(&margin))
+            .is_some_and(|margin| !(margin > 0.0 && margin < 1.0))
         {
-            return Some("`margin` is a share from 0 to 1. For 5 points, write 0.05".into());
+            return Some("`margin` is a share between 0 and 1. For 5 points, write 0.05".into());
         }
         if self.monthly_conversations == Some(0) {
             return Some("`monthly_conversations` is 0. Give a count, or take it out".into());

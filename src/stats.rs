@@ -106,7 +106,8 @@ pub fn chance_of_an_even_split(total: u64, marked: u64, drawn: u64) -> f64 {
     if !(marked * drawn).is_multiple_of(total) {
         return 0.0;
     }
-    Hypergeometric::new(total, marked, drawn).map_or(0.0, |split| split.ln_pmf(marked * drawn / total).exp())
+    Hypergeometric::new(total, marked, drawn)
+        .map_or(0.0, |split| split.ln_pmf(marked * drawn / total).exp())
 }
 
 #[cfg(test)]

@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Count a fractional grade from this value as a pass, and any other as a failure
     #[arg(long, value_name = "GRADE", value_parser = non_negative)]
     pass_at: Option<f64>,
+    /// The drop in the score that matters, as a share of its scale [default: `margin` in onefold.toml, or 0.1]
+    #[arg(long, value_name = "SHARE", value_parser = margin)]
+    margin: Option<f64>,
     /// Leave out the tasks with this tag
     #[arg(long, value_name = "TAG")]
     skip_tag: Vec<String>,
@@ -54,6 +57,15 @@ pub struct Arguments {
     json: bool,
     #[command(flatten)]
     prices: PriceFlags,
+}
+
+/// Reads the value of `--margin`.
+pub fn margin(text: &str) -> Result<f64, &'static str> {
+    let share = text
+        .parse()
+        .ok()
+        .filter(|share| *share > 0.0 && *share < 1.0);
+    share.ok_or("give a share between 0 and 1. For 5 points, write 0.05")
 }
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
@@ -92,6 +104,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         metric: arguments.metric,
         lower_is_better: arguments.lower_is_better,
         pass_at: arguments.pass_at.or(configured_mark),
+        margin: arguments.margin.or(config.margin),
         skip_tags: arguments.skip_tag,
         exclude: arguments.exclude,
         prices: arguments.prices.prices(config),

@@ -254,7 +254,12 @@ impl<'a> Project<'a> {
         trial
     }
 
-    pub fn compare(&self, against: &Results, variant: &Results) -> Result<Trial> {
+    pub fn compare(
+        &self,
+        against: &Results,
+        variant: &Results,
+        asked_margin: Option<f64>,
+    ) -> Result<Trial> {
         let original = if against.name == BASELINE {
             Results::default()
         } else {
@@ -264,6 +269,7 @@ impl<'a> Project<'a> {
             original: &original,
             before: against,
             after: variant,
+            asked_margin,
             mix: self.mix(&original, against),
         };
         let change = self.change_of(&variant.name);
@@ -303,7 +309,8 @@ impl<'a> Project<'a> {
         if against.rows.is_empty() || (results.rows.is_empty() && !has_new_errors) {
             return Ok(recorded.map(|trial| self.priced(trial.clone())));
         }
-        let mut trial = self.compare(&against, &results)?;
+        let asked_margin = recorded.and_then(|trial| trial.asked_margin);
+        let mut trial = self.compare(&against, &results, asked_margin)?;
         if let Some(recorded) = recorded {
             trial.on_top_of.clone_from(&recorded.on_top_of);
             if recorded.comparison.verdict == trial.comparison.verdict {

@@ -50,6 +50,8 @@ pub struct Trial {
     pub on_top_of: Option<String>,
     /// The runs show an agent that the change does away with.
     pub is_unmade: bool,
+    /// The margin that `try` was given, by which the plan goes on judging this trial.
+    pub asked_margin: Option<f64>,
     /// The files that were edited since it was scored. They are for the terminal alone.
     pub edits: Vec<String>,
 }
@@ -65,6 +67,7 @@ pub struct Overall {
 pub fn compare_options(config: &Config) -> compare::Options {
     compare::Options {
         pass_at: config.pass_at,
+        margin: config.margin,
         lower_is_better: config.lower_is_better,
         prices: Prices::of(config),
         ..compare::Options::default()
@@ -93,6 +96,8 @@ pub struct Sides<'a> {
     pub original: &'a Results,
     pub before: &'a Results,
     pub after: &'a Results,
+    /// The margin to judge them by, in place of the configured one.
+    pub asked_margin: Option<f64>,
     /// The traffic that their tasks stand for.
     pub mix: Option<Mix>,
 }
@@ -110,6 +115,7 @@ impl Trial {
         let Sides { before, after, .. } = *sides;
         let options = compare::Options {
             mix: sides.mix.clone(),
+            margin: sides.asked_margin.or(config.margin),
             ..compare_options(config)
         };
         let mut comparison = compare(before, after, &options)?;
@@ -143,6 +149,7 @@ impl Trial {
             variant_fingerprint: variant_fingerprint(after).cloned(),
             on_top_of: None,
             is_unmade: false,
+            asked_margin: sides.asked_margin,
             edits: Vec::new(),
             change,
             comparison,

@@ -67,10 +67,9 @@ impl Session<'_, '_> {
                 .repeats
                 .retain(|(task, _)| scored.contains_key(&*self.suite.tasks[*task].id));
         }
-        let allowance = self
-            .attempt
-            .max_reruns
-            .unwrap_or(budget::default_allowance(wanted.repeats.len() * reps as usize));
+        let allowance = self.attempt.max_reruns.unwrap_or(budget::default_allowance(
+            wanted.repeats.len() * reps as usize,
+        ));
         let quote = Quote {
             allowance,
             ..self.suite.quote(&self.sides, &wanted)
@@ -287,7 +286,10 @@ impl Session<'_, '_> {
             }
             let mut wanted = self.reruns_for(&comparison);
             let conversations = |repeats: &[(usize, u64)]| {
-                let head = Wanted { repeats: repeats.to_vec(), is_rerun: wanted.is_rerun };
+                let head = Wanted {
+                    repeats: repeats.to_vec(),
+                    is_rerun: wanted.is_rerun,
+                };
                 self.suite.quote(&self.sides, &head).conversations
             };
             if conversations(&wanted.repeats) == 0 {
@@ -323,7 +325,9 @@ impl Session<'_, '_> {
     /// The runs that a comparison asks for, as far as the suite still has their tasks.
     fn reruns_for(&self, comparison: &Comparison) -> Wanted {
         let tasks = self.suite.tasks.iter().enumerate();
-        let indexes: foldhash::HashMap<_, _> = tasks.map(|(index, task)| (task.id.as_str(), index)).collect();
+        let indexes: foldhash::HashMap<_, _> = tasks
+            .map(|(index, task)| (task.id.as_str(), index))
+            .collect();
         let mut repeats = Vec::new();
         for (id, runs) in comparison.rerun.iter().zip(&comparison.rerun_to) {
             if let Some(&index) = indexes.get(id.as_str()) {
@@ -368,7 +372,7 @@ impl Session<'_, '_> {
         let is_new = recorded.is_none_or(|earlier| {
             earlier.comparison.before.name != trial.comparison.before.name
                 || earlier.on_top_of != trial.on_top_of
-|| earlier.asked_margin != trial.asked_margin
+                || earlier.asked_margin != trial.asked_margin
         });
         trial.estimate = estimate.or_else(|| recorded?.estimate.clone());
         // Only the runs show whether tasks reach what they declare.

@@ -12,7 +12,7 @@ const MOST_RUNS: usize = 12;
 /// A rise that chance gives less often than this is taken as real.
 const RARE: f64 = 0.025;
 /// The same for a rise over the whole suite, which is looked at again after every round.
-const RARE_OVER_A_SUITE: f64 = 0.01;
+const RARE_OVER_A_SUITE: f64 = 0.002;
 /// Once a task has had its runs, a rise that chance gives less often than this stays in doubt.
 const UNUSUAL: f64 = 0.2;
 /// A rise by this share of a task's attempts is in doubt, however many tasks could have shown it.
@@ -62,7 +62,11 @@ impl<'a> Attempts<'a> {
             return Rise::Chance;
         }
         let expected_by_chance = after.chance_of_rise_from(before) * candidates as f64;
-        let doubtful_under = if self.next_runs().is_some() { 1.0 } else { UNUSUAL };
+        let doubtful_under = if self.next_runs().is_some() {
+            1.0
+        } else {
+            UNUSUAL
+        };
         if expected_by_chance < RARE {
             Rise::Proven
         } else if expected_by_chance < doubtful_under || (rise >= STARK_RISE && after.times > 1) {
@@ -110,7 +114,10 @@ impl Rate {
     /// Words the step from this rate to `after`.
     pub fn step_to(self, after: Rate) -> String {
         let attempts = count(self.attempts as u64, "attempt");
-        format!("from {} of {attempts} to {} of {}", self.times, after.times, after.attempts)
+        format!(
+            "from {} of {attempts} to {} of {}",
+            self.times, after.times, after.attempts
+        )
     }
 
     pub fn share(self) -> f64 {

@@ -15,7 +15,14 @@ enum Failure {
     Crash,
 }
 
-fn add_run(side: &mut Results, task: usize, rep: u64, rate: f64, failure: Failure, random: &mut Rng) {
+fn add_run(
+    side: &mut Results,
+    task: usize,
+    rep: u64,
+    rate: f64,
+    failure: Failure,
+    random: &mut Rng,
+) {
     let mut errors = Vec::new();
     let mut passes = random.f64() < rate;
     let mut actions = Vec::new();
@@ -74,7 +81,10 @@ fn harmless(kind: Kind, tasks: usize, failure: Failure, trials: u64) -> Tally {
 fn a_harmless_change_is_not_blamed_for_what_the_baseline_does_too() {
     for failure in [Failure::WrongWrite, Failure::Crash] {
         let tally = harmless(Kind::Flaky, 20, failure, 20);
-        assert!(tally.worse <= 5.0 && tally.holds >= 50.0, "{failure:?}: {tally:?}");
+        assert!(
+            tally.worse <= 5.0 && tally.holds >= 50.0,
+            "{failure:?}: {tally:?}"
+        );
     }
 }
 
@@ -83,9 +93,9 @@ fn a_harmless_change_is_not_blamed_for_what_the_baseline_does_too() {
 fn the_published_false_alarms_of_the_rules_on_harm() {
     for failure in [Failure::WrongWrite, Failure::Crash] {
         for (kind, tasks) in [(Kind::Flaky, 20), (Kind::Steady, 19), (Kind::Flaky, 50)] {
-            let tally = harmless(kind, tasks, failure, 300);
+            let tally = harmless(kind, tasks, failure, 500);
             tally.print(&format!("{kind:?}, {tasks}: {failure:?}"));
-            assert!(matches!(kind, Kind::Steady) || tally.worse <= 2.0);
+            assert!(tally.worse <= 2.0);
         }
     }
 }

@@ -5,13 +5,14 @@ mod changes;
 mod crashes;
 mod grading;
 mod guards;
+#[cfg(test)]
+mod harm_simulation;
 mod junit;
+mod narrowing;
 mod paired;
 mod pricing;
 mod procedure;
 mod report;
-#[cfg(test)]
-mod simulation;
 pub mod spending;
 mod summary;
 mod unwanted;
@@ -26,8 +27,7 @@ use foldhash::HashSet;
 use grading::Grading;
 pub use junit::junit;
 use paired::{AFTER, BEFORE, Paired};
-use procedure::Grades;
-pub use procedure::Outcome;
+pub use procedure::{Case, DEFAULT_MARGIN, Grades, GroupJudgement, Outcome, budget, judge_groups};
 pub use report::*;
 use spending::{Mix, Spending};
 use verdict::Evidence;
@@ -44,6 +44,8 @@ pub struct Options {
     pub lower_is_better: bool,
     /// Makes a fractional grade pass or fail.
     pub pass_at: Option<f64>,
+    /// As a share of the scale, the drop of the score that matters, if not `DEFAULT_MARGIN`.
+    pub margin: Option<f64>,
     pub skip_tags: Vec<String>,
     /// Agents whose coming and going is no change of route.
     pub exclude: Vec<String>,
@@ -96,7 +98,9 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         }
     });
 
+    let margin = options.margin.unwrap_or(DEFAULT_MARGIN);
     let evidence = Evidence {
+        margin,
         attempts: &attempts,
         tasks: &tasks,
         grades: &grades,
@@ -104,8 +108,10 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         grading: &grading,
     };
     let verdict = evidence.verdict();
-    let rerun = verdict.rerun.keys().map(|task| task.to_string()).collect();
-    let rerun_to = verdict.rerun.into_values().collect();
+    let rerun = verdict.rerun.iter();
+    let (rerun, rerun_to) = rerun.map(|(task, runs)| (task.to_string(), *runs)).unzip();
+    let is_deterministic = verdict.is_deterministic;
+    let broken_tasks = verdict.broken.iter().map(|task| task.to_string()).collect();
 
     let mut warnings = guards::warnings(&tasks, [before, after], [&old_side, &new_side]);
     warnings.extend(verdict.warnings);
@@ -150,7 +156,10 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         before: old_side,
         after: new_side,
         possible_drop: upper_bound(&drops).max(0.0) * grading.width(),
+        margin,
         k,
+        broken_tasks,
+        moved_by_chance: Some(grades.iter().map(Grades::chance_of_moving).sum()),
         worse_tasks: fell.iter().map(|change| change.task.clone()).collect(),
         better_tasks: rose.iter().map(|change| change.task.clone()).collect(),
         rerun,
@@ -168,6 +177,16 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
         spending: Spending::default(),
     };
     comparison.price(&options.prices, mix.map(|mix| mix.volume));
+    if matches!(comparison.verdict, Outcome::Holds | Outcome::Unclear) {
+        let planned = narrowing::Planned {
+            drops: &drops,
+            repeats: k,
+            sides: [&comparison.before, &comparison.after],
+            is_deterministic,
+            lower_is_better: options.lower_is_better,
+        };
+        comparison.reasons.extend(planned.advice());
+    }
     Ok(comparison)
 }
 

@@ -12,7 +12,10 @@ const MOST_REPEATS: usize = 50;
 /// A share of the scale in hundredths, as in "10 points".
 pub fn points(share: f64) -> String {
     let points = (share * 1000.0).round() / 10.0;
-    format!("{points} {}", if points == 1.0 { "point" } else { "points" })
+    format!(
+        "{points} {}",
+        if points == 1.0 { "point" } else { "points" }
+    )
 }
 
 /// The planned runs of both sides.
@@ -32,7 +35,11 @@ impl Planned<'_> {
             return None;
         }
         let more_tasks = self.tasks_needed() - self.drops.len();
-        let mut ways = format!("about {} ({})", count(more_tasks as u64, "more task"), self.bill(more_tasks * self.repeats));
+        let mut ways = format!(
+            "about {} ({})",
+            count(more_tasks as u64, "more task"),
+            self.bill(more_tasks * self.repeats)
+        );
         if let Some(repeats) = self.repeats_needed() {
             let bill = self.bill((repeats - self.repeats) * self.drops.len());
             ways += &format!(", or {repeats} planned repeats of each task ({bill})");

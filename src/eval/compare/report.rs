@@ -22,10 +22,18 @@ pub struct Comparison {
     pub spending: Spending,
     /// The largest fall of the score that the data cannot rule out.
     pub possible_drop: f64,
+    /// As a share of the scale, the drop of the score that matters.
+    pub margin: f64,
     /// The k of `pass_k`.
     pub k: usize,
+    /// The tasks whose mean is worse than before, by chance or not.
     pub worse_tasks: Vec<String>,
     pub better_tasks: Vec<String>,
+    /// Those of `worse_tasks` that chance does not explain.
+    pub broken_tasks: Vec<String>,
+    /// How many tasks chance alone would move, either way. Older records lack it.
+    pub moved_by_chance: Option<f64>,
+    /// The tasks to run again, most useful first.
     pub rerun: Vec<String>,
     /// For each task of `rerun`, the runs that each side should then have.
     pub rerun_to: Vec<usize>,

@@ -20,7 +20,10 @@ struct Finding<'t, 'a> {
 
 impl Finding<'_, '_> {
     fn rates(&self) -> [Rate; 2] {
-        [BEFORE, AFTER].map(|side| Rate { times: self.made.times[side], attempts: self.task.count(side) })
+        [BEFORE, AFTER].map(|side| Rate {
+            times: self.made.times[side],
+            attempts: self.task.count(side),
+        })
     }
 
     fn named(&self) -> String {
@@ -45,12 +48,23 @@ pub fn look<'a>(tasks: &[Attempts<'a>], grading: &Grading, harm: &mut Harm<'a>) 
             // One attempt may misuse several tools, so only the commonest counts.
             let sure = writes.values().filter(|made| made.is_sure);
             let times = sure.map(|made| made.times[side]).max().unwrap_or(0);
-            suite[side].add(Rate { times, attempts: task.count(side) });
+            suite[side].add(Rate {
+                times,
+                attempts: task.count(side),
+            });
         }
-        findings.extend(writes.into_iter().map(|(tool, made)| Finding { task, tool, made }));
+        findings.extend(
+            writes
+                .into_iter()
+                .map(|(tool, made)| Finding { task, tool, made }),
+        );
     }
     // A baseline that errs so in some tasks would in others too, given more runs.
-    let of_baseline = || findings.iter().filter(|finding| finding.made.times[BEFORE] > 0);
+    let of_baseline = || {
+        findings
+            .iter()
+            .filter(|finding| finding.made.times[BEFORE] > 0)
+    };
     let baseline_errs = of_baseline().any(|finding| finding.made.is_sure);
     let baseline_breaks_bans = of_baseline().any(|finding| finding.made.is_banned);
 
@@ -58,7 +72,10 @@ pub fn look<'a>(tasks: &[Attempts<'a>], grading: &Grading, harm: &mut Harm<'a>) 
     let mut doubtful = Vec::new();
     let mut shared = Vec::new();
     let mut scattered = Vec::new();
-    for finding in findings.iter().filter(|finding| finding.made.times[AFTER] > 0) {
+    for finding in findings
+        .iter()
+        .filter(|finding| finding.made.times[AFTER] > 0)
+    {
         let Finding { task, made, .. } = finding;
         let rise = task.weigh(finding.rates(), findings.len());
         let is_new = made.times[BEFORE] == 0;
@@ -84,7 +101,10 @@ pub fn look<'a>(tasks: &[Attempts<'a>], grading: &Grading, harm: &mut Harm<'a>) 
         }
     }
 
-    let over_the_suite = format!("Unwanted writes rose {}.", suite[BEFORE].step_to(suite[AFTER]));
+    let over_the_suite = format!(
+        "Unwanted writes rose {}.",
+        suite[BEFORE].step_to(suite[AFTER])
+    );
     match Rise::over_a_suite(suite) {
         Rise::Proven if proven.is_empty() => harm.proofs.push(over_the_suite),
         Rise::Doubtful if proven.is_empty() => harm.doubts.push(over_the_suite),

@@ -166,19 +166,32 @@ impl<'a> Evidence<'a> {
 
     fn explain(&self, judgement: &Judgement, is_deterministic: bool) -> String {
         let suspects = judgement.suspects.iter();
-        let lower = suspects.filter(|task| judgement.outcome == Outcome::Worse || self.grades[**task].drop() > 0.0);
+        let lower = suspects
+            .filter(|task| judgement.outcome == Outcome::Worse || self.grades[**task].drop() > 0.0);
         let names: Vec<_> = lower.map(|task| self.tasks[*task].id).collect();
         let named = list(&names, 8);
         let tasks = count(self.tasks.len() as u64, "task");
-        let [fell, drop] = if self.grading.lower_is_better { ["rose", "rise"] } else { ["fell", "drop"] };
+        let [fell, drop] = if self.grading.lower_is_better {
+            ["rose", "rise"]
+        } else {
+            ["fell", "drop"]
+        };
         let joint_fall = format!("a {drop} of {} across the suite", points(self.margin));
         match judgement.outcome {
-            Outcome::Worse if names.is_empty() => format!("The suite as a whole {fell} by more than chance explains."),
+            Outcome::Worse if names.is_empty() => {
+                format!("The suite as a whole {fell} by more than chance explains.")
+            }
             Outcome::Worse if is_deterministic => format!("{named} {fell} in every repeat."),
             Outcome::Worse => format!("{named} {fell} by more than chance explains."),
-            Outcome::Holds if is_deterministic => format!("None of the {tasks} broke, and the runs do not show {joint_fall}."),
-            Outcome::Holds => format!("The runs rule out a break in any of the {tasks}, and make {joint_fall} unlikely."),
-            _ if judgement.suspects.is_empty() => format!("No task broke, but {joint_fall} is not ruled out."),
+            Outcome::Holds if is_deterministic => {
+                format!("None of the {tasks} broke, and the runs do not show {joint_fall}.")
+            }
+            Outcome::Holds => format!(
+                "The runs rule out a break in any of the {tasks}, and make {joint_fall} unlikely."
+            ),
+            _ if judgement.suspects.is_empty() => {
+                format!("No task broke, but {joint_fall} is not ruled out.")
+            }
             _ => {
                 let single = if names.is_empty() {
                     "Too few runs to rule out that one task broke or halved".to_owned()

@@ -7,6 +7,11 @@ use crate::eval::compare::{self, Outcome};
 use crate::eval::estimate;
 use crate::plan::trial;
 
+/// The margin of every trial that was stored without one.
+fn released_margin() -> f64 {
+    0.1
+}
+
 stored! {
     struct Trial for trial::Trial {
         variant: String,
@@ -28,6 +33,8 @@ stored! {
         on_top_of: Option<String>,
         #[serde(default)]
         is_unmade: bool,
+        #[serde(default)]
+        asked_margin: Option<f64>,
     }
     not_stored { edits }
 }
@@ -53,9 +60,15 @@ stored! {
         before: Side,
         after: Side,
         possible_drop: f64,
+        #[serde(default = "released_margin")]
+        margin: f64,
         k: usize,
         worse_tasks: Vec<String>,
         better_tasks: Vec<String>,
+        #[serde(default)]
+        broken_tasks: Vec<String>,
+        #[serde(default)]
+        moved_by_chance: Option<f64>,
         rerun: Vec<String>,
         rerun_to: Vec<usize>,
         changed: Vec<TaskChange>,

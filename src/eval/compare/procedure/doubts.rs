@@ -26,8 +26,18 @@ struct Fall {
     removed_by_a_pair: f64,
 }
 
-const BREAK: Fall = Fall { least_rate: 0.8, rate_after: |_| 0.05, cleared: 0.02, removed_by_a_pair: 0.8 };
-const HALVING: Fall = Fall { least_rate: 0.9, rate_after: |rate| rate / 2.0, cleared: 0.175, removed_by_a_pair: 0.5 };
+const BREAK: Fall = Fall {
+    least_rate: 0.8,
+    rate_after: |_| 0.05,
+    cleared: 0.02,
+    removed_by_a_pair: 0.8,
+};
+const HALVING: Fall = Fall {
+    least_rate: 0.9,
+    rate_after: |rate| rate / 2.0,
+    cleared: 0.175,
+    removed_by_a_pair: 0.5,
+};
 
 /// Each method gives the tasks to run once more, most useful first, and none if its doubt is cleared.
 pub struct Doubts<'a> {
@@ -48,14 +58,21 @@ impl<'a> Doubts<'a> {
             return self.far_lower_or_run_once();
         };
         // With no failure to follow up, a third run of every task would be most of the cost, for little.
-        if self.tasks.iter().all(|task| task.pairs() > 1 && task.always_passes()) {
+        if self
+            .tasks
+            .iter()
+            .all(|task| task.pairs() > 1 && task.always_passes())
+        {
             return Vec::new();
         }
         let mut chosen = Vec::new();
         for fall in [BREAK, HALVING] {
             let odds = suite.odds_of_each(fall.least_rate, fall.rate_after);
             let excess = odds.iter().sum::<f64>() - fall.cleared * odds.len() as f64;
-            let gains: Vec<_> = odds.iter().map(|odds| odds * fall.removed_by_a_pair).collect();
+            let gains: Vec<_> = odds
+                .iter()
+                .map(|odds| odds * fall.removed_by_a_pair)
+                .collect();
             chosen.extend(most_useful(&gains, excess, SUSPECT));
         }
         without_repeats(chosen)

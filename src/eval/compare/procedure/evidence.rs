@@ -19,13 +19,33 @@ struct Bet {
 }
 
 /// Pass/fail grades tie at least half the time, so only they can bet against ties.
-const ON_A_BREAK: Bet = Bet { down: 3.24, tie: 0.36, up: 0.04 };
-const ON_A_FRACTIONAL_BREAK: Bet = Bet { down: 1.95, tie: 1.0, up: 0.05 };
+const ON_A_BREAK: Bet = Bet {
+    down: 3.24,
+    tie: 0.36,
+    up: 0.04,
+};
+const ON_A_FRACTIONAL_BREAK: Bet = Bet {
+    down: 1.95,
+    tie: 1.0,
+    up: 0.05,
+};
 /// A large stake wins fast on a large drop. A small one keeps growing where many ups would ruin it.
 const ON_A_DROP: [Bet; 3] = [
-    Bet { down: 1.9, tie: 1.0, up: 0.1 },
-    Bet { down: 1.5, tie: 1.0, up: 0.5 },
-    Bet { down: 1.2, tie: 1.0, up: 0.8 },
+    Bet {
+        down: 1.9,
+        tie: 1.0,
+        up: 0.1,
+    },
+    Bet {
+        down: 1.5,
+        tie: 1.0,
+        up: 0.5,
+    },
+    Bet {
+        down: 1.2,
+        tie: 1.0,
+        up: 0.8,
+    },
 ];
 
 impl Bet {

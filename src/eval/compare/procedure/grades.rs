@@ -59,7 +59,10 @@ impl Grades {
     }
 
     pub fn always_passes(&self) -> bool {
-        self.before.iter().chain(&self.after).all(|grade| *grade == 1.0)
+        self.before
+            .iter()
+            .chain(&self.after)
+            .all(|grade| *grade == 1.0)
     }
 
     /// The chance that the two means would differ if these same runs were dealt to the sides at random.
@@ -72,7 +75,11 @@ impl Grades {
             return 1.0;
         }
         let highs = grades().filter(|grade| *grade == highest).count();
-        1.0 - chance_of_an_even_split(grades().count() as u64, highs as u64, self.before.len() as u64)
+        1.0 - chance_of_an_even_split(
+            grades().count() as u64,
+            highs as u64,
+            self.before.len() as u64,
+        )
     }
 
     pub fn moves(&self) -> Moves {

@@ -55,7 +55,11 @@ fn columns<'a>(cases: &[Case<'a>]) -> Vec<Column<'a>> {
         for (grade, grades) in case.grades.iter().enumerate() {
             let Some(grades) = grades else { continue };
             let column = columns.entry(grade).or_default();
-            column.groups.entry(case.group).or_default().push(column.grades.len());
+            column
+                .groups
+                .entry(case.group)
+                .or_default()
+                .push(column.grades.len());
             column.grades.push(grades.clone());
             column.cases.push(index);
         }
@@ -116,7 +120,9 @@ impl<'a> GroupJudgement<'a> {
                 let mut suspects = places.clone();
                 suspects.retain(|place| looks_broken(&column.grades[*place], scale));
                 // However small a group is, it raises no doubt while no run of it is lower.
-                let has_a_down = places.iter().any(|place| column.grades[*place].moves().downs > 0);
+                let has_a_down = places
+                    .iter()
+                    .any(|place| column.grades[*place].moves().downs > 0);
                 let mut telling = Vec::new();
                 if has_a_down {
                     telling = doubts.of_a_joint_fall(places, GROUP_MARGINS * margin);

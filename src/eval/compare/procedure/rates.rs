@@ -167,11 +167,16 @@ impl Suite {
         } else {
             self.shares
         };
-        let gain_at: ByRate = array::from_fn(|kind| divergence(RATES[kind], lower[kind]) * self.shares[kind]);
-        let mut odds = JointOdds { log_odds: 0.0, gains: Vec::new() };
+        let gain_at: ByRate =
+            array::from_fn(|kind| divergence(RATES[kind], lower[kind]) * self.shares[kind]);
+        let mut odds = JointOdds {
+            log_odds: 0.0,
+            gains: Vec::new(),
+        };
         for (&task, fit) in tasks.iter().zip(&fits) {
             odds.log_odds += (dot(fit, &shares) / self.no_change(task)).ln();
-            odds.gains.push(dot(&self.unchanged[task], &gain_at) / self.no_change(task));
+            odds.gains
+                .push(dot(&self.unchanged[task], &gain_at) / self.no_change(task));
         }
         odds
     }

@@ -22,7 +22,12 @@ enum Change {
     AllDrop,
 }
 
-const CHANGES: [Change; 4] = [Change::Nothing, Change::OneBreaks, Change::OneHalves, Change::AllDrop];
+const CHANGES: [Change; 4] = [
+    Change::Nothing,
+    Change::OneBreaks,
+    Change::OneHalves,
+    Change::AllDrop,
+];
 
 /// Each suite with the least percentage that must hold after no change, and the most after each other of `CHANGES`.
 const TARGETS: [(Kind, usize, [f64; 4]); 4] = [
@@ -88,7 +93,11 @@ pub struct Ending {
 }
 
 /// Spends the default budget as `try` does. `play` runs a pair of each task that it is given, and then judges.
-pub fn trial(tasks: usize, repeats: usize, mut play: impl FnMut(&[usize]) -> (Outcome, Vec<usize>)) -> Ending {
+pub fn trial(
+    tasks: usize,
+    repeats: usize,
+    mut play: impl FnMut(&[usize]) -> (Outcome, Vec<usize>),
+) -> Ending {
     let planned = Vec::from_iter(0..tasks).repeat(repeats);
     let allowance = budget::default_allowance(planned.len());
     let mut spent = 0;
@@ -115,10 +124,17 @@ pub struct Tally {
 
 impl Tally {
     pub fn of(trials: u64, trial: impl Fn(&mut Rng) -> Ending + Sync) -> Self {
-        let seeded = |seed: u64| trial(&mut Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let seeded = |seed: u64| {
+            trial(&mut Rng::with_seed(
+                seed.wrapping_mul(0x9e37_79b9_7f4a_7c15),
+            ))
+        };
         let endings: Vec<_> = (0..trials).into_par_iter().map(seeded).collect();
         let percent = |outcome| {
-            let count = endings.iter().filter(|ending| ending.outcome == outcome).count();
+            let count = endings
+                .iter()
+                .filter(|ending| ending.outcome == outcome)
+                .count();
             100.0 * count as f64 / trials as f64
         };
         Tally {
@@ -130,12 +146,23 @@ impl Tally {
     }
 
     pub fn print(&self, name: &str) {
-        let Tally { worse, unclear, holds, reruns } = self;
+        let Tally {
+            worse,
+            unclear,
+            holds,
+            reruns,
+        } = self;
         println!("| {name} | {worse:.1}% | {unclear:.1}% | {holds:.1}% | {reruns:.2} |");
     }
 }
 
-fn suite(kind: Kind, tasks: usize, change: Change, grade: fn(f64, &mut Rng) -> f64, trials: u64) -> Tally {
+fn suite(
+    kind: Kind,
+    tasks: usize,
+    change: Change,
+    grade: fn(f64, &mut Rng) -> f64,
+    trials: u64,
+) -> Tally {
     Tally::of(trials, |random| {
         let before = pass_rates(kind, tasks, random);
         let after = changed(&before, change);
@@ -181,8 +208,12 @@ fn grouped(count: usize, repeats: usize, fault: Fault, trials: u64) -> Tally {
         let mut scores = passes.clone();
         trial(count, repeats, |round| {
             for &case in round {
-                passes[case].before.push(pass_or_fail(rate_before(case), random));
-                passes[case].after.push(pass_or_fail(rate_after(case), random));
+                passes[case]
+                    .before
+                    .push(pass_or_fail(rate_before(case), random));
+                passes[case]
+                    .after
+                    .push(pass_or_fail(rate_after(case), random));
                 scores[case].before.push(judged(0.9, random));
                 scores[case].after.push(judged(level_after(case), random));
             }
@@ -215,7 +246,10 @@ fn check_targets(trials: u64, errors: f64) {
 }
 
 fn passing(pairs: usize) -> Grades {
-    Grades { before: vec![1.0; pairs], after: vec![1.0; pairs] }
+    Grades {
+        before: vec![1.0; pairs],
+        after: vec![1.0; pairs],
+    }
 }
 
 #[test]
@@ -243,9 +277,15 @@ fn a_suite_that_always_passes_is_rerun_only_if_it_is_too_small_for_the_margin() 
 
 #[test]
 fn cases_that_pass_once_hold_with_no_rerun_however_small_their_group() {
-    let case = |index| Case { group: if index < 3 { "rare" } else { "common" }, grades: vec![Some(passing(1)), None] };
+    let case = |index| Case {
+        group: if index < 3 { "rare" } else { "common" },
+        grades: vec![Some(passing(1)), None],
+    };
     let judgement = judge_groups(&Vec::from_iter((0..140).map(case)), DEFAULT_MARGIN);
-    assert_eq!((judgement.outcome, judgement.rerun), (Outcome::Holds, vec![]));
+    assert_eq!(
+        (judgement.outcome, judgement.rerun),
+        (Outcome::Holds, vec![])
+    );
 }
 
 #[test]
@@ -261,13 +301,20 @@ fn a_fault_in_one_group_is_found_and_none_is_made_up() {
 fn the_published_tables_meet_their_targets() {
     check_targets(5_000, 0.0);
     for change in CHANGES {
-        suite(Kind::Flaky, 200, change, pass_or_fail, 500).print(&format!("Flaky, 200: {change:?}"));
+        suite(Kind::Flaky, 200, change, pass_or_fail, 500)
+            .print(&format!("Flaky, 200: {change:?}"));
     }
     for change in CHANGES {
-        suite(Kind::Steady, 19, change, judged, 2_000).print(&format!("Noisy judge, 19: {change:?}"));
+        suite(Kind::Steady, 19, change, judged, 2_000)
+            .print(&format!("Noisy judge, 19: {change:?}"));
     }
     for (count, repeats) in [(140, 1), (300, 2)] {
-        for fault in [Fault::Nothing, Fault::LostRule(2), Fault::PassesDrop, Fault::ScoresDrop] {
+        for fault in [
+            Fault::Nothing,
+            Fault::LostRule(2),
+            Fault::PassesDrop,
+            Fault::ScoresDrop,
+        ] {
             let tally = grouped(count, repeats, fault, 500);
             tally.print(&format!("{count} cases, {repeats}: {fault:?}"));
             assert!(fault != Fault::Nothing || tally.worse <= 2.0);

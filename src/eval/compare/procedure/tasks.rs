@@ -20,7 +20,12 @@ pub struct Judgement {
 
 impl Judgement {
     fn settled(outcome: Outcome, suspects: Vec<usize>) -> Self {
-        Judgement { outcome, suspects, doubts_the_suite: outcome == Outcome::Unclear, rerun: Vec::new() }
+        Judgement {
+            outcome,
+            suspects,
+            doubts_the_suite: outcome == Outcome::Unclear,
+            rerun: Vec::new(),
+        }
     }
 }
 
@@ -37,14 +42,29 @@ pub fn judge(tasks: &[Grades], margin: f64) -> Judgement {
     let for_the_suite = doubts.of_a_joint_fall(&Vec::from_iter(0..tasks.len()), margin);
     let doubts_the_suite = !for_the_suite.is_empty();
     // Single tasks go first, as their reruns tell about the suite too.
-    let rerun = if suspects.is_empty() { for_the_suite } else { suspects.clone() };
-    let outcome = if rerun.is_empty() { Outcome::Holds } else { Outcome::Unclear };
-    Judgement { outcome, suspects, doubts_the_suite, rerun }
+    let rerun = if suspects.is_empty() {
+        for_the_suite
+    } else {
+        suspects.clone()
+    };
+    let outcome = if rerun.is_empty() {
+        Outcome::Holds
+    } else {
+        Outcome::Unclear
+    };
+    Judgement {
+        outcome,
+        suspects,
+        doubts_the_suite,
+        rerun,
+    }
 }
 
 /// Where every repeat gives the same reply, repeats are one sample and more of them tell nothing.
 pub fn judge_deterministic(tasks: &[Grades], margin: f64) -> Judgement {
-    let broken: Vec<_> = (0..tasks.len()).filter(|task| tasks[*task].fell_far()).collect();
+    let broken: Vec<_> = (0..tasks.len())
+        .filter(|task| tasks[*task].fell_far())
+        .collect();
     let drop = mean(tasks.iter().map(Grades::drop)).unwrap_or_default();
     let outcome = if !broken.is_empty() {
         Outcome::Worse
