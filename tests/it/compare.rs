@@ -41,7 +41,13 @@ fn verdict(scratch: &Scratch, flags: &str) -> (String, i32) {
 #[test]
 fn each_verdict_has_its_exit_status() {
     let cases = [
-        ("11 11 11", "11 11 11", "holds", 0),
+        (
+            "11111111 11111111 11111111",
+            "11111111 11111111 11111111",
+            "holds",
+            0,
+        ),
+        ("11 11 11", "11 11 11", "unclear", 0),
         ("11 11 11", "10 11 11", "unclear", 1),
         ("11 00 11", "10 11 11", "unclear", 0),
         ("11111 11 11", "00000 11 11", "worse", 1),
@@ -79,10 +85,43 @@ fn the_score_weighs_tasks_equally_and_names_what_moved() {
 }
 
 #[test]
+fn the_margin_sets_the_drop_that_must_be_ruled_out() {
+    let scratch = graded("11 11 11", "11 11 11");
+    assert_has(
+        &scratch.ok("compare r a b --price-in 3 --price-out 15"),
+        &[
+            "a drop of 10 points across these tasks is not ruled out",
+            "down to 5 points takes about 37 more tasks (148 more runs, 1.1 dollars)",
+        ],
+    );
+    assert_has(
+        &scratch.ok("compare r a b --margin 0.4"),
+        &[": holds", "a drop of 40 points across these tasks unlikely"],
+    );
+    assert_has(
+        &scratch.refused("compare r a b --margin 5"),
+        &["write 0.05"],
+    );
+}
+
+#[test]
+fn only_a_proven_task_is_called_worse() {
+    assert_has(
+        &graded("11111 10 00", "00000 00 01").ok("compare r a b"),
+        &[
+            "| t0 | worse |",
+            "| t1 | lower |",
+            "| t2 | higher |",
+            "3 tasks moved, and chance alone would move about 3.",
+        ],
+    );
+}
+
+#[test]
 fn pooled_reruns_settle_the_verdict_and_leave_the_means_alone() {
     let scratch = graded(
-        &["11"; 17].join(" "),
-        &format!("10 {}", ["11"; 16].join(" ")),
+        &["111"; 17].join(" "),
+        &format!("101 {}", ["111"; 16].join(" ")),
     );
     assert_eq!(scratch.json("compare r a b")["rerun"], json!(["t0"]));
     ["a2", "b2"].into_iter().for_each(|name| {
@@ -95,7 +134,7 @@ fn pooled_reruns_settle_the_verdict_and_leave_the_means_alone() {
             pooled["after"]["passed"],
             pooled["after"]["runs"]
         ]),
-        json!(["holds", 33, 34])
+        json!(["holds", 50, 51])
     );
     assert_has(
         &scratch.refused("compare r a b --also a2:b2 --also a2:b2"),
@@ -160,9 +199,9 @@ fn errors_are_shown_and_many_more_of_them_are_worse() {
     );
 }
 
-/// Twenty tasks that pass twice, but for the first, which has `first` for its grades.
+/// Twenty tasks that pass three times, but for the first, which has `first` for its grades.
 fn suite(first: &str) -> String {
-    format!("{first} {}", ["11"; 19].join(" "))
+    format!("{first} {}", ["111"; 19].join(" "))
 }
 
 /// The suite, in which each failed run made a forbidden refund.
@@ -259,12 +298,13 @@ fn a_crash_counts_after_its_retry_and_an_outage_does_not() {
 #[test]
 fn a_change_that_fails_where_the_baseline_only_errored_does_not_hold() {
     let error = || errors(2, json!({"id": "t2", "class": "crash"}));
-    for (after, expected, code) in [("11 11 11", "holds", 0), ("11 11 10", "incomplete", 1)] {
-        let scratch = graded("11 11", after);
+    let shared = "111111111111 111111111111";
+    for (last, expected, code) in [("11", "holds", 0), ("10", "incomplete", 1)] {
+        let scratch = graded(shared, &format!("{shared} {last}"));
         scratch.write("r/a/errors.jsonl", error());
         assert_eq!(verdict(&scratch, ""), (expected.into(), code));
     }
-    let scratch = graded("11 11", "11 11");
+    let scratch = graded(shared, shared);
     scratch.write("r/a/errors.jsonl", error());
     scratch.write("r/b/errors.jsonl", error());
     assert_eq!(verdict(&scratch, "").0, "unclear");
@@ -317,7 +357,7 @@ fn fractional_grades_are_compared_as_they_are_or_made_pass_or_fail() {
     let scratch = sides(tenths("999999 89 87"), tenths("666666 98 78"));
     assert_eq!(verdict(&scratch, "").0, "unclear");
     assert_eq!(verdict(&scratch, "--pass-at 0.7").0, "worse");
-    assert_eq!(verdict(&scratch, "--pass-at 0.5").0, "holds");
+    assert_eq!(verdict(&scratch, "--pass-at 0.5 --margin 0.3").0, "holds");
 }
 
 #[test]

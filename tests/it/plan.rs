@@ -252,10 +252,10 @@ fn peoples_text_survives_and_new_traces_show_as_a_difference() {
 fn another_runners_results_can_be_decided_on() {
     let scratch = Scratch::new();
     for variant in ["baseline", "v1"] {
-        let row = |(task, rep)| json!({"case_id": task, "rep": rep, "grade": {"ok": 1}});
+        let row = |rep| json!({"case_id": "a", "rep": rep, "grade": {"ok": 1}});
         scratch.write(
             &format!("single-loop/runs/{variant}/results.jsonl"),
-            lines([("a", 0), ("a", 1)].map(row)),
+            lines((0..24).map(row)),
         );
     }
     check_in(&scratch, "plan", &["v1 against baseline: holds"]);

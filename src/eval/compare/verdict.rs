@@ -176,7 +176,7 @@ impl<'a> Evidence<'a> {
         } else {
             ["fell", "drop"]
         };
-        let joint_fall = format!("a {drop} of {} across the suite", points(self.margin));
+        let joint_fall = format!("a {drop} of {} across these tasks", points(self.margin));
         match judgement.outcome {
             Outcome::Worse if names.is_empty() => {
                 format!("The suite as a whole {fell} by more than chance explains.")

@@ -65,7 +65,7 @@ fn finished_results_are_judged_by_their_routes_and_aliases() {
         for (variant, route) in [("baseline", json!(["a", "b"])), ("v1", route)] {
             let row = |rep| json!({"id": "t", "rep": rep, "grade": {"ok": 1}, "route": route});
             let path = format!("single-loop/runs/{variant}/results.jsonl");
-            scratch.write(&path, lines([0, 1].map(row)));
+            scratch.write(&path, lines((0..24).map(row)));
         }
         scratch.ok("plan");
         let heading = format!("Against baseline: {verdict}");

@@ -41,7 +41,7 @@ fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
             .read("tasks.jsonl")
             .replace(r#""id":"refund""#, r#""id":"refund","tags":["returns"]"#),
     );
-    let output = scratch.run("try v1 --yes --jobs 1").expect(0);
+    let output = scratch.run("try v1 --yes --jobs 1 --margin 0.4").expect(0);
     let sides: Vec<_> = output
         .err
         .lines()
@@ -55,6 +55,10 @@ fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
         &["Token use rose by 157%"],
     );
     assert_has(&output.out, &["should not touch: device and parcel"]);
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &["a drop of 40 points across these tasks unlikely"],
+    );
 }
 
 #[test]
@@ -83,7 +87,7 @@ fn reruns_stay_within_the_allowance_and_a_fix_is_scored_afresh() {
             .replace("BROKEN = 'refund', ", ""),
     );
     assert_has(&scratch.ok("try v1 --ci"), &["holds"]);
-    assert_eq!(scratch.rows("v1.old-1/results.jsonl").len(), 10);
+    assert_eq!(scratch.rows("v1.old-1/results.jsonl").len(), 9);
 }
 
 #[test]
