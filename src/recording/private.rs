@@ -44,6 +44,14 @@ impl<T> Private<T> {
         &self.value
     }
 
+    /// Another value made from this one, which is as private and as whole.
+    pub fn map<U>(&self, make: impl FnOnce(&T) -> U) -> Private<U> {
+        Private {
+            value: make(&self.value),
+            cut: self.cut,
+        }
+    }
+
     pub fn is_cut(&self) -> bool {
         self.cut.is_some()
     }

@@ -1,13 +1,12 @@
 //! Spans that arrive from a running app, read by the code that reads exports.
 
 use anyhow::{Result, bail};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::assembly::collect::{Collector, Shared};
-use super::assembly::names::Names;
+use super::assembly::collect::{Collector, Printing, Shared};
 use super::assembly::record::hash_id;
 use super::assembly::recorder::{self, Material, WholeSpan, WholeTrace};
-use super::assembly::runs_in_turns;
+use super::assembly::{LiveConversation, assemble_live};
 use super::container::span::Span;
 use super::container::{CallRow, ReadResult, Sink, TraceFile};
 use super::options::ReadOptions;
@@ -71,7 +70,7 @@ impl LiveReader {
             file: &file,
             format: None,
             sink: Keeper {
-                collector: Collector::new(&self.0),
+                collector: Collector::new(&self.0, Printing::Never),
                 contents: ContentReader::default(),
                 spans: Vec::new(),
             },
@@ -104,37 +103,36 @@ impl LiveReader {
     }
 
     /// The recording of one conversation, with a turn for each of `turn_starts`, in nanoseconds since 1970.
-    pub fn recording(&self, mut spans: Vec<LiveSpan>, turn_starts: &[i64]) -> Recording {
+    pub fn recording(&self, spans: Vec<LiveSpan>, turn_starts: &[i64]) -> Recording {
         if turn_starts.is_empty() {
             return Recording::default();
         }
         let turn_at = |start: i64| turn_starts[1..].partition_point(|begin| *begin <= start);
-        spans.sort_by_key(|live| live.span.record);
-        let (ids, spans): (Vec<_>, Vec<_>) = spans
-            .into_iter()
-            .map(|live| (live.trace, live.span))
-            .unzip();
-        let records: Vec<_> = spans.iter().map(|span| span.record).collect();
-        let names = Names::new(self.0.span_names.names(), records.iter());
-        let mut runs = runs_in_turns(&records, &names);
+        let mut ids = HashMap::default();
+        let mut whole = Vec::new();
+        for live in spans {
+            ids.insert(live.span.record.trace, live.trace);
+            whole.push(live.span);
+        }
+        let LiveConversation {
+            spans,
+            mut runs,
+            names,
+        } = assemble_live(whole, &self.0);
         // The runner knows when the user spoke, which spans can only suggest.
         runs.sort_by_key(|run| run.start);
         for run in &mut runs {
             run.turn = turn_at(run.start) as u32;
         }
-        let mut traces = Vec::new();
-        let mut first = 0;
-        for spans in spans.chunk_by(|a, b| a.record.trace == b.record.trace) {
-            traces.push(WholeTrace {
-                id: &ids[first],
-                spans,
-                hash: spans[0].record.trace,
-            });
-            first += spans.len();
-        }
+        let by_trace = spans.chunk_by(|a, b| a.record.trace == b.record.trace);
+        let traces = by_trace.map(|spans| WholeTrace {
+            id: &ids[&spans[0].record.trace],
+            spans,
+            hash: spans[0].record.trace,
+        });
         recorder::record(&Material {
             id: "",
-            traces,
+            traces: traces.collect(),
             runs: &runs,
             turns: turn_starts.len(),
             names: &names,

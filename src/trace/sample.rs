@@ -1,19 +1,18 @@
 //! Reads chosen traces again, for their ids and their recordings.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::assembly::collect::Collector;
+use super::assembly::collect::{Collector, Printing};
 use super::assembly::record::{SpanRecord, hash, hash_id};
 use super::assembly::recorder::{self, Material, WholeSpan, WholeTrace};
 use super::assembly::run::RunRecord;
 use super::assembly::store::{Batch, Store};
 use super::assembly::traffic::Traffic;
 use super::container::span::Span;
-use super::container::{CallRow, ReadResult, Sink, TraceFile};
-use super::read::{Faults, PieceReader};
-use super::source::{Piece, Pieces};
+use super::container::{CallRow, ReadResult, Sink};
+use super::read::read_again;
 use super::vocabulary::ContentReader;
 use crate::recording::{Recording, Run};
 
@@ -99,7 +98,7 @@ impl Finder<'_> {
 impl Sink for Finder<'_> {
     fn span(&mut self, span: &Span) -> ReadResult {
         let own = hash_id(span.trace);
-        let trace = self.pass.store.joined.get(&own).copied().unwrap_or(own);
+        let trace = self.pass.store.trace_of(own);
         let is_whole = self.pass.whole.contains(&trace);
         if self.pass.wants_id(own) {
             self.note(own, span.trace);
@@ -141,12 +140,17 @@ impl SecondPass<'_> {
 
     fn run(&self) -> Result<Found> {
         let batches = self.needed_batches();
-        let by_file = batches.par_chunk_by(|a, b| a.source == b.source);
-        let pieces: Vec<Vec<Found>> = by_file
-            .map(|batches| self.read_file(batches))
-            .collect::<Result<_>>()?;
+        let new_finder = || Finder {
+            pass: self,
+            collector: Collector::new(&self.store.shared, Printing::Never),
+            found: Found::default(),
+        };
+        let wants_content = !self.whole.is_empty();
+        let pieces = read_again(self.store, &batches, wants_content, new_finder, |finder| {
+            finder.found
+        })?;
         let mut all = Found::default();
-        for found in pieces.into_iter().flatten() {
+        for found in pieces {
             all.spans.extend(found.spans);
             for (hash, id) in found.ids {
                 // Two containers may spell one id differently, and the order of reading must not decide.
@@ -155,7 +159,6 @@ impl SecondPass<'_> {
                 }
             }
         }
-        all.spans.sort_by_key(|span| span.record);
         Ok(all)
     }
 
@@ -193,36 +196,6 @@ impl SecondPass<'_> {
         }
         needed
     }
-
-    /// `batches` are of one file.
-    fn read_file(&self, batches: &[&Batch]) -> Result<Vec<Found>> {
-        let source = &self.store.sources[batches[0].source];
-        let layout = &self.store.layouts[batches[0].source];
-        let file = TraceFile::new(&source.path, &self.store.shared.options);
-        let read_piece = |piece: Result<Piece>| {
-            let mut reader = PieceReader {
-                file: &file,
-                format: Some(batches[0].format),
-                sink: Finder {
-                    pass: self,
-                    collector: Collector::new(&self.store.shared),
-                    found: Found::default(),
-                },
-                wants_content: !self.whole.is_empty(),
-                faults: Faults::default(),
-            };
-            piece?.parse(layout, &mut reader)?;
-            Ok(reader.sink.found)
-        };
-        Pieces::again(source, layout, batches.iter().map(|batch| &batch.extent))
-            .and_then(|pieces| pieces.par_bridge().map(read_piece).collect())
-            .with_context(|| {
-                format!(
-                    "cannot read {} a second time; copy it first if it is being rotated",
-                    source.name()
-                )
-            })
-    }
 }
 
 impl Traffic {
@@ -252,6 +225,7 @@ impl Traffic {
         // A file that was rewritten since the first pass may hold names that nothing else knows.
         let known = self.names.all().len();
         spans.retain(|span| (span.record.name.max(span.record.model) as usize) < known);
+        recorder::add_inferred(&mut spans, &self.store.patch, &self.names);
         let mut sample = Sample {
             ids,
             ..Sample::default()

@@ -1,9 +1,11 @@
 //! Turns the spans and calls of one piece into fixed-size records.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
+use super::inference::{Printed, Printer};
 use super::message_log::DEFAULT_NAMES;
 use super::record::{
     CallName, CallRecord, Count, Interner, Link, LinkKind, NO_NAME, Name, SpanRecord, hash, hash_id,
@@ -14,13 +16,16 @@ use crate::trace::container::{CallRow, ReadResult, Sink};
 use crate::trace::source::limits;
 use crate::trace::source::time::UNKNOWN;
 use crate::trace::source::value::node::Value;
-use crate::trace::vocabulary::{Meaning, Slots};
+use crate::trace::vocabulary::{ContentReader, Meaning, Role, Slots};
 
 /// What the threads that read share.
 pub struct Shared {
     pub options: ReadOptions,
     pub span_names: Interner,
     pub call_names: Interner,
+    pub printer: Printer,
+    /// Some span has been seen to name an agent.
+    has_named_agent: AtomicBool,
 }
 
 impl Shared {
@@ -29,11 +34,18 @@ impl Shared {
             options: options.clone(),
             span_names: Interner::default(),
             call_names: Interner::default(),
+            printer: Printer::default(),
+            has_named_agent: AtomicBool::new(false),
         };
         for name in DEFAULT_NAMES {
             shared.span_names.number(name);
         }
         shared
+    }
+
+    /// The number of a name, or of the name that the user has it counted under.
+    pub fn number(&self, name: &str) -> Name {
+        self.span_names.number(self.options.alias(shortened(name)))
     }
 }
 
@@ -45,11 +57,29 @@ pub struct WrittenTime {
     pub is_number: bool,
 }
 
+/// When to keep the prints of model calls, from which agents can be inferred. They cost reading every message.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Printing {
+    Never,
+    /// Until a span names an agent, after which they will probably not be needed.
+    WhileNoAgentIsNamed,
+    Always,
+}
+
+/// The prints of one piece's model calls.
+#[derive(Default)]
+pub struct Prints {
+    pub list: Vec<Printed>,
+    /// Some calls were passed over.
+    pub is_partial: bool,
+}
+
 /// What one piece of a file held.
 #[derive(Default)]
 pub struct Records {
     pub calls: Vec<CallRecord>,
     pub spans: Vec<SpanRecord>,
+    pub prints: Prints,
     pub earliest: Option<WrittenTime>,
     pub latest: Option<WrittenTime>,
     pub projects: BTreeSet<String>,
@@ -61,6 +91,8 @@ pub struct Records {
 pub struct Collector<'a> {
     shared: &'a Shared,
     pub records: Records,
+    printing: Printing,
+    contents: ContentReader,
     /// Saves taking the shared lock for each record.
     span_names: HashMap<Box<str>, Name>,
     call_names: HashMap<Box<str>, Option<CallName>>,
@@ -68,9 +100,11 @@ pub struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(shared: &'a Shared) -> Self {
+    pub fn new(shared: &'a Shared, printing: Printing) -> Self {
         Collector {
             shared,
+            printing,
+            contents: ContentReader::default(),
             records: Records::default(),
             span_names: HashMap::default(),
             call_names: HashMap::default(),
@@ -86,8 +120,7 @@ impl<'a> Collector<'a> {
         if let Some(known) = self.span_names.get(name) {
             return *known;
         }
-        let alias = self.shared.options.alias(shortened(name));
-        let number = self.shared.span_names.number(alias);
+        let number = self.shared.number(name);
         self.span_names.insert(name.into(), number);
         number
     }
@@ -163,6 +196,24 @@ impl<'a> Collector<'a> {
         Ok((record, conversation))
     }
 
+    fn add_print(&mut self, span: &Span, record: &SpanRecord) {
+        let shared = self.shared;
+        let is_wanted = match self.printing {
+            Printing::Never => false,
+            Printing::WhileNoAgentIsNamed => !shared.has_named_agent.load(Relaxed),
+            Printing::Always => true,
+        };
+        if !is_wanted {
+            self.records.prints.is_partial = true;
+            return;
+        }
+        let content = self.contents.read(span, Role::Model);
+        let print = shared
+            .printer
+            .print(record, &content, |name| self.span_name(name));
+        self.records.prints.list.extend(print);
+    }
+
     pub fn conversation_of<'s>(&self, call: &CallRow<'s>) -> &'s str {
         match self.shared.options.conversation_key {
             Some(_) => self
@@ -202,6 +253,17 @@ fn write_time(kept: &mut Option<WrittenTime>, call: &CallRow) {
 impl Sink for Collector<'_> {
     fn span(&mut self, span: &Span) -> ReadResult {
         let (record, _) = self.record_of(span)?;
+        let has_named_agent = &self.shared.has_named_agent;
+        match record.role {
+            Role::Model => self.add_print(span, &record),
+            // Reading first keeps the cores from fighting over the flag's cache line.
+            Role::Agent | Role::Unnamed | Role::Node
+                if record.name != NO_NAME && !has_named_agent.load(Relaxed) =>
+            {
+                has_named_agent.store(true, Relaxed);
+            }
+            _ => {}
+        }
         self.records.spans.push(record);
         Ok(())
     }

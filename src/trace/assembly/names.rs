@@ -75,6 +75,11 @@ impl Names {
         self.generic[name as usize]
     }
 
+    /// Whether a span gave no name, or only a random id.
+    pub fn is_nameless(&self, name: Name) -> bool {
+        self.group_of(name) == NO_NAME
+    }
+
     fn group_of(&self, name: Name) -> Name {
         self.group[name as usize]
     }

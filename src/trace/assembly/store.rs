@@ -5,8 +5,10 @@ use std::ops::{Deref, Range};
 use foldhash::HashMap;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::UnGraphMap;
+use rayon::prelude::*;
 
-use super::collect::Shared;
+use super::collect::{Prints, Shared};
+use super::inference::Patch;
 use super::record::{CallRecord, SpanRecord};
 use crate::trace::container::Format;
 use crate::trace::container::span::flag;
@@ -81,6 +83,7 @@ pub struct Batch {
     pub extent: Extent,
     pub calls: Buckets<CallRecord>,
     pub spans: Buckets<SpanRecord>,
+    pub prints: Prints,
 }
 
 /// Every record that was read, and where to find its piece again.
@@ -90,7 +93,9 @@ pub struct Store {
     pub layouts: Vec<Layout>,
     pub batches: Vec<Batch>,
     /// For a forked session, the trace that it is counted under.
-    pub joined: HashMap<u64, u64>,
+    joined: HashMap<u64, u64>,
+    /// What was inferred from model calls. The batches' records are in their places already.
+    pub patch: Patch,
 }
 
 impl Store {
@@ -101,13 +106,13 @@ impl Store {
         mut batches: Vec<Batch>,
     ) -> Self {
         let joined = join_forks(&batches);
-        for batch in batches.iter_mut().filter(|_| !joined.is_empty()) {
-            for span in &mut batch.spans.items {
+        if !joined.is_empty() {
+            move_spans(&mut batches, |span| {
                 span.trace = joined.get(&span.trace).copied().unwrap_or(span.trace);
-            }
-            batch.spans = Buckets::by_shard(&batch.spans, |span| span.trace);
+            });
         }
         Store {
+            patch: Patch::default(),
             shared,
             sources,
             layouts,
@@ -116,9 +121,21 @@ impl Store {
         }
     }
 
+    pub fn set_patch(&mut self, patch: Patch) {
+        move_spans(&mut self.batches, |span| patch.apply(span));
+        self.patch = patch;
+    }
+
+    /// The trace that a trace is counted under.
+    pub fn trace_of(&self, own: u64) -> u64 {
+        self.patch
+            .trace_of(self.joined.get(&own).copied().unwrap_or(own))
+    }
+
     /// Every span record, in no useful order.
     pub fn spans(&self) -> impl Iterator<Item = &SpanRecord> {
-        self.batches.iter().flat_map(|batch| batch.spans.iter())
+        let read = self.batches.iter().flat_map(|batch| batch.spans.iter());
+        read.chain(&self.patch.added)
     }
 
     /// By trace, then by start, then in the order of the files.
@@ -126,6 +143,7 @@ impl Store {
         self.gather(
             shard,
             |batch| &batch.calls,
+            &[],
             |call| call.trace,
             |bucket| bucket.sort_by_key(|call| (call.trace, call.start)),
         )
@@ -136,6 +154,7 @@ impl Store {
         self.gather(
             shard,
             |batch| &batch.spans,
+            &self.patch.added,
             |span| span.trace,
             |bucket| bucket.sort_unstable(),
         )
@@ -146,6 +165,7 @@ impl Store {
         &self,
         shard: usize,
         of: impl Fn(&Batch) -> &Buckets<T>,
+        sorted_others: &[T],
         key: impl Fn(&T) -> u64,
         sort: impl Fn(&mut [T]),
     ) -> Vec<T> {
@@ -154,6 +174,7 @@ impl Store {
             .iter()
             .map(of)
             .map(|records| &records[records.range(shard)])
+            .chain([shard_in(sorted_others, shard, &key)])
             .collect();
         let all = parts.concat();
         let bits = (all.len() / 2).max(2).ilog2();
@@ -165,6 +186,13 @@ impl Store {
         }
         sorted.items
     }
+}
+
+fn move_spans(batches: &mut [Batch], change: impl Fn(&mut SpanRecord) + Sync) {
+    batches.par_iter_mut().for_each(|batch| {
+        batch.spans.items.iter_mut().for_each(&change);
+        batch.spans = Buckets::by_shard(&batch.spans, |span| span.trace);
+    });
 }
 
 /// A forked or resumed session copies earlier messages into its own file. Joining the two counts them once.

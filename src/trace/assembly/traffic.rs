@@ -1,5 +1,7 @@
 //! Everything that was read, as conversations of agent runs.
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use super::names::Names;
@@ -15,6 +17,8 @@ pub struct Traffic {
     pub is_entry: Vec<bool>,
     /// Code orders the agents, so none of them is a router.
     pub is_pipeline: bool,
+    /// The agents that no span names, and that were found from their model calls.
+    pub inferred: BTreeSet<Agent>,
     pub intake: Intake,
     pub(in crate::trace) store: Store,
     pub(in crate::trace) names: Names,

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
 
 use super::piece::{Faults, PieceReader};
-use crate::trace::assembly::collect::{Collector, Records, Shared};
+use crate::trace::assembly::collect::{Collector, Printing, Records, Shared};
 use crate::trace::assembly::record::{CallRecord, SpanRecord};
 use crate::trace::assembly::store::Buckets;
 use crate::trace::container::{Format, TraceFile};
@@ -143,10 +143,15 @@ impl<'a> Reader<'a> {
         format: Option<Format>,
     ) -> Result<PieceRead> {
         self.report_progress(open, &piece.extent);
+        // This pass leaves out a table's columns of content.
+        let printing = match open.layout {
+            Layout::Csv { .. } | Layout::Parquet(_) => Printing::Never,
+            _ => Printing::WhileNoAgentIsNamed,
+        };
         let mut reader = PieceReader {
             file: &open.file,
             format,
-            sink: Collector::new(self.shared),
+            sink: Collector::new(self.shared, printing),
             wants_content: false,
             faults: Faults::default(),
         };

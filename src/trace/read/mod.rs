@@ -1,10 +1,12 @@
 //! Reads every file once, on all cores, into records.
 
+mod again;
 mod file;
 mod piece;
 
 use std::path::PathBuf;
 
+pub use again::read_again;
 use anyhow::{Result, anyhow, bail};
 pub use file::Progress;
 use file::{FileRead, PieceRead, Reader};
@@ -12,7 +14,8 @@ pub use piece::{Faults, PieceReader};
 use rayon::prelude::*;
 
 use crate::trace::assembly;
-use crate::trace::assembly::collect::Shared;
+use crate::trace::assembly::collect::{Collector, Printing, Shared};
+use crate::trace::assembly::inference::Printed;
 use crate::trace::assembly::store::{Batch, Store};
 use crate::trace::assembly::traffic::Traffic;
 use crate::trace::container::Format;
@@ -62,6 +65,7 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
                         extent: piece.extent,
                         calls: piece.calls,
                         spans: piece.spans,
+                        prints: piece.records.prints,
                     });
                 }
             }
@@ -73,7 +77,19 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
         let files = count(intake.other_files.len() as u64, "file");
         bail!("no traces in {files}. The first is {name}{reason}. {WHERE_FORMATS_ARE}");
     }
-    assembly::assemble(Store::new(shared, sources, layouts, batches), intake)
+    assembly::assemble(
+        Store::new(shared, sources, layouts, batches),
+        intake,
+        &reprint,
+    )
+}
+
+fn reprint(store: &Store, batches: &[&Batch]) -> Result<Vec<Printed>> {
+    let new_sink = || Collector::new(&store.shared, Printing::Always);
+    let pieces = read_again(store, batches, true, new_sink, |sink| {
+        sink.records.prints.list
+    })?;
+    Ok(pieces.into_iter().flatten().collect())
 }
 
 /// The number of calls and spans. A record with no id describes a whole trace, and is neither.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
 use super::meaning::tool_name;
@@ -48,7 +48,8 @@ pub struct Content {
 #[derive(Default)]
 pub struct ContentReader {
     messages: Mutex<HashSet<Arc<Message>>>,
-    tools: Mutex<HashSet<Arc<ToolDefinition>>>,
+    /// Each list of tools, by the hash of its text. Most calls repeat one, and parsing its schemas is slow.
+    tool_lists: Mutex<HashMap<u64, Vec<Arc<ToolDefinition>>>>,
 }
 
 fn share<T: Hash + Eq>(known: &Mutex<HashSet<Arc<T>>>, items: Vec<T>) -> Vec<Arc<T>> {
@@ -71,10 +72,6 @@ impl ContentReader {
             Slot::OutputMessages,
         ];
         let slots = Slots::of(regrouped(span));
-        let mut offered = slots
-            .get(Slot::ToolDefinitions)
-            .map(values::tool_definitions)
-            .unwrap_or_default();
         let mut content = match role {
             Role::Model => self.read_exchange(span, &slots),
             Role::Chain | Role::Step | Role::Node | Role::Guardrail if !span.name.is_empty() => {
@@ -82,18 +79,34 @@ impl ContentReader {
             }
             _ => read_call(span, &slots),
         };
-        if role == Role::Model && offered.is_empty() {
-            offered = tools_in_request(&slots);
+        let in_request = || tools_in_request(&slots).filter(|_| role == Role::Model);
+        if let Some(list) = slots.get(Slot::ToolDefinitions).or_else(in_request) {
+            content.offered = self.tools_in(list);
         }
         if let (Role::Tool, Some(description)) = (role, slots.get(Slot::ToolDescription)) {
-            offered.push(values::described_tool(&content.tool, description));
+            let own = values::described_tool(&content.tool, description);
+            content.offered.push(Arc::new(own));
         }
-        content.offered = share(&self.tools, offered);
         content.is_cut = MAY_BE_CUT
             .into_iter()
             .filter_map(|slot| slots.get(slot))
             .any(is_cut_json);
         content
+    }
+
+    fn tools_in(&self, list: Node) -> Vec<Arc<ToolDefinition>> {
+        let lists = || {
+            self.tool_lists
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        let key = values::hash_of(list, 0);
+        if let Some(known) = lists().get(&key) {
+            return known.clone();
+        }
+        let tools = Vec::from_iter(values::tool_definitions(list).into_iter().map(Arc::new));
+        lists().insert(key, tools.clone());
+        tools
     }
 
     fn read_exchange<'a>(&self, span: &Span<'a>, slots: &Slots<'a>) -> Content {
@@ -176,14 +189,12 @@ fn add_messages_in_events<'a>(
     }
 }
 
-fn tools_in_request(slots: &Slots) -> Vec<ToolDefinition> {
+fn tools_in_request<'a>(slots: &Slots<'a>) -> Option<Node<'a>> {
     let request = slots
         .get(Slot::InputMessages)
-        .or(slots.get(Slot::Arguments));
-    let Some(request) = request.map(Node::open) else {
-        return Vec::new();
-    };
-    values::tool_definitions(request.get("config").or(request).get("tools"))
+        .or(slots.get(Slot::Arguments))?
+        .open();
+    request.get("config").or(request).find("tools")
 }
 
 /// What a tool or an agent was given, and what it returned.

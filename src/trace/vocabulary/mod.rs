@@ -20,6 +20,6 @@ mod vercel;
 
 pub use content::{Content, ContentReader};
 pub use meaning::Meaning;
-pub use names::{is_generic, is_uuid, spelling_key};
+pub use names::{handoff_in, is_generic, is_uuid, spelling_key};
 pub use role::Role;
 pub use slots::Slots;

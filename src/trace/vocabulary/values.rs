@@ -1,6 +1,7 @@
 //! Copies text and values out of a span, within a limit, and marks those that are not whole.
 
 use serde_json::Value as Json;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::recording::{Cut, Private, ToolDefinition};
 use crate::trace::source::value::node::{Node, Value};
@@ -35,6 +36,20 @@ pub fn is_cut_json(value: Node) -> bool {
     let text = value.text();
     let starts_as_json = text.starts_with("{\"") || text.starts_with("[{\"");
     starts_as_json && !text.trim_end().ends_with(['}', ']'])
+}
+
+/// A hash of a value as it was written, for which nothing is parsed.
+pub fn hash_of(value: Node, seed: u64) -> u64 {
+    match value.value {
+        Value::List(items) => items.iter().fold(seed, |hash, item| hash_of(*item, hash)),
+        Value::Map(fields) => fields.iter().fold(seed, |hash, (key, field)| {
+            hash_of(*field, xxh3_64_with_seed(key.as_bytes(), hash))
+        }),
+        _ => {
+            let text = value.undecoded().unwrap_or_else(|| value.text());
+            xxh3_64_with_seed(text.as_bytes(), seed)
+        }
+    }
 }
 
 /// A text as it is, and any other value as JSON.

@@ -1,10 +1,12 @@
 //! Makes the recording of one conversation from its spans, whether they came from a file or from a running app.
 
+mod inferred;
 mod links;
 mod steps;
 
 use foldhash::HashMap;
 
+pub use self::inferred::add_inferred;
 use self::links::Origin;
 pub use self::steps::WholeSpan;
 use self::steps::{Draft, Drafter};

@@ -1,0 +1,241 @@
+//! What the first pass keeps of a model call's content: hashes, whose size does not grow with the history's.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::setup::Setup;
+use crate::recording::{Message, Speaker, ToolCall};
+use crate::trace::assembly::record::{Name, hash};
+use crate::trace::vocabulary::Content;
+
+/// A brief is looked for in this many of a call's longest arguments.
+const MOST_BRIEFS: usize = 3;
+/// The arguments by which one tool reaches any of several agents.
+const AGENT_ARGUMENTS: [&str; 12] = [
+    "agent",
+    "agent_name",
+    "agent_id",
+    "agent_type",
+    "to_agent",
+    "target_agent",
+    "subagent",
+    "subagent_type",
+    "specialist",
+    "assistant",
+    "worker",
+    "department",
+];
+
+/// The content of one model call, as hashes. Zero stands for none.
+pub struct CallPrint {
+    pub setup: Arc<Setup>,
+    /// The history up to the last reply in it. Another call left it so, if this one continues that.
+    pub continues: Option<Mark>,
+    /// The history with this call's own reply.
+    pub leaves: Option<Mark>,
+    /// The first and the last message in the user's role.
+    pub asked: [u64; 2],
+    /// Whether such a message came after the last reply.
+    pub follows_user: bool,
+    /// The text of its reply.
+    pub answer: u64,
+    /// The tool results that came after the last reply.
+    pub results: Box<[ResultPrint]>,
+    pub requests: Box<[Request]>,
+}
+
+/// A place in a conversation.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    /// Every message so far.
+    pub whole: u64,
+    /// The user's last message and the last reply, which are all that is left where an app trims its history.
+    pub recent: u64,
+}
+
+pub struct ResultPrint {
+    pub call: u64,
+    pub text: u64,
+    pub is_error: bool,
+}
+
+/// A tool call in a model's reply.
+pub struct Request {
+    pub id: u64,
+    pub tool: Name,
+    pub choice: Choice,
+    /// What the first message of a run that it started may be.
+    pub briefs: [u64; MOST_BRIEFS + 1],
+}
+
+/// An argument that may say which agent a call is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Choice {
+    None,
+    /// Its key says so.
+    Agent(Name),
+    /// It is one lower-case word, as the name of an agent is, and as many other values are.
+    Word(Name),
+}
+
+/// Follows a history, and knows the mark of its last reply.
+#[derive(Default)]
+struct Marker {
+    whole: u64,
+    last_asked: u64,
+    /// The user's last message and the reply so far. Some APIs split one reply into several messages.
+    reply: Option<u64>,
+    mark: Option<Mark>,
+}
+
+impl Marker {
+    fn add(&mut self, message: &Message) {
+        let text = message.text.reveal().trim();
+        match message.speaker {
+            Speaker::Assistant => {
+                let calls = message
+                    .calls
+                    .iter()
+                    .flat_map(|call| [&*call.id, &*call.name]);
+                let mut recent = self.reply.unwrap_or(self.last_asked);
+                // An app may leave out of its history what the model said beside its tool calls.
+                let said = Some(text).filter(|_| message.calls.is_empty());
+                for part in said
+                    .into_iter()
+                    .chain(calls)
+                    .filter(|part| !part.is_empty())
+                {
+                    recent = xxh3_64_with_seed(part.as_bytes(), recent);
+                }
+                self.reply = Some(recent);
+                self.mark = Some(Mark {
+                    whole: mixed(self.whole, recent),
+                    recent,
+                });
+            }
+            speaker => {
+                if let Some(recent) = self.reply.take() {
+                    self.whole = mixed(self.whole, recent);
+                }
+                if speaker == Speaker::User {
+                    self.last_asked = hash(text);
+                }
+            }
+        }
+    }
+}
+
+/// One hash of two.
+pub fn mixed(first: u64, second: u64) -> u64 {
+    xxh3_64_with_seed(&second.to_le_bytes(), first).max(1)
+}
+
+/// The hash of a text, which is the same for any spelling of one JSON object.
+fn text_hash(text: &str) -> u64 {
+    let text = text.trim();
+    if text.starts_with('{')
+        && let Ok(object) = serde_json::from_str::<Value>(text)
+    {
+        return hash(&object.to_string());
+    }
+    hash(text)
+}
+
+impl CallPrint {
+    /// `None` where neither the request nor the reply was recorded.
+    pub fn of(
+        content: &Content,
+        setup: Arc<Setup>,
+        number: &mut impl FnMut(&str) -> Name,
+    ) -> Option<Self> {
+        if content.system.is_none() && content.history.is_empty() {
+            return None;
+        }
+        let mut marker = Marker::default();
+        for message in &content.history {
+            marker.add(message);
+        }
+        let continues = marker.mark;
+        let leaves = content.reply.as_ref().and_then(|reply| {
+            marker.add(reply);
+            marker.mark
+        });
+        let history = content.history.iter();
+        let since_reply = history
+            .clone()
+            .rev()
+            .take_while(|message| message.speaker != Speaker::Assistant);
+        let mut asked = history.filter(|message| message.speaker == Speaker::User);
+        let first = asked.next();
+        let calls = content.reply.iter().flat_map(|reply| &reply.calls);
+        let hash_of = |message: &Message| text_hash(message.text.reveal());
+        Some(CallPrint {
+            setup,
+            continues,
+            leaves,
+            asked: [first, asked.next_back().or(first)]
+                .map(|said| said.map_or(0, |own| hash_of(own))),
+            follows_user: since_reply.clone().any(|own| own.speaker == Speaker::User),
+            answer: content.reply.as_ref().map_or(0, hash_of),
+            results: since_reply
+                .filter(|message| message.speaker == Speaker::Tool)
+                .map(|message| ResultPrint::of(message))
+                .collect(),
+            requests: calls.map(|call| Request::of(call, number)).collect(),
+        })
+    }
+
+    /// The result that this call was given for a request of the call before it.
+    pub fn result_of(&self, request: &Request) -> Option<&ResultPrint> {
+        self.results.iter().find(|result| result.call == request.id)
+    }
+}
+
+impl ResultPrint {
+    fn of(message: &Message) -> Self {
+        let text = message.text.reveal();
+        ResultPrint {
+            call: hash(&message.answers),
+            text: text_hash(text),
+            is_error: text.starts_with("Error:"),
+        }
+    }
+}
+
+impl Request {
+    fn of(call: &ToolCall, number: &mut impl FnMut(&str) -> Name) -> Self {
+        let arguments = call.arguments.reveal();
+        let fields = arguments.as_object().into_iter().flatten();
+        let mut texts: Vec<_> = fields
+            .filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
+            .collect();
+        let named = texts.iter().find(|(key, _)| AGENT_ARGUMENTS.contains(key));
+        let word = texts.iter().find(|(_, text)| is_word(text));
+        let choice = match (named, word) {
+            (Some((_, agent)), _) => Choice::Agent(number(agent)),
+            (None, Some((_, word))) => Choice::Word(number(word)),
+            (None, None) => Choice::None,
+        };
+        texts.sort_by_key(|(_, text)| std::cmp::Reverse(text.len()));
+        let mut briefs = [0; MOST_BRIEFS + 1];
+        briefs[MOST_BRIEFS] = hash(&arguments.to_string());
+        for (brief, (_, text)) in briefs[..MOST_BRIEFS].iter_mut().zip(texts) {
+            *brief = text_hash(text);
+        }
+        Request {
+            id: hash(&call.id),
+            tool: number(&call.name),
+            choice,
+            briefs,
+        }
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    (3..=32).contains(&text.len())
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
+}
