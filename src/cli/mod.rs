@@ -132,6 +132,17 @@ fn silence_polars_panics() {
 
 fn run(command: Command) -> Result<Status> {
     let config = || Config::find(Path::new(""));
+    let works_on_results = matches!(
+        command,
+        Command::Run(_)
+            | Command::Try(_)
+            | Command::Plan(_)
+            | Command::Agree(_)
+            | Command::Decide(_)
+    );
+    if works_on_results && let Some(note) = runner::adopt_snapshots(&config()?)? {
+        console::note(&note);
+    }
     match command {
         Command::Audit(arguments) => audit::run(arguments, &config()?),
         Command::Coupling(arguments) => coupling::run(arguments, &config()?),

@@ -1,5 +1,6 @@
 //! Old code in a temporary folder, of which the user's repository knows nothing.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -31,10 +32,7 @@ impl Worktree {
             .keep()
             .canonicalize()?;
         Ok(Worktree {
-            _watched: Watched::new(Leftover::Worktree {
-                repository: top.clone().into(),
-                top: top.clone().into(),
-            }),
+            _watched: Watched::new(Leftover::Folder(top.clone().into())),
             top,
         })
     }
@@ -72,6 +70,22 @@ impl Store {
         };
         output(git(top).args(["update-ref", "--no-deref", "HEAD", &commit]))?;
         Ok(worktree)
+    }
+
+    /// Saves a commit's files as they are once checked out: after its filters, and with its submodules' files.
+    pub fn save_checkout(&self, commit: &str) -> Result<String> {
+        self.create()?;
+        let worktree = self.check_out(commit)?;
+        let top = &worktree.top;
+        let mut files = BTreeSet::new();
+        let walk = walkdir::WalkDir::new(top).into_iter();
+        for entry in walk.filter_entry(|entry| entry.file_name() != ".git") {
+            let entry = entry?;
+            if !entry.file_type().is_dir() {
+                files.insert(entry.path().strip_prefix(top)?.to_owned());
+            }
+        }
+        self.write_tree(top, &files, &top.join(".git/snapshot-index"))
     }
 
     /// Writes a commit's files through the repository's own filters, and then its submodules'.

@@ -61,6 +61,12 @@ impl Repository {
         Ok(files)
     }
 
+    /// The files that git neither tracks nor ignores.
+    pub fn untracked(&self) -> Result<BTreeSet<PathBuf>> {
+        let list = ["ls-files", "-z", "--others", "--exclude-standard"];
+        Ok(paths(git(&self.top).args(list))?.into_iter().collect())
+    }
+
     pub(super) fn objects(&self) -> Result<PathBuf> {
         let relative = output(git(&self.top).args(["rev-parse", "--git-path", "objects"]))?;
         Ok(self.top.join(relative))

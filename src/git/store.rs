@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -74,27 +74,37 @@ impl Store {
             std::io::copy(&mut last, &mut copy)?;
             copy.set_modified(last.metadata()?.modified()?)?;
         }
+        let tree = self.write_tree(&self.repository.top, files, &index)?;
+        if index.exists() {
+            fs::rename(index, last_index)?;
+        }
+        Ok(tree)
+    }
+
+    /// Brings an index in line with these files under `top`, and returns their tree's id.
+    pub(super) fn write_tree(
+        &self,
+        top: &Path,
+        files: &BTreeSet<PathBuf>,
+        index: &Path,
+    ) -> Result<String> {
         let with_index = |arguments: &[&str]| {
-            let mut command = self.git();
+            let mut command = git(top);
             command
-                .env("GIT_INDEX_FILE", &index)
-                .env("GIT_WORK_TREE", &self.repository.top)
+                .env("GIT_DIR", &self.folder)
+                .env("GIT_INDEX_FILE", index)
+                .env("GIT_WORK_TREE", top)
                 .args(["-c", "core.looseCompression=1"])
                 .args(arguments);
             command
         };
-
         let listed = paths(&mut with_index(&["ls-files", "-z"]))?;
         let gone = listed.iter().filter(|path| !files.contains(*path));
         let mut remove = with_index(&["update-index", "--force-remove", "-z", "--stdin"]);
         feed(&mut remove, &terminated(gone))?;
         let mut add = with_index(&["update-index", "--add", "--remove", "-z", "--stdin"]);
         feed(&mut add, &terminated(files.iter()))?;
-        let tree = output(&mut with_index(&["write-tree"]))?;
-        if index.exists() {
-            fs::rename(index, last_index)?;
-        }
-        Ok(tree)
+        output(&mut with_index(&["write-tree"]))
     }
 
     /// Each path that differs between two trees or commits, which are the store's or the user's.

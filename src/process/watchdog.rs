@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -29,8 +29,8 @@ static IS_ENABLED: AtomicBool = AtomicBool::new(false);
 pub enum Leftover {
     /// A process group, by its leader's id.
     Group(u32),
-    /// A git worktree in a temporary folder. Paths are not `PathBuf`, which JSON holds only if it is UTF-8.
-    Worktree { repository: OsString, top: OsString },
+    /// A temporary folder. Its path is no `PathBuf`, which JSON holds only if it is UTF-8.
+    Folder(OsString),
 }
 
 /// A line of the watchdog's input.
@@ -116,8 +116,8 @@ pub fn serve() {
             Err(_) => {}
         }
     }
-    // Processes go first, as they could still write into a worktree.
-    let (groups, worktrees): (Vec<_>, Vec<_>) = watched
+    // Processes go first, as they could still write into a folder.
+    let (groups, folders): (Vec<_>, Vec<_>) = watched
         .iter()
         .partition(|leftover| matches!(leftover, Leftover::Group(_)));
     for group in groups {
@@ -126,8 +126,8 @@ pub fn serve() {
     if let Some(mark) = mark {
         kill_marked(&mark);
     }
-    for worktree in worktrees {
-        worktree.remove();
+    for folder in folders {
+        folder.remove();
     }
 }
 
@@ -135,9 +135,7 @@ impl Leftover {
     fn remove(&self) {
         match self {
             Leftover::Group(leader) => signal_group(*leader, Signal::KILL),
-            Leftover::Worktree { repository, top } => {
-                remove_worktree(repository.as_ref(), top.as_ref());
-            }
+            Leftover::Folder(path) => _ = std::fs::remove_dir_all(path),
         }
     }
 }
@@ -150,26 +148,6 @@ pub(super) fn signal_group(leader: u32, signal: Signal) {
 
 fn pid(id: u32) -> Option<Pid> {
     Pid::from_raw(id.try_into().ok()?)
-}
-
-fn remove_worktree(repository: &Path, top: &Path) {
-    let git_worktree = || {
-        let mut git = Command::new("git");
-        // In a group of its own, Ctrl-C does not stop it halfway.
-        git.arg("-C")
-            .arg(repository)
-            .arg("worktree")
-            .process_group(0);
-        git
-    };
-    let removal = git_worktree()
-        .args(["remove", "--force", "--force"])
-        .arg(top)
-        .output();
-    if !removal.is_ok_and(|output| output.status.success()) {
-        _ = std::fs::remove_dir_all(top);
-        _ = git_worktree().arg("prune").output();
-    }
 }
 
 /// Kills the processes that have the mark in their environment. Only Linux shows that.

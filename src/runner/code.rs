@@ -218,13 +218,25 @@ impl Codebase {
             return Ok(self.changes_outside_git(old, &self.fingerprints(variant)));
         }
         let mut changes = self.differences(old, &self.code(variant)?);
+        if variant.git.is_none() {
+            self.keep_within_reach(&mut changes, variant)?;
+        }
+        Ok(changes)
+    }
+
+    /// Drops the changes in folders of the repository that the app could not load from.
+    pub fn keep_within_reach(
+        &self,
+        changes: &mut Vec<Difference>,
+        variant: &Variant,
+    ) -> Result<()> {
         let Some(store) = &self.store else {
-            return Ok(changes);
+            return Ok(());
         };
         let top = &store.repository.top;
         let home = self.root.strip_prefix(top)?;
         let changed = || changes.iter().map(|change| PathBuf::from(&change.path));
-        if variant.git.is_none() && changed().any(|path| !path.starts_with(home)) {
+        if changed().any(|path| !path.starts_with(home)) {
             let mut files = self.files_in_git(store)?;
             files.extend(changed());
             let others = Layout { top, home, files }.out_of_reach(variant);
@@ -233,13 +245,16 @@ impl Codebase {
                 !others.iter().any(|folder| path.starts_with(folder))
             });
         }
-        Ok(changes)
+        Ok(())
     }
 
     /// The files in which two versions differ. Where that cannot be told, all of the code differs.
     pub fn differences(&self, old: &Code, new: &Code) -> Vec<Difference> {
         let listed = match (old, new) {
             (Code::Files(old), Code::Files(new)) => Some(self.changes_outside_git(old, new)),
+            (Code::Commit { .. } | Code::Tree { .. }, Code::Snapshot(tree)) => {
+                self.differences_from_commit(old, tree)
+            }
             _ => old
                 .git_id()
                 .zip(new.git_id())
@@ -251,6 +266,31 @@ impl Codebase {
                 is_new: false,
             }]
         })
+    }
+
+    /// Git commits a file in another form than it has on disk, so a change counts only if it shows in both forms.
+    fn differences_from_commit(&self, old: &Code, snapshot: &str) -> Option<Vec<Difference>> {
+        let as_committed = self.differences_in_git(old.git_id()?, snapshot)?;
+        if as_committed.is_empty() {
+            return Some(as_committed);
+        }
+        let store = self.store.as_ref()?;
+        let checkout = self.kept_as(old).map(|commit| store.save_checkout(&commit));
+        let Some(Ok(checkout)) = checkout else {
+            return Some(as_committed);
+        };
+        let paths: BTreeSet<_> = as_committed
+            .iter()
+            .map(|change| Path::new(&change.path))
+            .collect();
+        let mut changes = self.differences_in_git(&checkout, snapshot)?;
+        // A commit has a submodule as one path.
+        changes.retain(|change| {
+            Path::new(&change.path)
+                .ancestors()
+                .any(|path| paths.contains(path))
+        });
+        Some(changes)
     }
 
     fn differences_in_git(&self, old: &str, new: &str) -> Option<Vec<Difference>> {

@@ -44,6 +44,7 @@ mod workdir;
 pub use app::Person;
 pub use chat::chat;
 pub use observer::{Observer, Progress, Stop};
+pub use old_snapshots::adopt_snapshots;
 pub use outputs::remember_outputs;
 pub use quote::Quote;
 pub use regrade::regrade;

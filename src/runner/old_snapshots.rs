@@ -7,11 +7,13 @@ use anyhow::{Context, Result};
 
 use super::code::{Code, Codebase};
 use super::run_file::RunFile;
-use crate::config::FILE_NAME;
+use crate::config::{Config, FILE_NAME};
 use crate::words::count;
 
 /// Moves them to the store. Returns a note for the user if there were any.
-pub fn adopt_snapshots(codebase: &Codebase, runs: &Path) -> Result<Option<String>> {
+pub fn adopt_snapshots(config: &Config) -> Result<Option<String>> {
+    let runs = &config.runs;
+    let codebase = Codebase::of(config, &[])?;
     let Some(store) = &codebase.store else {
         return Ok(None);
     };

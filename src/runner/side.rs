@@ -1,7 +1,7 @@
 //! One variant's results, opened so that a run can add to them.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -11,7 +11,6 @@ use super::app::{App, Needs};
 use super::code::{Code, Codebase};
 use super::identity::Identity;
 use super::lock::Lock;
-use super::old_snapshots::adopt_snapshots;
 use super::run_file::{RunEnd, RunFile, RunStart};
 use super::source::{AppSource, saved_system};
 use super::staleness::{self, Standing};
@@ -86,8 +85,6 @@ impl<'a> Side<'a> {
             watch: None,
             _lock: lock,
         };
-        side.notes
-            .extend(adopt_snapshots(&side.source.codebase, &config.runs)?);
         if side.results.rows.is_empty() && !Ungraded::any_in(side.folder()) {
             side.run_file.start_over();
         } else {
@@ -157,7 +154,19 @@ impl<'a> Side<'a> {
             return Ok(old.code == new.code);
         };
         let codebase = &a.source.codebase;
-        let changes = codebase.differences(old_code, new_code);
+        let mut changes = codebase.differences(old_code, new_code);
+        if old_code.git_id().is_some() {
+            codebase.keep_within_reach(&mut changes, &b.source.variant)?;
+        }
+        if matches!(
+            (old_code, new_code),
+            (Code::Commit { .. }, Code::Snapshot(_))
+        ) && let Some(store) = &codebase.store
+        {
+            // No commit tells whether such a file, a `.env` say, was there all along.
+            let untracked = store.repository.untracked()?;
+            changes.retain(|change| !change.is_new || !untracked.contains(Path::new(&change.path)));
+        }
         let is_state = |path| {
             [a, b]
                 .iter()

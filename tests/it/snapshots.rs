@@ -195,13 +195,13 @@ fn a_snapshot_under_the_users_refs_is_moved_and_still_runs() {
     scratch.write(RUN_FILE, run.to_string());
     std::fs::remove_dir_all(scratch.path("single-loop/runs/.onefold")).unwrap();
 
-    let output = scratch.run("run baseline --yes --reps 2").expect(0);
+    scratch.write("word", "new");
+    let output = scratch.run("try as-tool:billing --yes").expect(0);
     assert_has(&output.err, &["Moved 1 snapshot", "git gc --prune=now"]);
     assert_eq!(scratch.git("for-each-ref refs/onefold"), "");
     scratch.git("gc -q --prune=now");
     let objects = scratch.git("cat-file --batch-all-objects --batch-check");
     assert!(!objects.contains(tree.trim()));
-    scratch.write("word", "new");
     scratch.ok("run baseline --yes --reps 3");
     assert_eq!(answers(&scratch), ["old"; 3]);
 }

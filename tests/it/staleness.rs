@@ -171,3 +171,29 @@ fn a_project_that_version_1_stored_resumes_with_its_rows_and_its_notes() {
         &["It passes 2 of 2", "A note of our own."],
     );
 }
+
+#[test]
+fn an_unedited_app_is_the_same_as_its_pinned_commit() {
+    let scratch = project("model billing; reply fine $$", plain_tasks(1));
+    scratch.write("onefold.toml", config("git = 'HEAD'"));
+    scratch.write("module/word", "old");
+    for command in ["init -q", "add -A", "commit -qm all"] {
+        scratch.git(&format!("-C module {command}"));
+    }
+    scratch.git("init -q -b main");
+    scratch.git("submodule add -q ./module module");
+    scratch.write(".gitattributes", "*.txt text eol=crlf\n");
+    scratch.write("windows.txt", "a\r\n");
+    scratch.write("unix.txt", "a\n");
+    scratch.commit_all();
+    scratch.write(".env", "KEY=1");
+    let refusal = scratch.refused("try as-tool:billing --yes");
+    assert_has(&refusal, &["was not made", "same code"]);
+
+    let settings = scratch.read("onefold.toml");
+    let own = "[variants.v1]\ncommand = ['sh', 'app.sh']\nchange = 'a shorter prompt'\n";
+    scratch.write("onefold.toml", settings + own);
+    assert_has(&scratch.refused("try v1 --yes"), &["same code"]);
+    scratch.write("module/word", "new");
+    assert_has(&scratch.ok("try v1 --yes"), &["holds"]);
+}
