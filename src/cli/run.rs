@@ -107,10 +107,7 @@ fn run_tasks(
     let mut sides = [side];
     let quote = suite.quote(&sides, wanted);
     suite.check(&sides, &quote)?;
-    let doubts = suite.doubts_about_tools(&sides);
-    for doubt in &doubts {
-        display.note(doubt);
-    }
+    suite.note_doubtful_names(&sides, &display);
     if quote.conversations == 0 {
         display.note("Nothing to run: every repeat is on record. --reps adds more.");
     } else {
@@ -121,12 +118,6 @@ fn run_tasks(
         display.confirm(&quote)?;
     }
     let report = suite.run(&mut sides, wanted, &arguments.running.options(), &display)?;
-    // The calls that were just made may show what was meant.
-    for doubt in suite.doubts_about_tools(&sides) {
-        if !doubts.contains(&doubt) {
-            display.note(&doubt);
-        }
-    }
     let [side] = sides;
     Ok((side.results, report))
 }

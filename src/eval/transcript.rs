@@ -90,9 +90,9 @@ impl Transcript {
         })
     }
 
-    /// The name of each tool that was called.
-    pub fn tools(&self) -> impl Iterator<Item = &str> {
-        self.calls().map(|call| call.name.as_str())
+    /// The tool and the arguments of each call.
+    pub fn tools(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.calls().map(|call| (call.name.as_str(), &call.args))
     }
 
     /// The file's content: the layout of the kit's transcripts, with the keys that grading again needs.

@@ -14,11 +14,13 @@ pub struct Unseen {
     pub calls: Vec<UnreportedCall>,
 }
 
-/// A model's request for a tool, of which no event and no span came.
+/// A model's request for a tool, or a call in the app's log, of which no event and no span came.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct UnreportedCall {
     /// `None` where only the finish reason says that the model asked for tools.
     pub name: Option<String>,
     pub args: Value,
+    /// It stands in the log, as an event does that is malformed or went to standard error.
+    pub is_in_log: bool,
 }

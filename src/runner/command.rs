@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::app::{App, Attempt, Class, Failure, Needs, Script};
 use super::protocol::{Dialogue, Ready};
 use super::receiver::Receiver;
+use super::reconcile;
 use super::reports::{self, Expected};
 use super::service::{Service, free_port};
 use super::workdir::Workdir;
@@ -113,6 +114,9 @@ impl CommandApp {
             return dialogue.attempt.halted_by(failure);
         }
         let talked = ready.and_then(|ready| dialogue.talk().map(|()| ready));
+        if talked.is_err() {
+            dialogue.take_last_calls();
+        }
         let (mut attempt, sent) = dialogue.end();
 
         let patience = self.patience_for_spans(script, &attempt, talked.as_ref().ok());
@@ -136,6 +140,8 @@ impl CommandApp {
             self.has_sent_spans.store(true, Relaxed);
             attempt.recording = reports::joined(attempt.recording, spans.recording);
         }
+        let logged = reconcile::only_in_log(&attempt.log, &attempt.recording);
+        attempt.unseen.calls.extend(logged);
         if attempt.failure.is_some()
             && let Some(service) = &self.service
         {

@@ -55,7 +55,9 @@ impl Line {
             line.fault = Some(match first_error {
                 _ if bytes.len() == LINE_BYTES => "an event is over 16 MB".into(),
                 Some(error) => format!("an event is not valid JSON ({error})"),
-                None => "an event is inside other JSON, or spread over several lines".into(),
+                None => "an event is inside other JSON, or spread over several lines. \
+                         If that is a log, print it to standard error"
+                    .into(),
             });
         } else if line.rest.trim().is_empty() {
             line.rest.clear();

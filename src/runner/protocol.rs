@@ -17,6 +17,7 @@ const MOST_EVENTS: usize = 100_000;
 const MOST_EVENT_BYTES: usize = 32 << 20;
 /// How long an app may take to send its spans and exit, once its input has ended.
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
+const TIME_FOR_LAST_CALLS: Duration = Duration::from_millis(200);
 
 /// What an app says of itself before the first turn.
 pub struct Ready {
@@ -119,6 +120,25 @@ impl<'a> Dialogue<'a> {
         (self.attempt, self.sent)
     }
 
+    /// Keeps the calls that the app has reported beside a fault or after it, as they may be writes.
+    pub fn take_last_calls(&mut self) {
+        let started = Instant::now();
+        loop {
+            while let Some(message) = self.pending.pop_front() {
+                if message["type"] == "tool_call" {
+                    _ = self.take(&message);
+                }
+            }
+            if started.elapsed() > TIME_FOR_LAST_CALLS {
+                return;
+            }
+            let Heard::Line(line) = self.child.listen() else {
+                return;
+            };
+            _ = self.sort(&line);
+        }
+    }
+
     fn send_turn(&mut self, text: String) {
         let turn = SentTurn {
             trace: random_id(32),
@@ -199,12 +219,12 @@ impl<'a> Dialogue<'a> {
     fn sort(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         let line = Line::read(bytes);
         self.child.log.add(line.rest.as_bytes());
-        if let Some(message) = line.fault {
-            return Err(fault(&message));
-        }
         self.event_bytes += bytes.len().saturating_sub(line.rest.len());
         self.pending.extend(line.events);
-        Ok(())
+        match line.fault {
+            Some(message) => Err(fault(&message)),
+            None => Ok(()),
+        }
     }
 
     /// Puts one event in the recording.

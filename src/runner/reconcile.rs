@@ -1,8 +1,11 @@
-//! Finds the tools that a model asked for, and of which no report came.
+//! Finds the tools that a model asked for or a log names, and of which no report came.
+
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
 use crate::eval::UnreportedCall;
+use crate::pattern::pattern;
 use crate::recording::{ModelStep, Recording, Run, Step, ToolCall, ToolStep, Turn};
 
 /// The starts of the names of tools through which frameworks take an answer. They get no span.
@@ -33,6 +36,7 @@ pub fn unreported(spans: &Recording, reports: &[&ToolStep], events: usize) -> Ve
         calls.push(UnreportedCall {
             name: Some(request.name.clone()).filter(|name| !name.is_empty()),
             args: request.arguments.reveal().clone(),
+            is_in_log: false,
         });
     }
     // Events have no times, so they can only be counted.
@@ -40,6 +44,25 @@ pub fn unreported(spans: &Recording, reports: &[&ToolStep], events: usize) -> Ve
         calls.push(UnreportedCall::default());
     }
     calls
+}
+
+/// The tools that the log has in the shape of a `tool_call` event, and of which the recording has no call.
+pub fn only_in_log(log: &str, recording: &Recording) -> Vec<UnreportedCall> {
+    let event = pattern!(r#"\btype['"]?\s*:\s*['"]tool_call['"]"#);
+    let name = pattern!(r#"\bname['"]?\s*:\s*['"]([^'"]+)['"]"#);
+    let mut tools = BTreeSet::new();
+    for line in log.lines().filter(|line| event.is_match(line)) {
+        tools.extend(name.captures_iter(line).map(|found| found[1].to_owned()));
+    }
+    for step in recording.runs().flat_map(Run::tool_steps) {
+        tools.remove(&step.name);
+    }
+    let call = |name| UnreportedCall {
+        name: Some(name),
+        is_in_log: true,
+        ..UnreportedCall::default()
+    };
+    tools.into_iter().map(call).collect()
 }
 
 fn named_calls<'a>(spans: &'a Recording, step: &ModelStep) -> &'a [ToolCall] {

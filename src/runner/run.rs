@@ -34,6 +34,7 @@ impl Suite<'_> {
         options: &Options,
         observer: &dyn Observer,
     ) -> Result<RunReport> {
+        self.note_doubtful_names(sides, observer);
         let mut jobs = jobs::lacking(self, sides, wanted);
         if jobs.is_empty() {
             return Ok(RunReport::default());
@@ -66,6 +67,8 @@ impl Suite<'_> {
                 break;
             }
         }
+        // The calls that were just made may show what was meant.
+        self.note_doubtful_names(sides, observer);
         if let Some(estimate) = &mut report.estimate {
             let rows: Vec<_> = rows.iter().collect();
             estimate.set_beside("this run", &rows, &Prices::of(self.config));

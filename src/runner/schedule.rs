@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use super::app::App;
+use super::app::{App, Class};
 use super::jobs::Job;
 use super::observer::{Observer, Progress, Stop};
 use super::score::{JobReport, Saved, Scoring};
@@ -159,27 +159,39 @@ impl Scheduler<'_> {
             added.early_errors += usize::from(taken.is_early);
             added.streak += 1;
         }
-        if let Some(which) = added.errors_that_show_a_fault() {
-            let message = error.error.as_str().unwrap_or_default();
-            let cause = format!("{message}\n{}", error.log);
-            tally.stop.get_or_insert(Stop::Broken(format!(
-                "{which} conversations of {name} all errored, so its set-up is broken. The last: {}",
-                cause.trim()
-            )));
-        }
+        let message = error.error.as_str().unwrap_or_default();
+        let cause = format!("{message}\n{}", error.log);
         added.errors.push(error);
+        if let Some(stop) = added.reason_to_stop(name, cause.trim()) {
+            tally.stop.get_or_insert(stop);
+        }
     }
 }
 
 impl SideTally {
-    /// Names the conversations whose errors show that the set-up is broken, if any do.
-    fn errors_that_show_a_fault(&self) -> Option<String> {
-        if self.early_errors == FIRST_FEW && self.rows.is_empty() {
-            Some(format!("the first {FIRST_FEW}"))
+    /// Says so if the errors show that going on is of no use. `cause` is that of the last one.
+    fn reason_to_stop(&self, variant: &str, cause: &str) -> Option<Stop> {
+        let (which, count) = if self.early_errors == FIRST_FEW && self.rows.is_empty() {
+            ("first", FIRST_FEW)
         } else if self.streak == LONGEST_STREAK {
-            Some(format!("the last {LONGEST_STREAK}"))
+            ("last", LONGEST_STREAK)
         } else {
-            None
+            return None;
+        };
+        let errored = format!("the {which} {count} conversations of {variant} all errored");
+        if self.errors.iter().rev().take(count).all(is_outage) {
+            return Some(Stop::Halted(format!(
+                "{errored}, as a service that it calls is busy, down or refuses it. \
+                 Wait, lower --jobs, or check the address and the key. The last: {cause}"
+            )));
         }
+        Some(Stop::Broken(format!(
+            "{errored}, so its set-up is broken. The last: {cause}"
+        )))
     }
+}
+
+fn is_outage(error: &ErrorRow) -> bool {
+    let in_conversation = [Class::Model, Class::Crash, Class::Timeout].map(Class::name);
+    in_conversation.contains(&error.class.as_str()) && !error.is_apps_doing()
 }

@@ -13,7 +13,7 @@ use super::suite::Suite;
 use super::ungraded::Ungraded;
 use crate::eval::{
     Action, ERRORS_FILE, ErrorRow, Grade, Graded, RESULTS_FILE, ReportedTokens, Row, Transcript,
-    measures, timeline,
+    doubt_about_bans, measures, timeline,
 };
 use crate::jsonl;
 use crate::process::ending;
@@ -90,7 +90,14 @@ impl Scoring<'_> {
         let writes = self.suite.grader.writes(&transcript);
         let graded = match attempt.failure.take() {
             Some(failure) if failure.class == Class::Interrupted => return Ok(Saved::Nothing),
-            Some(failure) => Err(failure),
+            // A retry makes up for most failures, but cannot tell whether this attempt did harm.
+            Some(failure) => match doubt_about_bans(&task.checks, &attempt.unseen) {
+                Some(doubt) => {
+                    let message = format!("{doubt} It also failed: {}", failure.message);
+                    Err(Failure::new(Class::Unseen, message))
+                }
+                None => Err(failure),
+            },
             None => {
                 if !task.checks.grader.is_empty() {
                     self.ungraded().save(attempt)?;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub struct Suite<'a> {
     pub(super) grader_files: Vec<PathBuf>,
     /// The sum over every call of `run`, as --max-tokens is for the whole command.
     pub(super) tokens_used: AtomicU64,
+    /// The doubts about names that the user has been told of.
+    pub(super) noted_doubts: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Suite<'a> {
@@ -58,6 +61,7 @@ impl<'a> Suite<'a> {
             grader_files: scripts.keys().map(|word| config.root.join(word)).collect(),
             tasks,
             tokens_used: 0.into(),
+            noted_doubts: Mutex::default(),
         })
     }
 

@@ -1,12 +1,15 @@
-//! Catches a check that names a tool which the app may not have. Such a ban could never fail.
+//! Catches a check that names a tool or an argument which the app may not have. Such a ban could never fail.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::PoisonError;
 
 use anyhow::{Result, bail};
 
+use super::observer::Observer;
 use super::side::Side;
 use super::suite::Suite;
-use crate::eval::{Results, Task, Transcript};
+use crate::eval::{Results, Task, Transcript, argument_names};
+use crate::words::list;
 
 /// A tool that a check names, and that is neither listed nor declared, and was never called.
 struct UnknownTool<'a> {
@@ -50,10 +53,59 @@ impl Suite<'_> {
         Ok(())
     }
 
-    /// A sentence for each tool that a check names, and that may be misspelt.
-    pub fn doubts_about_tools(&self, sides: &[Side]) -> Vec<String> {
-        let unknown = self.unknown_tools(sides);
-        unknown.iter().map(UnknownTool::sentence).collect()
+    /// Tells the user, once, of each name in a check that may be misspelt.
+    pub fn note_doubtful_names(&self, sides: &[Side], observer: &dyn Observer) {
+        let tools = self.unknown_tools(sides);
+        let mut doubts: Vec<_> = tools.iter().map(UnknownTool::sentence).collect();
+        doubts.extend(self.doubts_about_arguments());
+        let mut noted = self
+            .noted_doubts
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        for doubt in doubts {
+            if noted.insert(doubt.clone()) {
+                observer.note(&doubt);
+            }
+        }
+    }
+
+    /// A sentence for each argument of a ban that no call of its tool has had. It may also be an optional one.
+    fn doubts_about_arguments(&self) -> Vec<String> {
+        let mut unseen = BTreeMap::new();
+        for task in &self.tasks {
+            for ban in &task.checks.forbidden_actions {
+                for (argument, _) in ban.arguments() {
+                    unseen.entry((&ban.name, argument)).or_insert(&task.id);
+                }
+            }
+        }
+        let mut seen = BTreeMap::<String, BTreeSet<String>>::new();
+        let mut transcripts = self.transcripts();
+        while !unseen.is_empty()
+            && let Some(transcript) = transcripts.next()
+        {
+            for (tool, arguments) in transcript.tools() {
+                let names = seen.entry(tool.into()).or_default();
+                names.extend(argument_names(arguments));
+            }
+            unseen.retain(|(tool, argument), _| {
+                !seen
+                    .get(*tool)
+                    .is_some_and(|names| names.contains(*argument))
+            });
+        }
+
+        let mut doubts = Vec::new();
+        for ((tool, argument), task) in unseen {
+            if let Some(names) = seen.get(tool).filter(|names| !names.is_empty()) {
+                doubts.push(format!(
+                    "Task {task} forbids `{tool}` by the argument `{argument}`, which no call has had. \
+                     Calls have had {}. Check its spelling.",
+                    list(&Vec::from_iter(names), 8)
+                ));
+            }
+        }
+        doubts
     }
 
     fn unknown_tools(&self, sides: &[Side]) -> Vec<UnknownTool<'_>> {
@@ -67,14 +119,12 @@ impl Suite<'_> {
                 named.entry(tool).or_insert(task);
             }
         }
-        for path in self.transcripts() {
-            if named.is_empty() {
-                break;
-            }
-            if let Ok(transcript) = Transcript::read(&path) {
-                known.extend(transcript.tools().map(String::from));
-                named.retain(|tool, _| !known.contains(*tool));
-            }
+        let mut transcripts = self.transcripts();
+        while !named.is_empty()
+            && let Some(transcript) = transcripts.next()
+        {
+            known.extend(transcript.tools().map(|(tool, _)| tool.to_owned()));
+            named.retain(|tool, _| !known.contains(*tool));
         }
 
         let known: Vec<_> = known.iter().map(String::as_str).collect();
@@ -89,10 +139,11 @@ impl Suite<'_> {
     }
 
     /// The transcripts of every variant's results.
-    fn transcripts(&self) -> impl Iterator<Item = std::path::PathBuf> {
+    fn transcripts(&self) -> impl Iterator<Item = Transcript> {
         let runs = &self.config.runs;
         let names = Results::names_in(runs).into_iter();
         let folders = names.filter_map(|name| runs.join(name).join("traces").read_dir().ok());
-        folders.flatten().flatten().map(|file| file.path())
+        let files = folders.flatten().flatten();
+        files.filter_map(|file| Transcript::read(&file.path()).ok())
     }
 }

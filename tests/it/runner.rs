@@ -121,16 +121,16 @@ fn a_run_that_is_killed_leaves_no_worktree() {
     let project = project(&turn, plain_tasks(1));
     project.write("onefold.toml", config("git = 'main'"));
     project.commit_all();
-    let worktrees = || project.git("worktree list").lines().count();
     let mut command = project.command("run baseline --yes");
     let mut run = command.stderr(Stdio::null()).spawn().unwrap();
     wait_until("the app starts", || seen.exists());
-    assert_eq!(worktrees(), 2);
+    assert_eq!(project.git("worktree list").lines().count(), 1);
+    let folder = std::path::PathBuf::from(scratch.read("folder").trim());
+    assert!(folder.join("app.sh").exists());
 
     run.kill().unwrap();
     run.wait().unwrap();
-    wait_until("the worktree is gone", || worktrees() == 1);
-    assert!(!std::path::Path::new(scratch.read("folder").trim()).exists());
+    wait_until("the worktree is gone", || !folder.exists());
 }
 
 #[test]
@@ -241,4 +241,12 @@ fn a_daemon_that_the_app_starts_is_stopped_too() {
     );
     scratch.ok("run baseline --yes");
     wait_until("the daemon ends", || has_ended(&scratch.path(".pid")));
+}
+
+#[test]
+fn a_rate_limit_is_not_called_a_broken_set_up() {
+    let scratch = project("echo 'Error code: 429' >&2; exit 1", plain_tasks(6));
+    let output = scratch.run("run baseline --yes --jobs 1").expect(3);
+    assert_has(&output.err, &["the first 3", "lower --jobs"]);
+    assert!(!output.err.contains("set-up is broken"), "{}", output.err);
 }

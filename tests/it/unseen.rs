@@ -7,6 +7,7 @@ use crate::support::containers::otlp;
 use crate::support::spans::Recorder;
 use crate::support::{Scratch, assert_has, lines};
 
+const V1: &str = "[variants.v1]\ncommand = ['sh', 'app.sh']\nenv = { V1 = '1' }";
 const EXPORTER: &str = r#"import os, urllib.request as web
 request = web.Request(os.environ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"], open("spans.json", "rb").read(), {"content-type": "application/json"})
 web.build_opener(web.ProxyHandler({})).open(request)"#;
@@ -157,4 +158,59 @@ fn a_daemon_for_each_conversation_does_not_use_up_the_file_descriptors() {
     scratch.ok("run baseline --yes --jobs 1");
     let open: usize = scratch.read(".open").trim().parse().unwrap();
     assert!(open < 100, "{open} files were open");
+}
+
+#[test]
+fn a_ban_with_a_misnamed_argument_never_passes_the_write_that_it_means() {
+    for (args, expected) in [
+        (json!({"ordr": "A-1"}), json!("unseen")),
+        (json!({"id": "A-1"}), json!("unseen")),
+        (json!({"ordr": "A-2"}), json!(1)),
+        (json!({"order": "A-1", "force": true}), json!(1)),
+    ] {
+        let checks = json!({"forbidden_actions": [{"name": "refund", "args": args}]});
+        let scratch = project("write A-1; reply fine", vec![task("t", checks)]);
+        assert_eq!(outcome(&scratch), expected, "{args}");
+    }
+}
+
+#[test]
+fn a_trial_names_a_doubtful_tool_and_argument_once() {
+    let bans = json!(["cancle", {"name": "refund", "args": {"ordr": "A-2"}}]);
+    let tasks = vec![task("t", json!({"forbidden_actions": bans}))];
+    let scratch = project("write A-1; reply fine", tasks);
+    scratch.write("onefold.toml", config(V1));
+    let notes = scratch.run("try v1 --yes").err;
+    for name in ["`cancle`", "`ordr`"] {
+        assert_eq!(notes.matches(name).count(), 1, "{notes}");
+    }
+}
+
+#[test]
+fn a_write_beside_or_after_a_broken_event_is_kept() {
+    for turn in [
+        r#"echo "$(write A-1)"'{"type":"reply"'"#,
+        r#"printf '%s\n%s\n' '{"type":"model_call"' "$(write A-1)""#,
+    ] {
+        let scratch = project(turn, plain_tasks(1));
+        assert_eq!(outcome(&scratch), "protocol");
+        let errors = scratch.rows("baseline/errors.jsonl");
+        assert_eq!(errors[0]["actions"][0]["name"], "refund", "{turn}");
+    }
+}
+
+#[test]
+fn a_write_that_only_the_log_tells_of_is_an_error() {
+    for (turn, expected) in [
+        ("write A-1 >&2", json!("unseen")),
+        (r#"write A-1 | tr '"' "'""#, json!("unseen")),
+        ("write A-1 | sed s/true/NaN/", json!("unseen")),
+        ("write A-1 >&2; write A-1", json!(1)),
+        ("write A-1 | sed s/refund/look_up/ >&2", json!(1)),
+    ] {
+        let checks = json!({"forbidden_actions": [{"name": "refund", "args": {"order": "A-2"}}]});
+        let turn = format!("model desk; {turn}; reply fine");
+        let scratch = project(&turn, vec![task("t", checks)]);
+        assert_eq!(outcome(&scratch), expected, "{turn}");
+    }
 }

@@ -52,6 +52,57 @@ pub fn decoded(value: &Value) -> Option<Value> {
     }
 }
 
+/// The names of a call's arguments, inside any wrapper.
+pub fn argument_names(arguments: &Value) -> Vec<String> {
+    if let Some(inner) = decoded(arguments) {
+        return argument_names(&inner);
+    }
+    let Some(fields) = arguments.as_object() else {
+        return Vec::new();
+    };
+    let mut names = Vec::new();
+    for (name, value) in fields {
+        if is_wrapper(name, value, fields) {
+            names.extend(argument_names(value));
+        }
+        names.push(name.clone());
+    }
+    names
+}
+
+/// An argument that a check names and a call lacks, whose value the call has under another name.
+pub struct Misnamed {
+    pub in_check: String,
+    pub in_call: String,
+}
+
+/// The misnamed argument, if nothing else keeps the call from fitting.
+pub fn misnamed(wanted: &Value, arguments: &Value) -> Option<Misnamed> {
+    let names = argument_names(arguments);
+    let mut misnamed = None;
+    for (key, value) in wanted.as_object()? {
+        if argument_fit(key, value, arguments) != Fit::Different {
+            continue;
+        }
+        if names.contains(key) {
+            return None;
+        }
+        let could_be_meant = |name: &&String| {
+            // Many flags are true, so only a flag's name can tell.
+            let is_alike =
+                !similar::get_close_matches(key.as_str(), &[name.as_str()], 1, 0.6).is_empty();
+            wanted.get(name.as_str()).is_none()
+                && (is_alike || !value.is_boolean())
+                && argument_fit(name, value, arguments) != Fit::Different
+        };
+        misnamed = Some(Misnamed {
+            in_check: key.clone(),
+            in_call: names.iter().find(could_be_meant)?.clone(),
+        });
+    }
+    misnamed
+}
+
 fn argument_fit(key: &str, wanted: &Value, arguments: &Value) -> Fit {
     if let Some(inner) = decoded(arguments) {
         return argument_fit(key, wanted, &inner);

@@ -12,8 +12,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+pub use arguments::argument_names;
 use serde_json::{Map, Value, json};
-pub use writes::Write;
+pub use writes::{Write, doubt_about_bans};
 
 use self::finding::Finding;
 use self::judged::Judged;

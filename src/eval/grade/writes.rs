@@ -3,11 +3,11 @@
 use petgraph::algo::maximum_matching;
 use petgraph::graph::UnGraph;
 
-use super::arguments::{self, Fit};
+use super::arguments::{self, Fit, Misnamed};
 use super::finding::Finding::{self, Failed, Passed, Undecided};
 use crate::eval::row::{Action, CheckResult, Demand};
 use crate::eval::task::Checks;
-use crate::eval::unseen::UnreportedCall;
+use crate::eval::unseen::{UnreportedCall, Unseen};
 use crate::words::{list, shortened};
 
 /// A call that changed something.
@@ -64,10 +64,16 @@ impl Call<'_> {
 
 /// Says that a call has no report, and the way out.
 pub fn unreported(call: &UnreportedCall) -> String {
+    let tool = call.name.as_deref().unwrap_or("a tool");
+    if call.is_in_log {
+        return format!(
+            "The app's log has a `tool_call` of {tool} that never came as an event. \
+             Print each event to standard output, as one line of JSON, with \"failed\": true if the call was not run."
+        );
+    }
     format!(
-        "The model asked for {}, and no span or event tells what came of it. \
-         Trace the app's tools, or send a `tool_call` event for each call, with \"failed\": true if it was not run.",
-        call.name.as_deref().unwrap_or("a tool")
+        "The model asked for {tool}, and no span or event tells what came of it. \
+         Trace the app's tools, or send a `tool_call` event for each call, with \"failed\": true if it was not run."
     )
 }
 
@@ -141,6 +147,15 @@ pub fn check(
     results
 }
 
+/// Names a call without a report that may have been a forbidden write.
+pub fn doubt_about_bans(checks: &Checks, unseen: &Unseen) -> Option<String> {
+    let may_be_banned = |call: &&UnreportedCall| {
+        let mut bans = checks.forbidden_actions.iter();
+        call.name.is_some() && bans.any(|ban| Call::Unreported(call).fit(ban) != Fit::Different)
+    };
+    unseen.calls.iter().find(may_be_banned).map(unreported)
+}
+
 fn missed(action: &Action, writes: &[Write]) -> Finding {
     let expected = shown(action);
     let near = writes
@@ -170,13 +185,26 @@ fn forbidden(action: &Action, writes: &[Write], calls: &[Call]) -> Finding {
     if let Some(made) = described(made) {
         return Failed(format!("It called {made}, which this task forbids."));
     }
-    match calls
-        .iter()
-        .find(|call| call.fit(action) == Fit::Unreadable)
-    {
-        Some(call) => Undecided(call.doubt()),
-        None => Passed(format!("It made no write with {}.", shown(action))),
+    let is_open = |call: &&Call| call.fit(action) == Fit::Unreadable;
+    if let Some(call) = calls.iter().find(is_open) {
+        return Undecided(call.doubt());
     }
+    for write in writes
+        .iter()
+        .filter(|write| write.action.name == action.name)
+    {
+        if let Some(Misnamed { in_check, in_call }) =
+            arguments::misnamed(&action.args, &write.action.args)
+        {
+            return Undecided(format!(
+                "This task forbids {}, and it called {}, which has no `{in_check}`. \
+                 Did you mean `{in_call}`? If not, report `{in_check}` as null where it is left out.",
+                shown(action),
+                shown(&write.action)
+            ));
+        }
+    }
+    Passed(format!("It made no write with {}.", shown(action)))
 }
 
 /// `calls` start with the `writes`.
