@@ -1,0 +1,76 @@
+//! What a forecast says. These types are its JSON.
+
+use serde::{Deserialize, Serialize};
+
+use super::system::Planned;
+
+/// The means for one conversation of the whole traffic. `None` is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Figures {
+    pub model_calls: Option<f64>,
+    /// Cached input included.
+    pub input_tokens: Option<f64>,
+    pub cached_tokens: Option<f64>,
+    pub output_tokens: Option<f64>,
+    pub seconds: Option<f64>,
+    pub dollars: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Forecast {
+    pub changes: Vec<Planned>,
+    pub today: Figures,
+    pub after: Figures,
+    pub range: Range,
+    pub shift: Shift,
+    pub hazards: Hazards,
+    pub assumptions: Vec<String>,
+}
+
+/// Where `after` is expected to lie.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Range {
+    pub low: Figures,
+    pub high: Figures,
+}
+
+/// How far the figures move for a mean conversation. Below zero is a saving, and `None` is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shift {
+    /// It is known even where the calls themselves were not recorded.
+    pub model_calls: f64,
+    pub seconds: Option<f64>,
+    pub dollars: Option<f64>,
+    /// As a share of today's bill. Without prices it rests on the usual ratios.
+    pub bill_share: Option<f64>,
+    pub time_share: Option<f64>,
+    /// The tokens of the main agent's largest input.
+    pub main_context_tokens: Option<f64>,
+}
+
+/// What a change may make worse, beside the bill.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Hazards {
+    /// The share of conversations in which runs that overlapped no longer do.
+    pub serial_share: f64,
+    /// The main agent's tools, as far as the traces show them.
+    pub main_tools: usize,
+    /// The main agent's largest input in any sampled conversation.
+    pub largest_context: Option<f64>,
+}
+
+/// The part of today's figures that goes on calls which only write a brief, a report or a handoff.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Passing {
+    pub calls_share: Option<f64>,
+    pub time_share: Option<f64>,
+    pub bill_share: Option<f64>,
+}
+
+/// One agent's part of the bill.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct AgentShare {
+    pub bill_share: f64,
+    /// For a mean conversation of the whole traffic.
+    pub dollars: Option<f64>,
+}

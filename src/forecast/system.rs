@@ -1,0 +1,230 @@
+//! Who does each agent's work once some changes are made, and what their calls then carry.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::equipment::{Equipment, Tool};
+use super::script::{Agent, Model};
+use crate::change::{Change, How};
+use crate::words::did_you_mean;
+
+/// The tokens of the tool that loads skills, with the sentence that introduces their list.
+const SKILL_TOOL: f64 = 80.0;
+/// The tokens of a skill's line in the prompt, beside its description, and of that where the traces show none.
+const SKILL_LINE: f64 = 6.0;
+const USUAL_DESCRIPTION: f64 = 25.0;
+/// The tokens of the instructions and the schema that a typed tool's answer follows.
+const TYPED_ANSWER: f64 = 150.0;
+
+/// A change, and for a fold how it is made.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Planned {
+    pub change: Change,
+    pub how: Option<How>,
+}
+
+/// The agents as they were traced.
+pub struct Traced {
+    /// Sorted.
+    pub names: Vec<String>,
+    pub equipment: Vec<Equipment>,
+    pub is_entry: Vec<bool>,
+    /// The agent that takes over each one's work in a fold: its commonest caller, or else the main agent.
+    pub host: Vec<Option<Agent>>,
+}
+
+/// One agent's place in the changed system.
+#[derive(Clone, Default)]
+pub struct Member {
+    /// The agent that does its work, which may be itself.
+    pub becomes: Agent,
+    /// For a fold into a skill, the skill's tokens.
+    pub skill: Option<f64>,
+    pub is_tool: bool,
+    /// What each call carries before any message, if it still runs.
+    pub carries: f64,
+    /// The start of that which is the same in every conversation.
+    pub shared_prefix: f64,
+    /// How much longer that would be with the lines that vary at the end.
+    pub movable_prefix: f64,
+    pub tools: usize,
+    pub model: Option<Model>,
+}
+
+pub struct System {
+    pub members: Vec<Member>,
+}
+
+/// How one agent's prompt moves into another's.
+#[derive(Clone, Copy)]
+struct Move {
+    agent: Agent,
+    how: How,
+}
+
+impl Traced {
+    /// The agents that a change names, or why it cannot be forecast.
+    pub fn agents_in(&self, change: &Change) -> Result<Vec<Agent>> {
+        if let Change::Other(text) = change {
+            bail!("`{text}` is no change that can be forecast. Write fold:A, merge:A+B or as-tool:A");
+        }
+        let number = |name: &str| self.names.binary_search_by(|own| own.as_str().cmp(name)).ok();
+        let mut agents = Vec::new();
+        for name in change.members(|name| number(name).is_some()) {
+            let Some(agent) = number(&name) else {
+                let known: Vec<_> = self.names.iter().map(String::as_str).collect();
+                bail!("`{change}` names {name}, which the traces do not. {}", did_you_mean(&name, &known));
+            };
+            if self.is_entry[agent] {
+                bail!("`{change}` names {name}, which is the main agent. Name a specialist");
+            }
+            agents.push(agent);
+        }
+        Ok(agents)
+    }
+
+    pub fn after(&self, changes: &[Planned]) -> Result<System> {
+        let mut becomes: Vec<Agent> = (0..self.names.len()).collect();
+        let mut members = vec![Member::default(); becomes.len()];
+        let mut moves = Vec::<Move>::new();
+        for Planned { change, how } in changes {
+            let agents = self.agents_in(change)?;
+            let how = how.filter(|_| matches!(change, Change::Fold(_)));
+            let first = becomes[agents[0]];
+            for agent in agents {
+                let from = becomes[agent];
+                let into = match change {
+                    Change::Fold(_) => self.host_of(agent, &becomes).unwrap_or(first),
+                    _ => first,
+                };
+                members[into].is_tool |= matches!(change, Change::AsTool(_));
+                // A main agent that has taken a specialist in stays where it is.
+                if from == into || self.is_entry[from] {
+                    continue;
+                }
+                for moved in (0..becomes.len()).filter(|other| becomes[*other] == from) {
+                    moves.retain(|earlier| earlier.agent != moved);
+                    moves.push(Move { agent: moved, how: how.unwrap_or(How::Inline) });
+                }
+                for own in becomes.iter_mut().filter(|own| **own == from) {
+                    *own = into;
+                }
+            }
+        }
+        let mut taken_in = vec![Vec::new(); becomes.len()];
+        for moved in moves {
+            taken_in[becomes[moved.agent]].push(moved);
+            if moved.how == How::Skill {
+                members[moved.agent].skill = Some(self.equipment[moved.agent].prompt);
+            }
+        }
+        for (agent, member) in members.iter_mut().enumerate() {
+            member.becomes = becomes[agent];
+            if member.becomes == agent {
+                self.equip(member, &taken_in[agent], &becomes);
+            }
+        }
+        Ok(System { members })
+    }
+
+    /// The nearest agent up the line of callers that is not already one with `agent`.
+    fn host_of(&self, agent: Agent, becomes: &[Agent]) -> Option<Agent> {
+        let callers = std::iter::successors(self.host[agent], |caller| self.host[*caller]);
+        let mut present = callers.take(self.host.len()).map(|caller| becomes[caller]);
+        present.find(|host| *host != becomes[agent])
+    }
+
+    /// Tools come first in a request, then the agent's own prompt, then those that it took in.
+    fn equip(&self, member: &mut Member, taken_in: &[Move], becomes: &[Agent]) {
+        let own = &self.equipment[member.becomes];
+        let is_needed = |tool: &Tool| {
+            let mut reached = tool.reaches.iter().flatten();
+            reached.clone().next().is_none() || reached.any(|agent| becomes[*agent] != member.becomes)
+        };
+        let mut tools: BTreeMap<&str, f64> = BTreeMap::new();
+        let mut routed = BTreeSet::new();
+        let mut parts = vec![Part::of(own)];
+        let mut unexplained = 0.0;
+        let others = taken_in.iter().map(|moved| &self.equipment[moved.agent]);
+        for (index, equipment) in [own].into_iter().chain(others).enumerate() {
+            unexplained += equipment.unexplained;
+            for (name, tool) in equipment.tools.iter().filter(|(_, tool)| is_needed(tool)) {
+                let reached = tool.reaches.iter().flatten().map(|agent| becomes[*agent]);
+                let reached: BTreeSet<_> = reached.collect();
+                // Two routes to one agent become one, and a way back that nobody used goes with its agent.
+                let is_spare = tool.reaches.is_some()
+                    && match reached.len() {
+                        0 => index > 0,
+                        _ => !routed.insert(reached) && (index > 0 || self.was_merged(tool, becomes)),
+                    };
+                if !is_spare {
+                    tools.entry(name).or_insert(tool.tokens);
+                }
+            }
+        }
+        for moved in taken_in {
+            let equipment = &self.equipment[moved.agent];
+            parts.push(match moved.how {
+                How::Inline => Part::of(equipment),
+                How::Skill => Part::skill_line(equipment),
+            });
+        }
+        if taken_in.iter().any(|moved| moved.how == How::Skill) {
+            tools.insert("load_skill", SKILL_TOOL);
+        }
+        if member.is_tool {
+            unexplained += TYPED_ANSWER;
+        }
+        let tool_tokens = unexplained + tools.values().sum::<f64>();
+        let prompt: f64 = parts.iter().map(|part| part.tokens).sum();
+        let steady = steady_start(&parts);
+        member.carries = tool_tokens + prompt;
+        member.shared_prefix = tool_tokens + steady;
+        member.movable_prefix = (prompt - steady - parts.iter().map(|part| part.varying).sum::<f64>()).max(0.0);
+        member.tools = tools.len();
+        member.model = own.model;
+    }
+
+    fn was_merged(&self, route: &Tool, becomes: &[Agent]) -> bool {
+        let reached = || route.reaches.iter().flatten();
+        let others = (0..becomes.len()).filter(|other| reached().all(|own| own != other));
+        others.into_iter().any(|other| reached().any(|own| becomes[*own] == becomes[other]))
+    }
+}
+
+/// One stretch of a prompt.
+struct Part {
+    tokens: f64,
+    steady: f64,
+    varying: f64,
+}
+
+impl Part {
+    fn of(equipment: &Equipment) -> Self {
+        Part {
+            tokens: equipment.prompt,
+            steady: equipment.steady_prompt,
+            varying: equipment.varying_prompt,
+        }
+    }
+
+    fn skill_line(equipment: &Equipment) -> Self {
+        let description = if equipment.description > 0.0 { equipment.description } else { USUAL_DESCRIPTION };
+        let tokens = SKILL_LINE + description;
+        Part { tokens, steady: tokens, varying: 0.0 }
+    }
+}
+
+/// The tokens before the first that varies.
+fn steady_start(parts: &[Part]) -> f64 {
+    let mut steady = 0.0;
+    for part in parts {
+        steady += part.steady;
+        if part.steady < part.tokens {
+            break;
+        }
+    }
+    steady
+}

@@ -1,0 +1,61 @@
+//! The price of each model in a forecast.
+
+use std::collections::BTreeSet;
+
+use crate::config::Price;
+use crate::prices::Prices;
+
+/// Where a price is missing, every model is taken to cost this, so that a change still shows in percent.
+pub const USUAL_RATIOS: Price = Price {
+    input: 1.0,
+    output: 5.0,
+    cached: Some(0.1),
+    cache_write: Some(1.25),
+};
+
+/// Tokens as they are billed. They are means or weighted sums, so they need not be whole.
+#[derive(Clone, Copy, Default)]
+pub struct Billed {
+    /// Cached input included.
+    pub input: f64,
+    pub read: f64,
+    pub written: f64,
+    pub output: f64,
+}
+
+/// Prices for all of the traffic's models, or else the usual ratios for all of them.
+pub struct Tariff {
+    prices: Prices,
+    /// The models that have no price. With any, costs are in no currency.
+    pub unpriced: BTreeSet<String>,
+}
+
+impl Tariff {
+    pub fn new<'a>(prices: Prices, models: impl Iterator<Item = &'a str>) -> Self {
+        let unpriced = models.filter(|model| prices.for_model(model).is_none());
+        Tariff {
+            unpriced: unpriced.map(String::from).collect(),
+            prices,
+        }
+    }
+
+    pub fn is_in_dollars(&self) -> bool {
+        self.unpriced.is_empty()
+    }
+
+    pub fn price_of(&self, model: &str) -> Price {
+        let own = self.prices.for_model(model).filter(|_| self.is_in_dollars());
+        own.unwrap_or(USUAL_RATIOS)
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.prices
+    }
+}
+
+impl Billed {
+    pub fn cost(&self, price: Price) -> f64 {
+        let fresh = self.input - self.read - self.written;
+        price.of([fresh, self.read, self.written, self.output])
+    }
+}
