@@ -30,6 +30,22 @@ pub enum Confidence {
     High,
 }
 
+/// How a folded agent's prompt reaches the main agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum How {
+    /// As a part of its prompt
+    Inline,
+    /// As a skill that it loads at the first use
+    Skill,
+}
+
+impl fmt::Display for How {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Change {

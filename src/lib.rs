@@ -10,6 +10,7 @@ pub mod demo;
 pub mod escape;
 pub mod eval;
 pub mod files;
+pub mod forecast;
 mod frontmatter;
 mod git;
 mod jsonl;

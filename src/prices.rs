@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::config::{Config, Price};
 use crate::recording::Tokens;
 
+/// What stands for the model of calls that name none.
+pub const UNNAMED_MODEL: &str = "an unnamed model";
+
 const NO_PRICE: &str = "No price is set for";
 const NO_CACHED_PRICE: &str = "Cached input has no price, so it is charged in full and the cost \
     is an upper bound. Set --price-cached, or `cached` under [prices].";
@@ -17,6 +20,36 @@ pub struct Prices {
     /// The price from flags, which outranks the prices per model.
     pub flat: Option<Price>,
     pub by_model: BTreeMap<String, Price>,
+}
+
+/// Tokens as they are billed. They may be means or weighted sums, so they need not be whole.
+#[derive(Clone, Copy, Default)]
+pub struct Billed {
+    /// Cached input included.
+    pub input: f64,
+    pub read: f64,
+    pub written: f64,
+    pub output: f64,
+}
+
+impl Billed {
+    /// An unknown count adds nothing.
+    pub fn of(tokens: &Tokens) -> Self {
+        let known = |count: Option<u64>| count.unwrap_or(0) as f64;
+        Billed {
+            input: known(tokens.input()),
+            read: known(tokens.cache_read),
+            written: known(tokens.cache_write),
+            output: known(tokens.output),
+        }
+    }
+
+    pub fn cost(&self, price: Price) -> f64 {
+        let fresh = (self.input - self.read - self.written) * price.input;
+        let read = self.read * price.cached.unwrap_or(price.input);
+        let written = self.written * price.cache_write.unwrap_or(price.input);
+        (fresh + read + written + self.output * price.output) / 1e6
+    }
 }
 
 impl Prices {
@@ -34,12 +67,8 @@ impl Prices {
     /// What a model's tokens cost, or `None` when its price or a count is missing.
     pub fn dollars(&self, model: &str, tokens: &Tokens) -> Option<f64> {
         let price = self.for_model(model)?;
-        let fresh = tokens.fresh? as f64 * price.input;
-        let read = tokens.cache_read.unwrap_or(0) as f64 * price.cached.unwrap_or(price.input);
-        let write_price = price.cache_write.unwrap_or(price.input);
-        let written = tokens.cache_write.unwrap_or(0) as f64 * write_price;
-        let output = tokens.output? as f64 * price.output;
-        Some((fresh + read + written + output) / 1e6)
+        tokens.fresh.and(tokens.output)?;
+        Some(Billed::of(tokens).cost(price))
     }
 
     /// What keeps the cost of these models' tokens from being exact.

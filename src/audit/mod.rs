@@ -37,11 +37,14 @@ pub use report::*;
 pub use volume::Volume;
 
 use crate::config::{Config, Thresholds};
+use crate::forecast::{Forecaster, Weighted};
+use crate::prices::Prices;
 use crate::recording::Private;
 use crate::trace::{self, Sample, Traffic};
 use audience::Audience;
 use chain_tally::Chain;
 use graph::Graph;
+use sampling::Drawn;
 use tally::Tally;
 use warnings::Limits;
 
@@ -56,6 +59,7 @@ pub struct Study<'a> {
     tally: Tally,
     chains: Vec<Chain>,
     chosen: Vec<u64>,
+    drawn: Vec<Drawn>,
     sample: Sample,
 }
 
@@ -64,14 +68,44 @@ impl<'a> Study<'a> {
         let mut tally = Tally::of(traffic);
         let chains = std::mem::take(&mut tally.chains).into_chains();
         let chosen = sampling::choose(traffic, &tally);
-        let sample = sampling::read(traffic, &tally, &chains, &chosen)?;
+        let drawn = sampling::draw(traffic, &tally, &chosen);
+        let sample = sampling::read(traffic, &tally, &chains, &drawn)?;
         Ok(Study {
             traffic,
             tally,
             chains,
             chosen,
+            drawn,
             sample,
         })
+    }
+
+    /// The sampled conversations, each weighted by the share of the traffic that it stands for.
+    pub fn recordings(&self) -> Vec<Weighted<'_>> {
+        let weighted = |drawn: &Drawn| {
+            let recording = self.sample.recording(drawn.conversation)?;
+            Some(Weighted {
+                recording,
+                weight: drawn.weight,
+            })
+        };
+        self.drawn.iter().filter_map(weighted).collect()
+    }
+
+    pub fn forecaster(&self, prices: Prices) -> Forecaster {
+        let Tally {
+            conversations,
+            duration,
+            ..
+        } = self.tally;
+        let seconds = duration.mean_seconds();
+        Forecaster::new(
+            self.traffic,
+            &self.recordings(),
+            conversations,
+            seconds,
+            prices,
+        )
     }
 
     /// The audit for the plan, its record and the web page.
@@ -97,6 +131,7 @@ fn write_audit(
         chains,
         chosen,
         sample,
+        ..
     } = study;
     let sampled = sampled::Sampled::of(traffic, sample, chosen, audience);
 

@@ -13,6 +13,8 @@ use crate::trace::{Agent, RunRecord, Traffic};
 
 /// The most conversations of one agent that are read for their content.
 pub const SAMPLE_PER_AGENT: usize = 16;
+/// The most conversations that are read to stand for the whole traffic.
+pub const SAMPLE_OF_ALL: usize = 200;
 const CITED_PER_AGENT: usize = 3;
 
 /// One agent's counts. `AgentReport` describes those that it shares.
@@ -68,6 +70,9 @@ pub struct Tally {
     /// The conversations in which two logged calls share a timestamp.
     pub simultaneous: u64,
     pub period: Period,
+    /// For each conversation with times, how long its turns took together.
+    pub duration: Sum,
+    pub examples: Examples<SAMPLE_OF_ALL>,
     /// In the order of `Traffic::agents`.
     pub agents: Vec<AgentTally>,
     pub pairs: HashMap<(Agent, Agent), PairTally>,
@@ -102,6 +107,8 @@ impl Tally {
         self.conversations += 1;
         let traces = count_traces(runs);
         self.traces += traces;
+        self.duration.add(duration_of_turns(runs));
+        self.examples.add(runs[0].conversation);
         let mut has_repeats = false;
         for (index, run) in runs.iter().enumerate() {
             let agent = &mut self.agents[run.agent as usize];
@@ -222,6 +229,8 @@ impl Tally {
         self.conversations += other.conversations;
         self.simultaneous += other.simultaneous;
         self.period.merge(other.period);
+        self.duration.merge(other.duration);
+        self.examples.merge(&other.examples);
         self.chains = self.chains.merge(other.chains);
         for (own, other) in self.agents.iter_mut().zip(other.agents) {
             own.merge(other);
@@ -236,6 +245,22 @@ impl Tally {
         }
         self
     }
+}
+
+/// The nanoseconds that the user waited, if every run has times.
+#[inline]
+fn duration_of_turns(runs: &[RunRecord]) -> Option<u64> {
+    let mut total: u64 = 0;
+    for turn in runs.chunk_by(|a, b| a.turn == b.turn) {
+        let start = turn[0].start_time()?;
+        let mut end = start;
+        for run in turn {
+            run.duration()?;
+            end = end.max(run.over_at());
+        }
+        total = total.saturating_add(end.abs_diff(start));
+    }
+    Some(total)
 }
 
 #[inline]

@@ -9,6 +9,7 @@ mod coverage;
 mod decide;
 mod demo;
 mod estimate;
+mod forecast;
 mod init;
 mod mix;
 mod plan;
@@ -45,6 +46,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Audit(audit::Arguments),
+    Forecast(forecast::Arguments),
     Coupling(coupling::Arguments),
     Show(show::Arguments),
     Coverage(coverage::Arguments),
@@ -145,6 +147,7 @@ fn run(command: Command) -> Result<Status> {
     }
     match command {
         Command::Audit(arguments) => audit::run(arguments, &config()?),
+        Command::Forecast(arguments) => forecast::run(arguments, &config()?),
         Command::Coupling(arguments) => coupling::run(arguments, &config()?),
         Command::Show(arguments) => show::run(arguments, &config()?),
         Command::Coverage(arguments) => coverage::run(arguments, &config()?),

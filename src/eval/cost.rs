@@ -1,7 +1,8 @@
 //! A row's tokens, split as they are priced.
 
-use super::row::{Row, UNNAMED_MODEL};
+use super::row::Row;
 use crate::prices::Prices;
+use crate::prices::UNNAMED_MODEL;
 use crate::recording::Tokens;
 
 impl Row {

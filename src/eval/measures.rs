@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::row::UNNAMED_MODEL;
 use super::row::{Row, Usage};
 use super::timeline::{self, UNNAMED_AGENT};
+use crate::prices::UNNAMED_MODEL;
 use crate::recording::{ModelStep, Recording, Step};
 
 const NO_USAGE: Usage = Usage {

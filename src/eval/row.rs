@@ -160,9 +160,6 @@ fn is_prose(value: &Value) -> bool {
         .any(|c| c.is_whitespace() || is_unspaced_script(c))
 }
 
-/// The key in `by_model` of calls that name no model.
-pub const UNNAMED_MODEL: &str = "an unnamed model";
-
 /// Thai to Khmer, and Chinese and Japanese, whose sentences have no spaces.
 pub(super) fn is_unspaced_script(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3000}'..='\u{9fff}')

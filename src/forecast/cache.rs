@@ -64,12 +64,20 @@ impl Hits {
     }
 
     fn rate(self) -> f64 {
-        if self.possible > 0.0 { (self.found / self.possible).min(1.0) } else { 0.0 }
+        if self.possible > 0.0 {
+            (self.found / self.possible).min(1.0)
+        } else {
+            0.0
+        }
     }
 }
 
 fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
+    }
 }
 
 impl Cache {
@@ -78,11 +86,17 @@ impl Cache {
         let Some(minimum) = hits().map(|call| call.read).reduce(f64::min) else {
             return Cache::default();
         };
-        let step = hits().fold(0, |step, call| greatest_common_divisor(step, call.read as u64));
+        let step = hits().fold(0, |step, call| {
+            greatest_common_divisor(step, call.read as u64)
+        });
         let unread: f64 = calls.iter().map(|call| call.input - call.read).sum();
         let mut cache = Cache {
             minimum,
-            rounding: if step <= LARGEST_STEP { step as f64 / 2.0 } else { 0.0 },
+            rounding: if step <= LARGEST_STEP {
+                step as f64 / 2.0
+            } else {
+                0.0
+            },
             written_share: calls.iter().map(|call| call.written).sum::<f64>() / unread.max(1.0),
             ..Cache::default()
         };
@@ -95,13 +109,23 @@ impl Cache {
             let member = &unchanged.members[agent];
             // A hit beyond the prompt is a message that two conversations happened to share.
             let prefix = seen.min(member.carries.max(minimum));
-            cache.corrections.insert(agent, prefix - member.shared_prefix);
+            cache
+                .corrections
+                .insert(agent, prefix - member.shared_prefix);
         }
         for call in calls {
             let possible = cache.prefix(call.agent, call.reuse, call.reused, unchanged);
             if possible > 0.0 {
-                cache.by_agent.entry((call.agent, call.reuse)).or_default().add(call.read, possible);
-                cache.by_reuse.entry(call.reuse).or_default().add(call.read, possible);
+                cache
+                    .by_agent
+                    .entry((call.agent, call.reuse))
+                    .or_default()
+                    .add(call.read, possible);
+                cache
+                    .by_reuse
+                    .entry(call.reuse)
+                    .or_default()
+                    .add(call.read, possible);
                 cache.overall.add(call.read, possible);
             }
         }
@@ -112,7 +136,11 @@ impl Cache {
     pub fn usual() -> Self {
         Cache {
             minimum: USUAL_MINIMUM,
-            overall: Hits { calls: 1, found: USUAL_HIT_RATE, possible: 1.0 },
+            overall: Hits {
+                calls: 1,
+                found: USUAL_HIT_RATE,
+                possible: 1.0,
+            },
             ..Cache::default()
         }
     }
@@ -136,7 +164,11 @@ impl Cache {
                 prefix += member.movable_prefix;
             }
         }
-        if prefix < self.minimum { 0.0 } else { (prefix - self.rounding).max(self.minimum) }
+        if prefix < self.minimum {
+            0.0
+        } else {
+            (prefix - self.rounding).max(self.minimum)
+        }
     }
 
     pub fn split(&self, call: &Played, system: &System) -> Split {
@@ -147,6 +179,9 @@ impl Cache {
             .unwrap_or(&self.overall);
         let prefix = self.prefix(call.agent, call.reuse, call.reused, system);
         let read = prefix.min(call.input) * hits.rate();
-        Split { read, written: (call.input - read) * self.written_share }
+        Split {
+            read,
+            written: (call.input - read) * self.written_share,
+        }
     }
 }

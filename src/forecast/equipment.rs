@@ -72,8 +72,14 @@ pub fn of_agents(agents: &[String], recordings: &[&Recording]) -> Vec<Equipment>
                 };
                 seen[agent].add(recording, run);
                 for step in run.tool_steps().filter(|step| step.kind != ToolKind::Own) {
-                    let started = step.started.iter().map(|started| &turn.runs[*started].agent);
-                    routes.entry(&step.name).or_default().extend(started.filter_map(number));
+                    let started = step
+                        .started
+                        .iter()
+                        .map(|started| &turn.runs[*started].agent);
+                    routes
+                        .entry(&step.name)
+                        .or_default()
+                        .extend(started.filter_map(number));
                 }
             }
         }
@@ -93,12 +99,14 @@ pub fn of_agents(agents: &[String], recordings: &[&Recording]) -> Vec<Equipment>
 
 impl<'a> Sightings<'a> {
     fn add(&mut self, recording: &'a Recording, run: &'a Run) {
-        self.called_tools.extend(run.tool_steps().map(|step| &*step.name));
+        self.called_tools
+            .extend(run.tool_steps().map(|step| &*step.name));
         let Some(step) = run.model_steps().find(|step| step.calls > 0) else {
             return;
         };
         if let Some(prompt) = step.content.system {
-            self.prompts.insert(recording.messages[prompt].text.reveal());
+            self.prompts
+                .insert(recording.messages[prompt].text.reveal());
         }
         if let Some(input) = step.tokens.input()
             && self.smallest.is_none_or(|(least, ..)| input < least)
@@ -113,22 +121,41 @@ impl<'a> Sightings<'a> {
         };
         let input = input as f64;
         let content = &step.content;
-        let offered = if content.tools.is_empty() { &run.offered } else { &content.tools };
+        let offered = if content.tools.is_empty() {
+            &run.offered
+        } else {
+            &content.tools
+        };
         let offered: Vec<_> = offered.iter().map(|id| &recording.tools[*id]).collect();
         let has_schemas = offered.iter().any(|tool| !tool.parameters.is_null());
-        let mut sizes: BTreeMap<&str, f64> = self.called_tools.iter().map(|name| (*name, 0.0)).collect();
+        let mut sizes: BTreeMap<&str, f64> =
+            self.called_tools.iter().map(|name| (*name, 0.0)).collect();
         if has_schemas {
-            sizes.extend(offered.iter().map(|tool| (&*tool.name, size::of_tool(tool))));
+            sizes.extend(
+                offered
+                    .iter()
+                    .map(|tool| (&*tool.name, size::of_tool(tool))),
+            );
         }
-        let text = content.system.map(|id| recording.messages[id].text.reveal());
+        let text = content
+            .system
+            .map(|id| recording.messages[id].text.reveal());
         let prompt = text.map_or(0.0, |text| size::of_text(text));
         let history = content.history.iter().map(|id| &recording.messages[*id]);
         let messages: f64 = history.map(size::of_message).sum();
         let explained = prompt + messages + sizes.values().sum::<f64>();
 
         let has_content = text.is_some() && (has_schemas || self.called_tools.is_empty());
-        let scale = if has_content || explained > input { input / explained } else { 1.0 };
-        let rest = if messages > 0.0 { input - explained * scale } else { input * FIXED_SHARE - explained * scale };
+        let scale = if has_content || explained > input {
+            input / explained
+        } else {
+            1.0
+        };
+        let rest = if messages > 0.0 {
+            input - explained * scale
+        } else {
+            input * FIXED_SHARE - explained * scale
+        };
         let rest = rest.max(0.0);
         let prompt = match text {
             Some(_) => prompt * scale,
@@ -138,7 +165,13 @@ impl<'a> Sightings<'a> {
         let tool = |(name, tokens): (&str, f64)| {
             let unused_route = || handoff_in(name).map(|_| BTreeSet::new());
             let reaches = routes.get(name).cloned().or_else(unused_route);
-            (name.to_owned(), Tool { tokens: tokens * scale, reaches })
+            (
+                name.to_owned(),
+                Tool {
+                    tokens: tokens * scale,
+                    reaches,
+                },
+            )
         };
         let variation = Variation::of(&self.prompts);
         Equipment {
@@ -164,7 +197,10 @@ impl Variation {
     /// In sorted texts, the first and the last share the shortest start.
     fn of(prompts: &BTreeSet<&str>) -> Self {
         let (Some(first), Some(last)) = (prompts.first(), prompts.last()) else {
-            return Variation { steady_start: 1.0, varying: 0.0 };
+            return Variation {
+                steady_start: 1.0,
+                varying: 0.0,
+            };
         };
         let length = first.len().max(1) as f64;
         let same = first.bytes().zip(last.bytes()).take_while(|(a, b)| a == b);

@@ -9,7 +9,11 @@ pub struct Observation {
 }
 
 pub fn predict(weights: &[f64; TERMS], terms: [f64; TERMS]) -> f64 {
-    weights.iter().zip(terms).map(|(weight, term)| weight * term).sum()
+    weights
+        .iter()
+        .zip(terms)
+        .map(|(weight, term)| weight * term)
+        .sum()
 }
 
 /// The weight of each term, by coordinate descent, which also copes with terms that move together or never occur.
@@ -46,7 +50,10 @@ mod tests {
             let known = [random.f64(), random.f64() / 50.0, 0.0];
             let observe = |_| {
                 let terms = [1.0, random.f64() * 200.0, random.f64() * 9_000.0];
-                Observation { terms, total: predict(&known, terms) }
+                Observation {
+                    terms,
+                    total: predict(&known, terms),
+                }
             };
             let found = weights(&Vec::from_iter((0..50).map(observe)));
             for (found, known) in found.into_iter().zip(known) {

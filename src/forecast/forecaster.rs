@@ -1,25 +1,24 @@
 //! Learns a system from its traces once, and then forecasts any number of changes to it.
 
 use anyhow::Result;
-use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::assumptions::Assumption;
 use super::cache::{Cache, Sighting};
-use super::equipment;
 use super::meter::{Bill, Reading, Used};
 use super::replay::replay;
 use super::report::{AgentShare, Figures, Forecast, Hazards, Passing, Range, Shift};
-use super::script::{ActionKind, Agent, Call, Script, ScriptWriter};
+use super::roles;
+use super::script::{Agent, Call, Script, ScriptWriter};
 use super::system::{Planned, System, Traced};
-use super::tariff::{Billed, Tariff, USUAL_RATIOS};
+use super::tariff::{Tariff, USUAL_RATIOS};
 use super::timing::Timing;
-use super::today::{Today, billed};
+use super::today::Today;
 use crate::change::{Change, How};
 use crate::config::Price;
-use crate::prices::Prices;
-use crate::recording::{Recording, Tokens};
-use crate::trace::{Traffic, UNNAMED_MODEL};
+use crate::prices::{Billed, Prices, UNNAMED_MODEL};
+use crate::recording::Recording;
+use crate::trace::Traffic;
 
 /// The error of the method on changes that were measured: 3 points, or a quarter of the change.
 const LEAST_ERROR: f64 = 0.03;
@@ -64,15 +63,23 @@ impl Forecaster {
         let mut writer = ScriptWriter::new(&traffic.agents);
         let write = |own: &Weighted| writer.write(own.recording, own.weight);
         let mut scripts: Vec<_> = sample.iter().map(write).collect();
-        let main = main_agent(traffic, &scripts);
-        let traced = traced(traffic, sample, &scripts, main);
-        for run in scripts.iter_mut().flat_map(|script| script.turns.iter_mut().flatten()) {
+        let main = roles::main_agent(traffic, &scripts);
+        let recordings = Vec::from_iter(sample.iter().map(|own| own.recording));
+        let traced = roles::traced(traffic, &recordings, &scripts, main);
+        for run in scripts
+            .iter_mut()
+            .flat_map(|script| script.turns.iter_mut().flatten())
+        {
             run.logged_caller = traced.host[run.agent].filter(|_| run.calls.is_empty());
         }
-        let paid_for = traffic.spending.iter().filter(|own| own.spent.input + own.spent.output > 0);
+        let paid_for = traffic
+            .spending
+            .iter()
+            .filter(|own| own.spent.input + own.spent.output > 0);
         let tariff = Tariff::new(prices, paid_for.clone().map(|own| &*own.model));
-        let used = paid_for.map(|own| (&*own.model, tokens_of(billed(&own.spent))));
-        let price_of = |model: &Option<String>| tariff.price_of(model.as_deref().unwrap_or(UNNAMED_MODEL));
+        let used = paid_for.map(|own| (&*own.model, own.spent.tokens()));
+        let price_of =
+            |model: &Option<String>| tariff.price_of(model.as_deref().unwrap_or(UNNAMED_MODEL));
         let prices: Vec<_> = writer.models.iter().map(price_of).collect();
         let unchanged = traced.unchanged();
         let mut sightings = Vec::<Sighting>::new();
@@ -81,7 +88,9 @@ impl Forecaster {
         }
         let mut forecaster = Forecaster {
             today: Today::of(traffic, conversations, seconds, &tariff),
-            price_caveats: tariff.prices().caveats(used.filter(|_| tariff.is_in_dollars())),
+            price_caveats: tariff
+                .prices()
+                .caveats(used.filter(|_| tariff.is_in_dollars())),
             cache: Cache::seen_in(&sightings, &unchanged),
             timing: Timing::seen_in(&scripts, prices.len()),
             recorded: recorded(sample, &tariff),
@@ -93,7 +102,8 @@ impl Forecaster {
             tariff,
             conversations,
         };
-        forecaster.unchanged = forecaster.replay_all(&unchanged, &forecaster.cache, &forecaster.prices);
+        forecaster.unchanged =
+            forecaster.replay_all(&unchanged, &forecaster.cache, &forecaster.prices);
         forecaster
     }
 
@@ -109,7 +119,10 @@ impl Forecaster {
     /// `None` is for the calls that no agent owns.
     pub fn share_of(&self, agent: Option<&str>) -> Option<AgentShare> {
         let number = agent.map(|name| self.traced.names.iter().position(|own| own == name));
-        let total = self.today.by_agent.get(&number.map_or(Some(None), |own| own.map(Some))?)?;
+        let total = self
+            .today
+            .by_agent
+            .get(&number.map_or(Some(None), |own| own.map(Some))?)?;
         let cost = total.cost / self.conversations as f64;
         self.today.has_tokens.then(|| AgentShare {
             bill_share: cost / self.today.used.cost,
@@ -121,18 +134,32 @@ impl Forecaster {
         let mut passing = Used::default();
         for script in &self.scripts {
             for (run, is_waited_for) in script.runs() {
-                let report = run.calls.last().filter(|last| is_waited_for && last.actions.is_empty());
+                let report = run
+                    .calls
+                    .last()
+                    .filter(|last| is_waited_for && last.actions.is_empty());
                 let routing = run.calls.iter().filter(|call| call.only_passes_work());
                 for call in routing.chain(report) {
                     passing += self.as_recorded(call) * script.weight;
                 }
             }
         }
-        let share = |is_known: bool, part: f64, whole: f64| (is_known && whole > 0.0).then(|| (part / whole).min(1.0));
-        let Today { has_calls, has_tokens, has_seconds, .. } = self.today;
+        let share = |is_known: bool, part: f64, whole: f64| {
+            (is_known && whole > 0.0).then(|| (part / whole).min(1.0))
+        };
+        let Today {
+            has_calls,
+            has_tokens,
+            has_seconds,
+            ..
+        } = self.today;
         Passing {
             calls_share: share(has_calls, passing.calls, self.recorded.calls),
-            time_share: share(has_calls && has_seconds, passing.seconds, self.recorded.seconds),
+            time_share: share(
+                has_calls && has_seconds,
+                passing.seconds,
+                self.recorded.seconds,
+            ),
             bill_share: share(has_tokens, passing.cost, self.recorded.cost),
         }
     }
@@ -152,7 +179,10 @@ impl Forecaster {
 
     /// The way to make `change`, on top of `earlier`, that gains most in bill and time together. `how` overrules it.
     pub fn plan(&self, earlier: &[Planned], change: &Change, how: Option<How>) -> Result<Planned> {
-        let planned = |how| Planned { change: change.clone(), how };
+        let planned = |how| Planned {
+            change: change.clone(),
+            how,
+        };
         if !matches!(change, Change::Fold(_)) {
             return self.traced.agents_in(change).map(|_| planned(None));
         }
@@ -178,19 +208,17 @@ impl Forecaster {
         let system = self.traced.after(changes)?;
         let readings = self.replay_all(&system, &self.cache, &self.prices);
         let moved = self.moved(&readings);
-        let mut after = self.today.used;
-        after += moved;
+        let after = self.today.used + moved;
         let error = self.error(&readings, moved);
-        let mut high = after;
-        high += error;
+        let today = self.known_after(&readings);
         let contexts = readings.iter().map(|own| own.main_context);
         Ok(Forecast {
             changes: changes.to_vec(),
             today: self.today(),
-            after: self.today.known(after),
+            after: today.known(after),
             range: Range {
-                low: self.today.known(after - error),
-                high: self.today.known(high),
+                low: today.known(after - error),
+                high: today.known(after + error),
             },
             shift: self.shift_of(&readings),
             hazards: Hazards {
@@ -217,23 +245,40 @@ impl Forecaster {
             bill.reading.used.seconds = replay(script, &self.traced, system, &mut bill);
             bill.reading
         };
-        self.scripts.par_iter().with_min_len(BATCH).map(replay_one).collect()
+        self.scripts
+            .par_iter()
+            .with_min_len(BATCH)
+            .map(replay_one)
+            .collect()
     }
 
     fn total_weight(&self) -> f64 {
-        self.scripts.iter().map(|script| script.weight).sum::<f64>().max(1.0)
+        self.scripts
+            .iter()
+            .map(|script| script.weight)
+            .sum::<f64>()
+            .max(1.0)
     }
 
     fn mean(&self, of_script: impl Fn(usize) -> f64) -> f64 {
         let scripts = self.scripts.iter().enumerate();
-        scripts.map(|(index, script)| script.weight * of_script(index)).sum::<f64>() / self.total_weight()
+        scripts
+            .map(|(index, script)| script.weight * of_script(index))
+            .sum::<f64>()
+            / self.total_weight()
     }
 
     /// What turns a weighted sum over the sample into a mean for the traffic. Scaling the sample's own recorded sum to
     /// the true mean takes out much of its luck.
     fn scale(&self) -> Used {
         let by_weight = 1.0 / self.total_weight();
-        let scale = |today: f64, recorded: f64| if today > 0.0 && recorded > 0.0 { today / recorded } else { by_weight };
+        let scale = |today: f64, recorded: f64| {
+            if today > 0.0 && recorded > 0.0 {
+                today / recorded
+            } else {
+                by_weight
+            }
+        };
         self.today.used.zip(self.recorded, scale)
     }
 
@@ -250,16 +295,29 @@ impl Forecaster {
         sum.zip(self.scale(), |sum, scale| sum * scale)
     }
 
+    /// Today's figures, of which tokens are no longer known once calls go that were never recorded.
+    fn known_after(&self, readings: &[Reading]) -> Today {
+        let are_recorded = !readings.iter().any(|own| own.lost_unrecorded_calls);
+        Today {
+            has_tokens: self.today.has_tokens && are_recorded,
+            has_dollars: self.today.has_dollars && are_recorded,
+            by_agent: Default::default(),
+            ..self.today
+        }
+    }
+
     fn shift_of(&self, readings: &[Reading]) -> Shift {
         let moved = self.moved(readings);
-        let today = &self.today;
+        let today = self.known_after(readings);
         let has_seconds = today.has_seconds && today.used.seconds > 0.0;
-        let context = self.mean(|index| readings[index].main_context - self.unchanged[index].main_context);
+        let context =
+            self.mean(|index| readings[index].main_context - self.unchanged[index].main_context);
         Shift {
             model_calls: moved.calls,
             seconds: has_seconds.then_some(moved.seconds),
             dollars: today.has_dollars.then_some(moved.cost),
-            bill_share: (today.has_tokens && today.used.cost > 0.0).then(|| moved.cost / today.used.cost),
+            bill_share: (today.has_tokens && today.used.cost > 0.0)
+                .then(|| moved.cost / today.used.cost),
             time_share: has_seconds.then(|| moved.seconds / today.used.seconds),
             main_context_tokens: today.has_tokens.then_some(context),
         }
@@ -273,28 +331,49 @@ impl Forecaster {
             mean += difference * (weight / self.total_weight());
         }
         for (weight, difference) in self.differences(readings) {
-            variance += difference.zip(mean, |own, mean| (own - mean).powi(2)) * (weight * (weight - 1.0));
+            variance +=
+                difference.zip(mean, |own, mean| (own - mean).powi(2)) * (weight * (weight - 1.0));
         }
-        let mut error = variance.zip(self.scale(), |variance, scale| STANDARD_ERRORS * variance.max(0.0).sqrt() * scale);
+        let mut error = variance.zip(self.scale(), |variance, scale| {
+            STANDARD_ERRORS * variance.max(0.0).sqrt() * scale
+        });
         error += moved.zip(self.today.used, |moved, today| {
-            if moved == 0.0 { 0.0 } else { (LEAST_ERROR * today).max(ERROR_OF_CHANGE * moved.abs()) }
+            if moved == 0.0 {
+                0.0
+            } else {
+                (LEAST_ERROR * today).max(ERROR_OF_CHANGE * moved.abs())
+            }
         });
         error
     }
 
     /// The share of today's bill that `cache` would save on `system`, whose replay is `readings`.
-    fn saved_by(&self, cache: &Cache, prices: &[Price], system: &System, readings: &[Reading]) -> f64 {
+    fn saved_by(
+        &self,
+        cache: &Cache,
+        prices: &[Price],
+        system: &System,
+        readings: &[Reading],
+    ) -> f64 {
         let with_cache = self.replay_all(system, cache, prices);
         (self.moved(readings).cost - self.moved(&with_cache).cost) / self.today.used.cost
     }
 
-    fn assumptions(&self, changes: &[Planned], system: &System, readings: &[Reading]) -> Result<Vec<String>> {
+    fn assumptions(
+        &self,
+        changes: &[Planned],
+        system: &System,
+        readings: &[Reading],
+    ) -> Result<Vec<String>> {
         let today = &self.today;
         let mut assumptions = Vec::new();
         if !changes.is_empty() {
             assumptions.push(Assumption::SameBehaviour);
             if (self.scripts.len() as u64) < self.conversations {
-                assumptions.push(Assumption::Sampled { read: self.scripts.len(), of: self.conversations });
+                assumptions.push(Assumption::Sampled {
+                    read: self.scripts.len(),
+                    of: self.conversations,
+                });
             }
         }
         if !today.has_calls {
@@ -315,20 +394,29 @@ impl Forecaster {
             assumptions.push(Assumption::NoClock);
         }
         let sentences = assumptions.iter().map(Assumption::sentence);
-        Ok(sentences.chain(self.price_caveats.iter().cloned()).collect())
+        Ok(sentences
+            .chain(self.price_caveats.iter().cloned())
+            .collect())
     }
 
     fn about_caching(&self, system: &System, readings: &[Reading]) -> Vec<Assumption> {
         let Some(hit_rate) = self.cache.hit_rate() else {
             let with_cached_price = |price: &Price| Price {
-                cached: price.cached.or(USUAL_RATIOS.cached.map(|ratio| ratio * price.input)),
+                cached: price
+                    .cached
+                    .or(USUAL_RATIOS.cached.map(|ratio| ratio * price.input)),
                 ..*price
             };
             let prices = Vec::from_iter(self.prices.iter().map(with_cached_price));
             let saves = self.saved_by(&Cache::usual(), &prices, system, readings);
-            return Vec::from_iter((saves >= WORTH_SAYING).then_some(Assumption::NoCaching { saves }));
+            return Vec::from_iter(
+                (saves >= WORTH_SAYING).then_some(Assumption::NoCaching { saves }),
+            );
         };
-        let mut assumptions = vec![Assumption::Caching { hit_rate, minimum: self.cache.minimum() }];
+        let mut assumptions = vec![Assumption::Caching {
+            hit_rate,
+            minimum: self.cache.minimum(),
+        }];
         let mut reordered = self.cache.clone();
         reordered.varying_lines_last = true;
         let saves = self.saved_by(&reordered, &self.prices, system, readings);
@@ -352,84 +440,23 @@ impl Forecaster {
     }
 }
 
-fn tokens_of(billed: Billed) -> Tokens {
-    let whole = |tokens: f64| Some(tokens as u64);
-    Tokens::of_total_input(whole(billed.input), whole(billed.read), whole(billed.written), whole(billed.output))
-}
-
-/// The entry agent with the most runs.
-fn main_agent(traffic: &Traffic, scripts: &[Script]) -> Option<Agent> {
-    let mut runs = vec![0; traffic.agents.len()];
-    for run in scripts.iter().flat_map(|script| script.turns.iter().flatten()) {
-        runs[run.agent] += 1;
-    }
-    (0..runs.len()).filter(|agent| traffic.is_entry[*agent]).max_by_key(|agent| runs[*agent])
-}
-
-/// The key that was counted most. Of equals it is the highest, so that no order of reading decides.
-fn commonest(counts: &HashMap<usize, usize>) -> Option<usize> {
-    let (_, key) = counts.iter().map(|(key, count)| (*count, *key)).max()?;
-    Some(key)
-}
-
-fn traced(traffic: &Traffic, sample: &[Weighted], scripts: &[Script], main: Option<Agent>) -> Traced {
-    let recordings: Vec<_> = sample.iter().map(|own| own.recording).collect();
-    let mut equipment = equipment::of_agents(&traffic.agents, &recordings);
-    let mut models = vec![HashMap::default(); equipment.len()];
-    let mut callers = vec![HashMap::default(); equipment.len()];
-    let mut followed = vec![HashMap::default(); equipment.len()];
-    for script in scripts {
-        for pair in script.turns.iter().flat_map(|runs| runs.windows(2)) {
-            *followed[pair[1].agent].entry(pair[0].agent).or_default() += 1;
-        }
-        for (run, _) in script.runs() {
-            for call in &run.calls {
-                *models[run.agent].entry(call.model).or_default() += 1;
-                for action in &call.actions {
-                    if let ActionKind::Delegation(called) = &action.kind
-                        && let Some(called) = called.first().filter(|own| own.agent != run.agent)
-                    {
-                        *callers[called.agent].entry(run.agent).or_default() += 1;
-                    }
-                }
-            }
-        }
-    }
-    for (own, models) in equipment.iter_mut().zip(&models) {
-        own.model = commonest(models);
-    }
-    // A pipeline has no main agent, so a stage folds into the one before it.
-    let host = |agent: Agent| {
-        let host = commonest(&callers[agent]).or(main).or(commonest(&followed[agent]));
-        host.filter(|_| !traffic.is_entry[agent])
-    };
-    Traced {
-        names: traffic.agents.clone(),
-        host: (0..equipment.len()).map(host).collect(),
-        equipment,
-        is_entry: traffic.is_entry.clone(),
-    }
-}
-
 /// The weighted sum of what the sampled conversations used, counted as [`Today`] counts all of them.
 fn recorded(sample: &[Weighted], tariff: &Tariff) -> Used {
     let mut sum = Used::default();
     for Weighted { recording, weight } in sample {
-        let known = |count: Option<u64>| count.unwrap_or(0) as f64;
         for step in recording.runs().flat_map(|run| run.model_steps()) {
-            let billed = Billed {
-                input: known(step.tokens.input()),
-                read: known(step.tokens.cache_read),
-                written: known(step.tokens.cache_write),
-                output: known(step.tokens.output),
-            };
+            let billed = Billed::of(&step.tokens);
             let price = tariff.price_of(step.model.as_deref().unwrap_or(UNNAMED_MODEL));
             sum += Used::of(step.calls as f64, billed, price) * *weight;
         }
         for turn in &recording.turns {
             let times = || turn.runs.iter().filter_map(|run| run.times);
             let start = times().map(|times| times.start).min();
-            let length = times().map(|times| times.end).max().zip(start).map(|(end, start)| end - start);
+            let length = times()
+                .map(|times| times.end)
+                .max()
+                .zip(start)
+                .map(|(end, start)| end - start);
             sum.seconds += length.unwrap_or(0) as f64 / 1e9 * weight;
         }
     }

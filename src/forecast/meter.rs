@@ -1,14 +1,14 @@
 //! Adds up what replays use.
 
-use std::ops::{AddAssign, Mul, Sub};
+use std::ops::{Add, AddAssign, Mul, Sub};
 
 use super::cache::{Cache, Sighting};
 use super::replay::{Meter, Played};
 use super::script::Agent;
 use super::system::System;
-use super::tariff::Billed;
 use super::timing::Timing;
 use crate::config::Price;
+use crate::prices::Billed;
 
 /// What one conversation uses, or a weighted sum of that.
 #[derive(Clone, Copy, Default)]
@@ -47,9 +47,17 @@ impl Used {
     }
 }
 
+impl Add for Used {
+    type Output = Used;
+
+    fn add(self, other: Used) -> Used {
+        self.zip(other, |a, b| a + b)
+    }
+}
+
 impl AddAssign for Used {
     fn add_assign(&mut self, other: Used) {
-        *self = self.zip(other, |a, b| a + b);
+        *self = *self + other;
     }
 }
 
@@ -87,6 +95,7 @@ pub struct Reading {
     /// The largest input of the main agent.
     pub main_context: f64,
     pub has_serial_runs: bool,
+    pub lost_unrecorded_calls: bool,
 }
 
 impl Meter for Bill<'_> {
@@ -102,11 +111,13 @@ impl Meter for Bill<'_> {
         if Some(call.agent) == self.main {
             self.reading.main_context = self.reading.main_context.max(call.input);
         }
-        self.timing.seconds(call.model, call.output, call.input - split.read)
+        self.timing
+            .seconds(call.model, call.output, call.input - split.read)
     }
 
     fn unrecorded_calls_go(&mut self, calls: f64) {
         self.reading.used.calls -= calls;
+        self.reading.lost_unrecorded_calls = true;
     }
 
     fn runs_become_serial(&mut self) {

@@ -11,6 +11,7 @@ mod forecaster;
 mod meter;
 mod replay;
 mod report;
+mod roles;
 mod script;
 mod size;
 mod system;

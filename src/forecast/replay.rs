@@ -88,13 +88,23 @@ struct Player<'a, M> {
 
 /// Returns the seconds of the conversation's model calls and tools. Only the difference of two replays means anything.
 pub fn replay(script: &Script, traced: &Traced, system: &System, meter: &mut impl Meter) -> f64 {
-    let mut player = Player { traced, system, meter, turn: 0, histories: 0, warm: SmallVec::new() };
+    let mut player = Player {
+        traced,
+        system,
+        meter,
+        turn: 0,
+        histories: 0,
+        warm: SmallVec::new(),
+    };
     let mut history = History::default();
     let mut seconds = 0.0;
     for (turn, runs) in script.turns.iter().enumerate() {
         player.turn = turn;
         history.next = None;
-        let setting = Setting { recorded_history: 0, works_on: false };
+        let setting = Setting {
+            recorded_history: 0,
+            works_on: false,
+        };
         seconds += player.sequence(runs, &mut history, setting);
     }
     seconds
@@ -116,7 +126,10 @@ impl<M: Meter> Player<'_, M> {
 
     fn new_setting(&mut self, works_on: bool) -> Setting {
         self.histories += 1;
-        Setting { recorded_history: self.histories, works_on }
+        Setting {
+            recorded_history: self.histories,
+            works_on,
+        }
     }
 
     /// Runs that follow one another in one history.
@@ -129,7 +142,10 @@ impl<M: Meter> Player<'_, M> {
                 continue;
             }
             if !run.continues && history.next.is_none() {
-                *history = History { owed: history.owed, ..History::default() };
+                *history = History {
+                    owed: history.owed,
+                    ..History::default()
+                };
             }
             let next = runs.get(index + 1);
             let faces_user = setting.recorded_history == 0;
@@ -137,21 +153,34 @@ impl<M: Meter> Player<'_, M> {
                 seconds += self.as_tool(run, before.is_some(), next.is_some(), history);
                 continue;
             }
-            let works_on = next.map_or(setting.works_on, |next| self.are_joined(run.agent, next.agent));
+            let works_on = next.map_or(setting.works_on, |next| {
+                self.are_joined(run.agent, next.agent)
+            });
             seconds += self.load_skill(run, history);
-            seconds += self.run(run, history, Setting { works_on, ..setting });
+            seconds += self.run(
+                run,
+                history,
+                Setting {
+                    works_on,
+                    ..setting
+                },
+            );
         }
         seconds
     }
 
     /// A run of which only the call is known cost a brief, a report, and the wait before it.
     fn logged_run(&mut self, run: &ScriptRun, before: Option<&ScriptRun>) -> f64 {
-        let mut others = run.logged_caller.into_iter().chain(before.map(|before| before.agent));
+        let mut others = run
+            .logged_caller
+            .into_iter()
+            .chain(before.map(|before| before.agent));
         if !others.any(|other| self.are_joined(run.agent, other)) {
             return run.wait;
         }
         let is_skill = self.system.members[run.agent].skill.is_some();
-        self.meter.unrecorded_calls_go(if is_skill { 1.0 } else { 2.0 });
+        self.meter
+            .unrecorded_calls_go(if is_skill { 1.0 } else { 2.0 });
         if is_skill { run.wait } else { 0.0 }
     }
 
@@ -189,7 +218,11 @@ impl<M: Meter> Player<'_, M> {
                 .actions
                 .iter()
                 .partition(|action| self.is_needless(action, run, history, setting, ends_early));
-            let is_made = if call.actions.is_empty() { !ends_early } else { !kept.is_empty() };
+            let is_made = if call.actions.is_empty() {
+                !ends_early
+            } else {
+                !kept.is_empty()
+            };
             let kept_share = match (gone.is_empty(), is_made) {
                 (true, true) => 1.0,
                 _ => kept.iter().map(|action| action.share).sum(),
@@ -198,7 +231,8 @@ impl<M: Meter> Player<'_, M> {
             if merged.is_some() {
                 end -= call.output;
             } else if is_made {
-                let mut output = call.output * (kept.len().max(1) as f64 / call.actions.len().max(1) as f64);
+                let mut output =
+                    call.output * (kept.len().max(1) as f64 / call.actions.len().max(1) as f64);
                 if call.actions.is_empty() {
                     output += std::mem::take(&mut history.owed);
                 }
@@ -238,14 +272,21 @@ impl<M: Meter> Player<'_, M> {
     ) -> bool {
         match &action.kind {
             ActionKind::Handoff => ends_early,
-            ActionKind::Delegation(runs) => runs
-                .first()
-                .is_some_and(|called| !called.calls.is_empty() && self.are_joined(run.agent, called.agent)),
+            ActionKind::Delegation(runs) => runs.first().is_some_and(|called| {
+                !called.calls.is_empty() && self.are_joined(run.agent, called.agent)
+            }),
             // A lookup that an agent repeated with the answer before its eyes is one that it must repeat.
             ActionKind::Tool(lookup) => {
-                let mut earlier = history.lookups.iter().filter(|(own, _)| Some(*own) == *lookup);
+                let mut earlier = history
+                    .lookups
+                    .iter()
+                    .filter(|(own, _)| Some(*own) == *lookup);
                 let first = earlier.next();
-                first.is_some() && first.into_iter().chain(earlier).all(|(_, made_in)| *made_in != setting.recorded_history)
+                first.is_some()
+                    && first
+                        .into_iter()
+                        .chain(earlier)
+                        .all(|(_, made_in)| *made_in != setting.recorded_history)
             }
         }
     }
@@ -253,9 +294,15 @@ impl<M: Meter> Player<'_, M> {
     /// Whether two calls in a row each only send for an agent, and a merge has made those two one.
     fn is_one_job(&self, call: &Call, next: &Call, caller: &ScriptRun) -> bool {
         let sole_callee = |call: &Call| match &call.actions[..] {
-            [Action { kind: ActionKind::Delegation(runs), .. }] => {
-                runs.first().filter(|run| !run.calls.is_empty()).map(|run| run.agent)
-            }
+            [
+                Action {
+                    kind: ActionKind::Delegation(runs),
+                    ..
+                },
+            ] => runs
+                .first()
+                .filter(|run| !run.calls.is_empty())
+                .map(|run| run.agent),
             _ => None,
         };
         let callees = sole_callee(call).zip(sole_callee(next));
@@ -286,7 +333,9 @@ impl<M: Meter> Player<'_, M> {
                     seconds
                 }
                 ActionKind::Tool(lookup) => {
-                    history.lookups.extend(lookup.map(|own| (own, setting.recorded_history)));
+                    history
+                        .lookups
+                        .extend(lookup.map(|own| (own, setting.recorded_history)));
                     action.seconds
                 }
                 ActionKind::Handoff => 0.0,
@@ -297,7 +346,13 @@ impl<M: Meter> Player<'_, M> {
     }
 
     /// A run that faced the user is now called by the main agent, which then gives the answer.
-    fn as_tool(&mut self, run: &ScriptRun, was_sent_for: bool, hands_on: bool, history: &mut History) -> f64 {
+    fn as_tool(
+        &mut self,
+        run: &ScriptRun,
+        was_sent_for: bool,
+        hands_on: bool,
+        history: &mut History,
+    ) -> f64 {
         let first = &run.calls[0];
         let last = &run.calls[run.calls.len() - 1];
         let main = self.traced.host[run.agent].unwrap_or(run.agent);
@@ -306,7 +361,10 @@ impl<M: Meter> Player<'_, M> {
         if !was_sent_for {
             seconds += self.play(main, first, size, BRIEF, history);
         }
-        let mut own = History { next: Some(BRIEF), ..History::default() };
+        let mut own = History {
+            next: Some(BRIEF),
+            ..History::default()
+        };
         let inner = self.new_setting(false);
         seconds += self.run(run, &mut own, inner);
         let mut end = size + BRIEF + last.output;
@@ -319,12 +377,23 @@ impl<M: Meter> Player<'_, M> {
     }
 
     /// One call by whoever now does `agent`'s work, on a history of `size` tokens.
-    fn play(&mut self, agent: Agent, like: &Call, size: f64, output: f64, history: &mut History) -> f64 {
+    fn play(
+        &mut self,
+        agent: Agent,
+        like: &Call,
+        size: f64,
+        output: f64,
+        history: &mut History,
+    ) -> f64 {
         let now = self.becomes(agent);
         let member = &self.system.members[now];
         let is_own_call = self.traced.equipment[now].model == Some(like.model) || now == agent;
         // A call whose tokens are unknown stays so.
-        let input = if like.input > 0.0 { (member.carries + size).max(0.0) } else { 0.0 };
+        let input = if like.input > 0.0 {
+            (member.carries + size).max(0.0)
+        } else {
+            0.0
+        };
         let latest = history.sent.iter().position(|sent| sent.agent == now);
         let (reuse, reused) = match latest.map(|index| history.sent.swap_remove(index)) {
             Some(sent) if sent.turn == self.turn => (Reuse::SameTurn, sent.input),
@@ -332,7 +401,11 @@ impl<M: Meter> Player<'_, M> {
             None if self.warm.contains(&now) => (Reuse::EarlierTurn, member.carries),
             None => (Reuse::OtherConversations, 0.0),
         };
-        history.sent.push(Sent { agent: now, input, turn: self.turn });
+        history.sent.push(Sent {
+            agent: now,
+            input,
+            turn: self.turn,
+        });
         if !self.warm.contains(&now) {
             self.warm.push(now);
         }

@@ -77,7 +77,12 @@ impl Call {
 impl Script {
     /// Every run, with whether an agent waited for it.
     pub fn runs(&self) -> Vec<(&ScriptRun, bool)> {
-        let mut runs: Vec<_> = self.turns.iter().flatten().map(|run| (run, false)).collect();
+        let mut runs: Vec<_> = self
+            .turns
+            .iter()
+            .flatten()
+            .map(|run| (run, false))
+            .collect();
         let mut next = 0;
         while let Some((run, _)) = runs.get(next) {
             let actions = run.calls.iter().flat_map(|call| &call.actions);
@@ -108,7 +113,10 @@ struct TurnTree<'a> {
 
 impl<'a> ScriptWriter<'a> {
     pub fn new(agents: &'a [String]) -> Self {
-        ScriptWriter { agents, models: IndexSet::new() }
+        ScriptWriter {
+            agents,
+            models: IndexSet::new(),
+        }
     }
 
     fn agent_of(&self, run: &Run) -> Option<Agent> {
@@ -134,7 +142,11 @@ impl<'a> ScriptWriter<'a> {
                     None => top_level.push(index),
                 }
             }
-            let tree = TurnTree { turn, recording, callees };
+            let tree = TurnTree {
+                turn,
+                recording,
+                callees,
+            };
             turns.push(self.sequence(&top_level, &tree, &mut before, 0));
         }
         Script { weight, turns }
@@ -164,7 +176,9 @@ impl<'a> ScriptWriter<'a> {
             if let Some(last) = calls.next_back().or(first) {
                 *before = Some((run, last));
             }
-            let waited = last_end.zip(run.times).map(|(end, times): (i64, _)| times.start - end);
+            let waited = last_end
+                .zip(run.times)
+                .map(|(end, times): (i64, _)| times.start - end);
             last_end = run.times.map(|times| times.end);
             runs.push(ScriptRun {
                 agent,
@@ -184,7 +198,9 @@ impl<'a> ScriptWriter<'a> {
         let mut starts = Vec::new();
         for step in &run.steps {
             match step {
-                Step::Model(step) if step.calls > 0 && !(step.failed && step.tokens.is_unknown()) => {
+                Step::Model(step)
+                    if step.calls > 0 && !(step.failed && step.tokens.is_unknown()) =>
+                {
                     calls.push(self.call(step));
                     starts.push(step.times.map_or(i64::MIN, |times| times.start));
                 }
@@ -194,7 +210,9 @@ impl<'a> ScriptWriter<'a> {
                     let action = self.action(step, &called, tree, depth);
                     if let Some(call) = calls.last_mut() {
                         // Some frameworks keep a model's span open while its tools run.
-                        if let (Some(seconds), Some(times), Some(start)) = (&mut call.seconds, step.times, starts.last()) {
+                        if let (Some(seconds), Some(times), Some(start)) =
+                            (&mut call.seconds, step.times, starts.last())
+                        {
                             *seconds = seconds.min((times.start - start).max(0) as f64 / 1e9);
                         }
                         call.actions.push(action);
@@ -206,7 +224,10 @@ impl<'a> ScriptWriter<'a> {
         while let Some(&first) = unclaimed.first() {
             let called = take_called(&mut unclaimed, &[first], tree.turn);
             let times = tree.turn.runs[first].times;
-            let step = ToolStep { times, ..ToolStep::default() };
+            let step = ToolStep {
+                times,
+                ..ToolStep::default()
+            };
             let action = self.action(&step, &called, tree, depth);
             let begun = starts.partition_point(|start| times.is_none_or(|own| *start <= own.start));
             if let Some(call) = calls.get_mut(begun.saturating_sub(1)) {
@@ -230,7 +251,13 @@ impl<'a> ScriptWriter<'a> {
         }
     }
 
-    fn action(&mut self, step: &ToolStep, called: &[usize], tree: &TurnTree, depth: usize) -> Action {
+    fn action(
+        &mut self,
+        step: &ToolStep,
+        called: &[usize],
+        tree: &TurnTree,
+        depth: usize,
+    ) -> Action {
         let (arguments, result) = (step.arguments.reveal(), step.result.reveal());
         let values = format!("{} {arguments} {result}", step.name);
         let kind = if !called.is_empty() && depth < DEEPEST {
@@ -257,7 +284,8 @@ fn take_called(unclaimed: &mut Vec<usize>, started: &[usize], turn: &Turn) -> Ve
     }
     unclaimed.retain(|index| {
         let run = &turn.runs[*index];
-        let was_handed = run.via == Via::Handoff && run.caller.is_some_and(|giver| called.contains(&giver));
+        let was_handed =
+            run.via == Via::Handoff && run.caller.is_some_and(|giver| called.contains(&giver));
         let is_called = started.contains(index) || was_handed;
         if is_called {
             called.push(*index);
@@ -284,7 +312,11 @@ fn set_growth(calls: &mut [Call]) {
 }
 
 /// Whether `later` was sent the history that `earlier` was, tool results included.
-fn continues(earlier: (&Run, &ModelStep), later: (&Run, &ModelStep), recording: &Recording) -> bool {
+fn continues(
+    earlier: (&Run, &ModelStep),
+    later: (&Run, &ModelStep),
+    recording: &Recording,
+) -> bool {
     let (earlier_run, earlier) = earlier;
     let (later_run, later) = later;
     let is_given = |id: &&_| recording.messages[**id].speaker != Speaker::Assistant;

@@ -18,7 +18,8 @@ pub fn of_text(text: &str) -> f64 {
 
 pub fn of_message(message: &Message) -> f64 {
     let calls = message.calls.iter();
-    let calls = calls.map(|call| of_text(&call.name) + of_text(&call.arguments.reveal().to_string()));
+    let calls =
+        calls.map(|call| of_text(&call.name) + of_text(&call.arguments.reveal().to_string()));
     FRAME + of_text(message.text.reveal()) + calls.sum::<f64>()
 }
 

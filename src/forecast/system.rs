@@ -68,14 +68,23 @@ impl Traced {
     /// The agents that a change names, or why it cannot be forecast.
     pub fn agents_in(&self, change: &Change) -> Result<Vec<Agent>> {
         if let Change::Other(text) = change {
-            bail!("`{text}` is no change that can be forecast. Write fold:A, merge:A+B or as-tool:A");
+            bail!(
+                "`{text}` is no change that can be forecast. Write fold:A, merge:A+B or as-tool:A"
+            );
         }
-        let number = |name: &str| self.names.binary_search_by(|own| own.as_str().cmp(name)).ok();
+        let number = |name: &str| {
+            self.names
+                .binary_search_by(|own| own.as_str().cmp(name))
+                .ok()
+        };
         let mut agents = Vec::new();
         for name in change.members(|name| number(name).is_some()) {
             let Some(agent) = number(&name) else {
                 let known: Vec<_> = self.names.iter().map(String::as_str).collect();
-                bail!("`{change}` names {name}, which the traces do not. {}", did_you_mean(&name, &known));
+                bail!(
+                    "`{change}` names {name}, which the traces do not. {}",
+                    did_you_mean(&name, &known)
+                );
             };
             if self.is_entry[agent] {
                 bail!("`{change}` names {name}, which is the main agent. Name a specialist");
@@ -83,6 +92,11 @@ impl Traced {
             agents.push(agent);
         }
         Ok(agents)
+    }
+
+    pub fn unchanged(&self) -> System {
+        let agents = Vec::from_iter(0..self.names.len());
+        self.system_of(vec![Member::default(); agents.len()], &agents, Vec::new())
     }
 
     pub fn after(&self, changes: &[Planned]) -> Result<System> {
@@ -106,13 +120,20 @@ impl Traced {
                 }
                 for moved in (0..becomes.len()).filter(|other| becomes[*other] == from) {
                     moves.retain(|earlier| earlier.agent != moved);
-                    moves.push(Move { agent: moved, how: how.unwrap_or(How::Inline) });
+                    moves.push(Move {
+                        agent: moved,
+                        how: how.unwrap_or(How::Inline),
+                    });
                 }
                 for own in becomes.iter_mut().filter(|own| **own == from) {
                     *own = into;
                 }
             }
         }
+        Ok(self.system_of(members, &becomes, moves))
+    }
+
+    fn system_of(&self, mut members: Vec<Member>, becomes: &[Agent], moves: Vec<Move>) -> System {
         let mut taken_in = vec![Vec::new(); becomes.len()];
         for moved in moves {
             taken_in[becomes[moved.agent]].push(moved);
@@ -123,10 +144,10 @@ impl Traced {
         for (agent, member) in members.iter_mut().enumerate() {
             member.becomes = becomes[agent];
             if member.becomes == agent {
-                self.equip(member, &taken_in[agent], &becomes);
+                self.equip(member, &taken_in[agent], becomes);
             }
         }
-        Ok(System { members })
+        System { members }
     }
 
     /// The nearest agent up the line of callers that is not already one with `agent`.
@@ -141,7 +162,8 @@ impl Traced {
         let own = &self.equipment[member.becomes];
         let is_needed = |tool: &Tool| {
             let mut reached = tool.reaches.iter().flatten();
-            reached.clone().next().is_none() || reached.any(|agent| becomes[*agent] != member.becomes)
+            reached.clone().next().is_none()
+                || reached.any(|agent| becomes[*agent] != member.becomes)
         };
         let mut tools: BTreeMap<&str, f64> = BTreeMap::new();
         let mut routed = BTreeSet::new();
@@ -157,7 +179,9 @@ impl Traced {
                 let is_spare = tool.reaches.is_some()
                     && match reached.len() {
                         0 => index > 0,
-                        _ => !routed.insert(reached) && (index > 0 || self.was_merged(tool, becomes)),
+                        _ => {
+                            !routed.insert(reached) && (index > 0 || self.was_merged(tool, becomes))
+                        }
                     };
                 if !is_spare {
                     tools.entry(name).or_insert(tool.tokens);
@@ -182,7 +206,8 @@ impl Traced {
         let steady = steady_start(&parts);
         member.carries = tool_tokens + prompt;
         member.shared_prefix = tool_tokens + steady;
-        member.movable_prefix = (prompt - steady - parts.iter().map(|part| part.varying).sum::<f64>()).max(0.0);
+        member.movable_prefix =
+            (prompt - steady - parts.iter().map(|part| part.varying).sum::<f64>()).max(0.0);
         member.tools = tools.len();
         member.model = own.model;
     }
@@ -190,7 +215,9 @@ impl Traced {
     fn was_merged(&self, route: &Tool, becomes: &[Agent]) -> bool {
         let reached = || route.reaches.iter().flatten();
         let others = (0..becomes.len()).filter(|other| reached().all(|own| own != other));
-        others.into_iter().any(|other| reached().any(|own| becomes[*own] == becomes[other]))
+        others
+            .into_iter()
+            .any(|other| reached().any(|own| becomes[*own] == becomes[other]))
     }
 }
 
@@ -211,9 +238,17 @@ impl Part {
     }
 
     fn skill_line(equipment: &Equipment) -> Self {
-        let description = if equipment.description > 0.0 { equipment.description } else { USUAL_DESCRIPTION };
+        let description = if equipment.description > 0.0 {
+            equipment.description
+        } else {
+            USUAL_DESCRIPTION
+        };
         let tokens = SKILL_LINE + description;
-        Part { tokens, steady: tokens, varying: 0.0 }
+        Part {
+            tokens,
+            steady: tokens,
+            varying: 0.0,
+        }
     }
 }
 

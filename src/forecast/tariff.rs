@@ -13,16 +13,6 @@ pub const USUAL_RATIOS: Price = Price {
     cache_write: Some(1.25),
 };
 
-/// Tokens as they are billed. They are means or weighted sums, so they need not be whole.
-#[derive(Clone, Copy, Default)]
-pub struct Billed {
-    /// Cached input included.
-    pub input: f64,
-    pub read: f64,
-    pub written: f64,
-    pub output: f64,
-}
-
 /// Prices for all of the traffic's models, or else the usual ratios for all of them.
 pub struct Tariff {
     prices: Prices,
@@ -44,18 +34,14 @@ impl Tariff {
     }
 
     pub fn price_of(&self, model: &str) -> Price {
-        let own = self.prices.for_model(model).filter(|_| self.is_in_dollars());
+        let own = self
+            .prices
+            .for_model(model)
+            .filter(|_| self.is_in_dollars());
         own.unwrap_or(USUAL_RATIOS)
     }
 
     pub fn prices(&self) -> &Prices {
         &self.prices
-    }
-}
-
-impl Billed {
-    pub fn cost(&self, price: Price) -> f64 {
-        let fresh = self.input - self.read - self.written;
-        price.of([fresh, self.read, self.written, self.output])
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::meter::Used;
 use super::report::Figures;
-use super::tariff::{Billed, Tariff};
-use crate::trace::{Spent, Traffic};
+use super::tariff::Tariff;
+use crate::prices::Billed;
+use crate::trace::Traffic;
 
 /// With a larger share of calls uncounted, a total of tokens would mislead.
 const MOST_UNCOUNTED: f64 = 0.05;
@@ -22,28 +23,32 @@ pub struct Today {
     pub uncounted_calls: u64,
 }
 
-pub fn billed(spent: &Spent) -> Billed {
-    Billed {
-        input: spent.input as f64,
-        read: spent.cache_read as f64,
-        written: spent.cache_write as f64,
-        output: spent.output as f64,
-    }
-}
-
 impl Today {
-    pub fn of(traffic: &Traffic, conversations: u64, seconds: Option<f64>, tariff: &Tariff) -> Self {
+    pub fn of(
+        traffic: &Traffic,
+        conversations: u64,
+        seconds: Option<f64>,
+        tariff: &Tariff,
+    ) -> Self {
         let mut by_agent = BTreeMap::<_, Used>::new();
         let mut total = Used::default();
         let mut uncounted_calls = 0;
         for spending in &traffic.spending {
             let spent = &spending.spent;
-            let used = Used::of(spent.calls as f64, billed(spent), tariff.price_of(&spending.model));
-            *by_agent.entry(spending.agent.map(|agent| agent as usize)).or_default() += used;
+            let used = Used::of(
+                spent.calls as f64,
+                Billed::of(&spent.tokens()),
+                tariff.price_of(&spending.model),
+            );
+            *by_agent
+                .entry(spending.agent.map(|agent| agent as usize))
+                .or_default() += used;
             total += used;
             uncounted_calls += spent.uncounted_calls;
         }
-        let has_tokens = total.input > 0.0 && uncounted_calls as f64 <= MOST_UNCOUNTED * total.calls;
+        let has_tokens = total.calls > 0.0
+            && total.input > 0.0
+            && uncounted_calls as f64 <= MOST_UNCOUNTED * total.calls;
         Today {
             used: Used {
                 seconds: seconds.unwrap_or(0.0),

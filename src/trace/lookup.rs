@@ -20,7 +20,7 @@ pub fn conversation_called(traffic: &Traffic, wanted: &str) -> Result<Recording>
         Some(hash) => hash,
         None => conversation_by_id(traffic, wanted)?,
     };
-    let runs = traffic.runs_of(hash);
+    let runs = traffic.runs_of(&[hash]).concat();
     let traces = runs.iter().map(|run| run.trace).collect();
     let mut sample = traffic.read_again(Ids::Of(traces), &[&runs])?;
     let recording = sample.recordings.remove(&hash);

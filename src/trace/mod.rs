@@ -30,4 +30,4 @@ pub use options::{ReadOptions, alias_of, parse_moment};
 pub use read::{Progress, read};
 pub use sample::Sample;
 pub use source::time::{MILLISECOND, SECOND, format as format_time};
-pub use vocabulary::is_generic;
+pub use vocabulary::{handoff_in, is_generic};

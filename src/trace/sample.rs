@@ -205,8 +205,9 @@ impl Traffic {
         cited: impl IntoIterator<Item = u64>,
         conversations: &[u64],
     ) -> Result<Sample> {
-        let runs = conversations.iter().map(|hash| self.conversation(*hash));
-        self.read_again(Ids::Of(cited.into_iter().collect()), &Vec::from_iter(runs))
+        let runs = self.runs_of(conversations);
+        let runs = Vec::from_iter(runs.iter().map(Vec::as_slice));
+        self.read_again(Ids::Of(cited.into_iter().collect()), &runs)
     }
 
     /// Each of `conversations` is the runs of one.

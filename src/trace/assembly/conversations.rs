@@ -48,6 +48,7 @@ pub fn assemble(mut store: Store, mut intake: Intake, reprint: Reprint) -> Resul
     let number_of = |name: &str| agents.binary_search(&name).ok().map(|at| at as Agent);
     let numbers: Vec<_> = spellings.iter().map(|name| number_of((*name)?)).collect();
     renumber(&mut all.runs, &numbers);
+    let spending = std::mem::take(&mut all.ledger).into_spending(&numbers, &names);
     let inferred = store
         .patch
         .agents()
@@ -75,6 +76,7 @@ pub fn assemble(mut store: Store, mut intake: Intake, reprint: Reprint) -> Resul
         names,
         is_pipeline: false,
         inferred,
+        spending,
         intake,
         store,
         runs: all.runs,

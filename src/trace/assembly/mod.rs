@@ -12,6 +12,7 @@ pub mod record;
 pub mod recorder;
 pub mod run;
 mod runs;
+pub mod spending;
 pub mod store;
 mod traces;
 pub mod traffic;

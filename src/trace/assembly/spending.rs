@@ -7,13 +7,12 @@ use foldhash::HashMap;
 use super::attribution::Attribution;
 use super::names::Names;
 use super::record::{NO_NAME, Name};
-use super::run::Agent;
+use super::run::{Agent, RunRecord};
 use super::tree::Tree;
+use crate::prices::UNNAMED_MODEL;
+use crate::recording::Tokens;
 use crate::trace::container::span::flag;
 use crate::trace::vocabulary::Role;
-
-/// What stands for the model of calls that name none.
-pub const UNNAMED_MODEL: &str = "an unnamed model";
 
 /// Sums over model calls.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +39,17 @@ pub struct Spending {
 #[derive(Default)]
 pub struct Ledger(HashMap<(Option<Name>, Name), Spent>);
 
+impl Spent {
+    pub fn tokens(&self) -> Tokens {
+        Tokens::of_total_input(
+            Some(self.input),
+            Some(self.cache_read),
+            Some(self.cache_write),
+            Some(self.output),
+        )
+    }
+}
+
 impl AddAssign for Spent {
     fn add_assign(&mut self, other: Spent) {
         self.calls += other.calls;
@@ -52,12 +62,28 @@ impl AddAssign for Spent {
 }
 
 impl Ledger {
-    pub fn add_trace(&mut self, tree: &Tree, attribution: &Attribution) {
+    pub fn add_trace(&mut self, tree: &Tree, attribution: &Attribution, runs: &[RunRecord]) {
+        // Such a run's own span holds its totals.
+        for run in runs
+            .iter()
+            .filter(|run| run.model_calls == 0 && run.input_tokens.is_some())
+        {
+            *self.0.entry((Some(run.agent), NO_NAME)).or_default() += Spent {
+                input: run.input_tokens.unwrap_or(0),
+                cache_read: run.cached_tokens,
+                output: run.output_tokens.unwrap_or(0),
+                ..Spent::default()
+            };
+        }
         let is_model = |index: &usize| tree.spans[*index].role == Role::Model;
         for index in (0..tree.spans.len()).filter(is_model) {
             let span = &tree.spans[index];
             let counting = attribution.counting[index];
-            let same_call = || tree.upward(index).take_while(is_model).map(|at| &tree.spans[at]);
+            let same_call = || {
+                tree.upward(index)
+                    .take_while(is_model)
+                    .map(|at| &tree.spans[at])
+            };
             let mut spent = Spent::default();
             if counting.is_model_call {
                 spent.calls = 1;
@@ -70,7 +96,9 @@ impl Ledger {
                 spent.cache_write = span.cache_write.wide().unwrap_or(0);
                 spent.output = span.output.wide().unwrap_or(0);
             }
-            let model = same_call().map(|own| own.model).find(|model| *model != NO_NAME);
+            let model = same_call()
+                .map(|own| own.model)
+                .find(|model| *model != NO_NAME);
             let owner = attribution.positions[index].owner;
             let agent = owner.and_then(|owner| attribution.agents[owner]);
             let key = (agent.map(|agent| agent.name), model.unwrap_or(NO_NAME));
@@ -97,7 +125,9 @@ impl Ledger {
                 });
             }
         }
-        spending.sort_by(|a, b| (a.agent, &a.model, a.spent.input).cmp(&(b.agent, &b.model, b.spent.input)));
+        spending.sort_by(|a, b| {
+            (a.agent, &a.model, a.spent.input).cmp(&(b.agent, &b.model, b.spent.input))
+        });
         spending
     }
 }

@@ -8,6 +8,7 @@ use super::inference::Loose;
 use super::names::Names;
 use super::record::{Name, SpanRecord};
 use super::run::{Agent, RunRecord};
+use super::spending::Ledger;
 use super::store::{SHARDS, Store};
 use super::tree::Tree;
 use super::{runs, turns};
@@ -24,6 +25,7 @@ pub struct Assembled {
     links: HashMap<u64, u64>,
     pub gaps: Gaps,
     pub loose: Loose,
+    pub ledger: Ledger,
 }
 
 /// The names in a store's spans, and their runs. Agents are numbered as spans named them.
@@ -98,6 +100,7 @@ pub fn assemble_spans(records: &[SpanRecord], names: &Names, options: &ReadOptio
             continue;
         }
         assembled.gaps += gaps;
+        assembled.ledger.add_trace(&tree, &attribution, &runs);
         if runs.is_empty() {
             continue;
         }
@@ -155,6 +158,7 @@ impl Assembled {
             self.links.extend(shard.links);
             self.gaps += shard.gaps;
             self.loose.append(shard.loose);
+            self.ledger.add(shard.ledger);
         }
     }
 

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::names::Names;
 use super::run::{Agent, RunRecord};
+use super::spending::Spending;
 use super::store::{SHARDS, Store, shard_in, shard_of};
 use crate::trace::intake::Intake;
 
@@ -19,6 +20,7 @@ pub struct Traffic {
     pub is_pipeline: bool,
     /// The agents that no span names, and that were found from their model calls.
     pub inferred: BTreeSet<Agent>,
+    pub spending: Vec<Spending>,
     pub intake: Intake,
     pub(in crate::trace) store: Store,
     pub(in crate::trace) names: Names,
@@ -89,15 +91,27 @@ impl Traffic {
         &rest[..rest.partition_point(|run| run.conversation == hash)]
     }
 
-    /// The runs of any conversation, also of one that is a trace in a calls file.
-    pub(in crate::trace) fn runs_of(&self, conversation: u64) -> Vec<RunRecord> {
+    /// The runs of each conversation, also of those that are traces in a calls file. Sorted hashes are quickest.
+    pub fn runs_of(&self, conversations: &[u64]) -> Vec<Vec<RunRecord>> {
         if self.loose_calls.is_empty() {
-            return self.conversation(conversation).to_vec();
+            let runs_of = |hash: &u64| self.conversation(*hash).to_vec();
+            return conversations.iter().map(runs_of).collect();
         }
-        let calls = self.store.calls_in(shard_of(conversation));
-        let own = calls.iter().filter(|call| { call.trace } == conversation);
-        own.map(|call| RunRecord::of_call(call, &self.loose_calls))
-            .collect()
+        let mut all = Vec::new();
+        for hashes in conversations.chunk_by(|a, b| shard_of(*a) == shard_of(*b)) {
+            let calls = self.store.calls_in(shard_of(hashes[0]));
+            for &hash in hashes {
+                let from = calls.partition_point(|call| { call.trace } < hash);
+                let own = calls[from..]
+                    .iter()
+                    .take_while(|call| { call.trace } == hash);
+                all.push(
+                    own.map(|call| RunRecord::of_call(call, &self.loose_calls))
+                        .collect(),
+                );
+            }
+        }
+        all
     }
 
     /// The trace to cite for a conversation: the first that has a specialist.

@@ -1,0 +1,55 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::prices::PriceFlags;
+use super::traces::TraceFlags;
+use super::{Status, console};
+use crate::audit::Study;
+use crate::change::{Change, How};
+use crate::config::Config;
+
+/// Say what changes would save, before anyone makes them
+#[derive(Args)]
+#[command(after_help = "Example:\n  onefold forecast exports/ --change fold:refunds --how inline")]
+pub struct Arguments {
+    /// Trace files or folders, or - for standard input [default: `traces` in onefold.toml]
+    traces: Vec<PathBuf>,
+    /// fold:A, merge:A+B or as-tool:A; repeat it for several together [default: the audit's worklist]
+    #[arg(long = "change", value_name = "CHANGE")]
+    changes: Vec<Change>,
+    /// How each fold is made [default: whichever gains more]
+    #[arg(long)]
+    how: Option<How>,
+    /// Print the forecast as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    prices: PriceFlags,
+    #[command(flatten)]
+    reading: TraceFlags,
+}
+
+pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    let traffic = arguments.reading.read(&arguments.traces, config)?;
+    console::warn(&traffic.intake.omissions());
+    let study = Study::of(&traffic)?;
+    let mut changes = arguments.changes;
+    if changes.is_empty() {
+        let worklist = study.shareable(config, &config.thresholds)?.worklist;
+        changes.extend(worklist.into_iter().map(|item| item.change));
+    }
+    let forecaster = study.forecaster(arguments.prices.prices(config));
+    let mut planned = Vec::new();
+    for change in &changes {
+        planned.push(forecaster.plan(&planned, change, arguments.how)?);
+    }
+    let forecast = forecaster.forecast(&planned)?;
+    if arguments.json {
+        console::json(&forecast)?;
+    } else {
+        console::report(config, "forecast.md", &forecast)?;
+    }
+    Ok(Status::Done)
+}
