@@ -28,6 +28,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "coverage.md",
     "demo.md",
     "estimate.md",
+    "forecast.md",
     "init/SKILL.md",
     "init/adapter.mjs",
     "init/adapter.py",
