@@ -2,6 +2,7 @@
 
 mod again;
 mod file;
+mod no_agents;
 mod piece;
 
 use std::path::PathBuf;
@@ -77,11 +78,13 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
         let files = count(intake.other_files.len() as u64, "file");
         bail!("no traces in {files}. The first is {name}{reason}. {WHERE_FORMATS_ARE}");
     }
-    assembly::assemble(
+    let traffic = assembly::assemble(
         Store::new(shared, sources, layouts, batches),
         intake,
         &reprint,
-    )
+    )?;
+    no_agents::refuse_if_none(&traffic)?;
+    Ok(traffic)
 }
 
 fn reprint(store: &Store, batches: &[&Batch]) -> Result<Vec<Printed>> {
