@@ -22,6 +22,7 @@ mod sampled;
 mod sampling;
 mod succession;
 mod tally;
+mod unowned;
 mod values;
 mod verdict;
 mod volume;
@@ -162,6 +163,7 @@ fn write_audit(
         sampled: &sampled,
         agents: &agents,
         never_ran: &never_ran,
+        unowned: verdicts.unowned,
     };
     let gaps = &traffic.intake.gaps;
     let inputs = agents.iter().map(|agent| agent.input_tokens);
@@ -179,6 +181,9 @@ fn write_audit(
         output_tokens: total_tokens(outputs, gaps.unowned_output),
         nothing_to_judge: limits.nothing_to_judge(),
         warnings: limits.warnings(),
+        alerts: limits.alerts(),
+        inferred: limits.inferred(),
+        unowned: verdicts.unowned,
         pairs: with_merges(&pairs, &verdicts.merges.by_pair),
         together: graph.together(),
         bounces: graph.bounces(),

@@ -20,6 +20,13 @@ pub struct Audit {
     /// Why there are no specialists, when there are none.
     pub nothing_to_judge: Option<String>,
     pub warnings: Vec<String>,
+    /// The warnings that belong before the verdicts.
+    #[serde(default)]
+    pub alerts: Vec<String>,
+    #[serde(default)]
+    pub inferred: Inferred,
+    #[serde(default)]
+    pub unowned: Unowned,
     pub agents: Vec<AgentReport>,
     pub worklist: Vec<WorkItem>,
     pub open_questions: Vec<Question>,
@@ -42,6 +49,24 @@ impl Audit {
     pub fn agent(&self, name: &str) -> Option<&AgentReport> {
         self.agents.iter().find(|agent| agent.name == name)
     }
+}
+
+/// The agents that no span names, and that were found from their model calls.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inferred {
+    pub agents: Vec<String>,
+    /// The lines of onefold.toml that rename or join them. `None` if none has its inferred name.
+    pub config: Option<String>,
+}
+
+/// The model calls that belong to no agent.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Unowned {
+    pub model_calls: u64,
+    /// Their input and output. `None` is unknown.
+    pub tokens: Option<u64>,
+    /// Their share of all tokens, or of all model calls where their tokens are unknown.
+    pub share: f64,
 }
 
 /// One agent's verdict and numbers. A count that is `None` is unknown.

@@ -1,12 +1,14 @@
 //! What the audit could not see or judge, and what the user can do about it.
 
 use super::audience::Audience;
-use super::report::AgentReport;
+use super::report::{AgentReport, Inferred, Unowned};
 use super::sampled::Sampled;
 use super::tally::Tally;
 use crate::config::{Config, Thresholds};
 use crate::trace::{self, Format, Traffic};
-use crate::words::{STAND_IN, STAND_IN_MODEL, count, list};
+use crate::words::{STAND_IN, STAND_IN_MODEL, count, list, percent};
+
+const UNNAMED: &str = "unnamed agent";
 
 /// What the limits of an audit are read from.
 pub struct Limits<'a> {
@@ -17,6 +19,7 @@ pub struct Limits<'a> {
     pub sampled: &'a Sampled<'a>,
     pub agents: &'a [AgentReport],
     pub never_ran: &'a [String],
+    pub unowned: Unowned,
 }
 
 impl Limits<'_> {
@@ -36,7 +39,9 @@ impl Limits<'_> {
         }
         let intake = &self.traffic.intake;
         let is_filtered = intake.gaps.filtered_out > 0 || !self.traffic.agents.is_empty();
-        let has_only_roots = intake.gaps.traces_with_children == 0 && intake.has_spans();
+        let has_only_roots = intake.gaps.traces_with_children == 0
+            && intake.has_spans()
+            && self.traffic.inferred.is_empty();
         let reason = match self.agents {
             [] if intake.formats.is_empty() => "The input is empty, so there is nothing to judge. \
                  Name a file or folder that holds traces."
@@ -51,6 +56,20 @@ impl Limits<'_> {
             [] => "The export holds no agents, so there is nothing to judge. \
                  docs/traces.md says which spans mark one."
                 .into(),
+            [only] if self.unowned.is_too_much() => format!(
+                "Only {} was found, so there is nothing to judge. \
+                 The model calls that it does not own may be other agents'.",
+                only.name
+            ),
+            [only] if only.name == UNNAMED && only.model_calls.is_some() => format!(
+                "No span names its agent, and the model calls tell none apart, \
+                 so there may be one agent or several. Name the agents in the app. {}",
+                intake.advice(Format::to_get_content)
+            ),
+            [only] if !self.traffic.inferred.is_empty() => format!(
+                "The model calls show only one agent, {}, so there is nothing to fold.",
+                only.name
+            ),
             [only] => format!(
                 "This is a single-agent system: {} does all the work, so there is nothing to fold.",
                 only.name
@@ -67,11 +86,13 @@ impl Limits<'_> {
 
     /// Every warning, in the order of the report.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = match self.sampled.audience {
+        let mut warnings = self.alerts();
+        warnings.extend(match self.sampled.audience {
             Audience::Anyone => self.traffic.intake.counted_omissions(),
             Audience::Terminal => self.traffic.intake.omissions(),
-        };
+        });
         let of_audit = [
+            self.little_unowned(),
             self.no_router(),
             self.small_sample(),
             self.no_content(),
@@ -88,6 +109,75 @@ impl Limits<'_> {
             warnings.extend(self.traffic.intake.blind_spots());
         }
         warnings
+    }
+
+    /// The warnings that belong before the verdicts.
+    pub fn alerts(&self) -> Vec<String> {
+        let alerts = [self.much_unowned(), self.were_inferred()];
+        alerts.into_iter().flatten().collect()
+    }
+
+    pub fn inferred(&self) -> Inferred {
+        let names = self.inferred_names();
+        // An alias is not looked up again, so a name that the user chose cannot be the example.
+        let example = names.iter().find(|name| !self.traffic.is_alias(name));
+        let config = example.map(|name| {
+            let name = toml::Value::from(*name);
+            format!("[agents.your_name]\naliases = [{name}]  # List several to join them.")
+        });
+        Inferred {
+            agents: names.into_iter().map(String::from).collect(),
+            config,
+        }
+    }
+
+    fn inferred_names(&self) -> Vec<&str> {
+        let agents = self.traffic.inferred.iter();
+        agents.map(|agent| self.traffic.name(*agent)).collect()
+    }
+
+    fn were_inferred(&self) -> Option<String> {
+        let names = self.inferred_names();
+        if names.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "No span names {}: onefold inferred {} from the prompts, tools and messages \
+             of the model calls. Check that against your app (docs/inference.md).",
+            list(&names, 8),
+            if names.len() == 1 {
+                "this agent"
+            } else {
+                "these agents"
+            }
+        ))
+    }
+
+    fn much_unowned(&self) -> Option<String> {
+        if !self.unowned.is_too_much() {
+            return None;
+        }
+        let share = percent(self.unowned.share);
+        let calls = count(self.unowned.model_calls, "model call");
+        let amount = match self.unowned.tokens {
+            Some(_) => format!("{share} of the tokens, in {calls}, belong to no agent"),
+            None => format!("No agent owns {calls}, which is {share} of them all"),
+        };
+        Some(format!(
+            "{amount}, so no verdict has high confidence. They may be guardrails, or agents that \
+             were missed: docs/inference.md says how to give them an owner."
+        ))
+    }
+
+    fn little_unowned(&self) -> Option<String> {
+        if self.unowned.model_calls == 0 || self.unowned.is_too_much() {
+            return None;
+        }
+        Some(format!(
+            "No agent owns {} (guardrails, or calls outside any agent). \
+             They are in the totals only.",
+            count(self.unowned.model_calls, "model call")
+        ))
     }
 
     fn no_router(&self) -> Option<String> {
@@ -161,7 +251,7 @@ impl Limits<'_> {
     }
 
     fn default_names(&self) -> Option<String> {
-        let is_default = |name: &str| trace::is_generic(name) || name == "unnamed agent";
+        let is_default = |name: &str| trace::is_generic(name) || name == UNNAMED;
         let agents = self.names_where(|agent| !agent.is_entry && is_default(&agent.name));
         if agents.is_empty() {
             return None;

@@ -258,13 +258,6 @@ impl Intake {
                 count(gaps.unfinished_usage, "model call")
             ));
         }
-        if gaps.unowned_calls > 0 {
-            notes.push(format!(
-                "No agent owns {} (guardrails, or calls outside any agent). \
-                 They are in the totals only.",
-                count(gaps.unowned_calls, "model call")
-            ));
-        }
         notes
     }
 

@@ -179,6 +179,7 @@ fn doubt_text(doubt: &Doubt) -> String {
         Doubt::OnlyOrderBinds => {
             "both run in nearly every conversation, so only their order binds them".into()
         }
+        Doubt::MuchIsUnowned => "some of the model calls that no agent owns may be its own".into(),
         Doubt::NoPartner => {
             "it follows no specialist that it could merge with, so it has no work item".into()
         }

@@ -92,6 +92,8 @@ pub enum Doubt<'a> {
     OnlyInputTotals,
     ReadsUnknown,
     OnlyOrderBinds,
+    /// Many of the tokens belong to no agent, and some may be its own.
+    MuchIsUnowned,
     /// It is told to merge, and has nobody to merge with.
     NoPartner,
     MayMergeWith(&'a str),

@@ -13,7 +13,7 @@ use foldhash::HashSet;
 pub use judgement::Judgement;
 
 use super::measures::Measures;
-use super::report::{Pair, Question};
+use super::report::{Pair, Question, Unowned};
 use crate::change::Verdict;
 use crate::config::{Config, Thresholds};
 use crate::trace::Traffic;
@@ -29,6 +29,7 @@ pub struct Verdicts<'a> {
     /// One for each agent, in the order of `Traffic::agents`.
     pub judgements: Vec<Judgement<'a>>,
     pub merges: Merges<'a>,
+    pub unowned: Unowned,
 }
 
 /// A pair that passes the thresholds, as one of its agents sees it.
@@ -69,6 +70,7 @@ pub fn judge<'a>(
     let bonds: Vec<Bond> = pairs.iter().map(bond_of).collect();
     let merges = Merges::of(pairs, &bonds, &undecided, config);
     let questions = Questions::new(agents, traffic, thresholds);
+    let unowned = Unowned::of(traffic, agents);
 
     let mut judgements = Vec::new();
     for (agent, alone) in agents.iter().zip(judged_alone) {
@@ -85,6 +87,9 @@ pub fn judge<'a>(
         evidence.extend(facts(agent, &ruling.basis));
         let mut doubts: Vec<Doubt> = alone.doubts;
         doubts.extend(ruling.doubts);
+        if unowned.is_too_much() {
+            doubts.push(Doubt::MuchIsUnowned);
+        }
         doubts.extend(unknowns.into_iter().map(Doubt::Open));
         judgements.push(Judgement {
             agent,
@@ -94,7 +99,11 @@ pub fn judge<'a>(
             doubts,
         });
     }
-    Verdicts { judgements, merges }
+    Verdicts {
+        judgements,
+        merges,
+        unowned,
+    }
 }
 
 impl Verdicts<'_> {

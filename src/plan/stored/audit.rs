@@ -27,7 +27,7 @@ stored! {
         never_ran: Vec<String>,
         thresholds: Thresholds,
     }
-    not_stored { together, profiles }
+    not_stored { alerts, inferred, unowned, together, profiles }
 }
 
 stored! {

@@ -137,6 +137,12 @@ impl Traffic {
         !self.store.shared.options.entry.is_empty()
     }
 
+    /// Whether the user has other names counted under this one.
+    pub fn is_alias(&self, name: &str) -> bool {
+        let aliases = &self.store.shared.options.aliases;
+        aliases.iter().any(|(_, alias)| alias == name)
+    }
+
     pub fn name(&self, agent: Agent) -> &str {
         &self.agents[agent as usize]
     }
