@@ -143,9 +143,17 @@ fn write_audit(
     let pairs = graph.pairs(&flow::find(traffic, &sampled));
 
     let total = tally.conversations;
+    let forecaster = study.forecaster(Prices::of(config));
     let verdicts = verdict::judge(&measures, &pairs, total, traffic, config, thresholds);
     let open_questions = verdicts.open_questions();
-    let worklist = worklist::plan(&verdicts, &pairs, &open_questions, chains, total);
+    let worklist = worklist::plan(
+        &verdicts,
+        &pairs,
+        &open_questions,
+        chains,
+        total,
+        &forecaster,
+    )?;
 
     let agents = agent_report::of_agents(&verdicts.judgements, total, thresholds);
     let mut findings = findings::in_calls(traffic, &sampled);

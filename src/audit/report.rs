@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::change::{Change, Confidence, Verdict};
+use crate::change::{Change, Confidence, How, Verdict};
 use crate::config::Thresholds;
+use crate::forecast::Shift;
 
 /// The verdicts on a system, and all that they rest on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -210,10 +211,16 @@ impl ChainReport {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkItem {
     pub change: Change,
+    /// For a fold, the way that the forecast favours.
+    pub how: Option<How>,
     pub agents: Vec<String>,
     pub conversations: u64,
     pub share: f64,
+    /// What it does to a mean conversation of the whole traffic, on top of the items before it.
+    pub shift: Shift,
     pub estimate: Estimate,
+    /// What to know before making it: what it may make worse, or why it is listed though it gains nothing.
+    pub notes: Vec<String>,
     /// The numbers of the open questions that could flip it, from 1.
     pub questions: Vec<usize>,
 }

@@ -2,12 +2,15 @@
 
 use std::cmp::Reverse;
 
+use anyhow::Result;
+
 use super::chain_tally::Chain;
 use super::counters::Sum;
 use super::measures::Measures;
 use super::report::{Estimate, Pair, Question, WorkItem};
 use super::verdict::Verdicts;
 use crate::change::{Change, MergedAgent, Verdict};
+use crate::forecast::{Forecaster, Shift};
 use crate::words::two_figures;
 
 /// A change, with its effect summed over all the conversations that it touches.
@@ -27,7 +30,8 @@ pub fn plan(
     questions: &[Question],
     chains: &[Chain],
     total: u64,
-) -> Vec<WorkItem> {
+    forecaster: &Forecaster,
+) -> Result<Vec<WorkItem>> {
     let agents: Vec<&Measures> = verdicts.judgements.iter().map(|one| one.agent).collect();
     let mut all_waits = Sum::default();
     for agent in &agents {
@@ -56,10 +60,21 @@ pub fn plan(
         let agents = proposal.change.agents().to_vec();
         (proposal.verdict, Reverse(proposal.conversations), agents)
     });
-    proposals
-        .into_iter()
-        .map(|proposal| work_item(proposal, questions, total))
-        .collect()
+    let mut items = Vec::new();
+    let mut made = Vec::new();
+    let mut before = forecaster.shift(&made)?;
+    for proposal in proposals {
+        let mut item = work_item(proposal, questions, total);
+        if let Ok(planned) = forecaster.plan(&made, &item.change, None) {
+            item.how = planned.how;
+            made.push(planned);
+            let after = forecaster.shift(&made)?;
+            item.shift = after - before;
+            before = after;
+        }
+        items.push(item);
+    }
+    Ok(items)
 }
 
 /// A delegation costs the call that sends the brief and the one that reports back. A handoff costs the first only.
@@ -146,6 +161,9 @@ fn work_item(proposal: Proposal, questions: &[Question], total: u64) -> WorkItem
     let per_conversation = |sum: f64| two_figures(sum / conversations.max(1) as f64);
     WorkItem {
         change: proposal.change,
+        how: None,
+        shift: Shift::default(),
+        notes: Vec::new(),
         agents,
         conversations,
         share: conversations as f64 / total as f64,

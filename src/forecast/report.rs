@@ -1,5 +1,7 @@
 //! What a forecast says. These types are its JSON.
 
+use std::ops::{Add, Sub};
+
 use serde::{Deserialize, Serialize};
 
 use super::system::Planned;
@@ -46,6 +48,37 @@ pub struct Shift {
     pub time_share: Option<f64>,
     /// The tokens of the main agent's largest input.
     pub main_context_tokens: Option<f64>,
+}
+
+impl Shift {
+    /// Combines each figure with the same figure of `other`. What either does not know stays unknown.
+    fn zip(self, other: Shift, combine: fn(f64, f64) -> f64) -> Shift {
+        let known = |own: Option<f64>, other: Option<f64>| Some(combine(own?, other?));
+        Shift {
+            model_calls: combine(self.model_calls, other.model_calls),
+            seconds: known(self.seconds, other.seconds),
+            dollars: known(self.dollars, other.dollars),
+            bill_share: known(self.bill_share, other.bill_share),
+            time_share: known(self.time_share, other.time_share),
+            main_context_tokens: known(self.main_context_tokens, other.main_context_tokens),
+        }
+    }
+}
+
+impl Add for Shift {
+    type Output = Shift;
+
+    fn add(self, other: Shift) -> Shift {
+        self.zip(other, |a, b| a + b)
+    }
+}
+
+impl Sub for Shift {
+    type Output = Shift;
+
+    fn sub(self, other: Shift) -> Shift {
+        self.zip(other, |a, b| a - b)
+    }
 }
 
 /// What a change may make worse, beside the bill.

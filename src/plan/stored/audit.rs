@@ -1,7 +1,8 @@
 //! The audit that was agreed. The plan, the page and `scaffold` work from it when the traces are gone.
 
 use super::convert::stored;
-use crate::change::{Change, Confidence, Verdict};
+use super::work_item::WorkItem;
+use crate::change::{Confidence, Verdict};
 use crate::{audit, config};
 
 stored! {
@@ -127,25 +128,6 @@ stored! {
         share: f64,
         example_traces: Vec<String>,
         tools: Vec<String>,
-    }
-}
-
-stored! {
-    struct WorkItem for audit::WorkItem {
-        change: Change,
-        agents: Vec<String>,
-        conversations: u64,
-        share: f64,
-        estimate: Estimate,
-        questions: Vec<usize>,
-    }
-}
-
-stored! {
-    struct Estimate for audit::Estimate {
-        model_calls_removed: f64,
-        handoff_seconds_removed: Option<f64>,
-        main_context_tokens_added: Option<f64>,
     }
 }
 

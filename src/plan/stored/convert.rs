@@ -1,6 +1,6 @@
 //! Copies between a stored type and the working type that it stands for.
 
-use crate::change::{Change, Confidence, Verdict};
+use crate::change::{Change, Confidence, How, Verdict};
 use crate::eval::compare::Outcome;
 use crate::eval::coverage::Status;
 
@@ -62,7 +62,7 @@ stored_as_they_are!(bool, u32, u64, usize, f64, String);
 stored_as_they_are!([f64; 2], [usize; 2], [String; 2]);
 stored_as_they_are!((String, usize), (String, [String; 2]));
 // These are written as the words that the manual documents.
-stored_as_they_are!(Change, Confidence, Outcome, Status, Verdict);
+stored_as_they_are!(Change, Confidence, How, Outcome, Status, Verdict);
 
 impl<Working, Stored: Stores<Working>> Stores<Vec<Working>> for Vec<Stored> {
     fn store(working: &Vec<Working>) -> Self {

@@ -7,6 +7,7 @@ mod baseline;
 mod convert;
 mod task_use;
 mod trial;
+mod work_item;
 
 use std::path::Path;
 
