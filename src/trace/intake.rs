@@ -63,6 +63,8 @@ pub struct Intake {
     pub bad_lines: u64,
     pub first_bad_line: Option<String>,
     pub unmatched_excludes: Vec<String>,
+    /// The traces that were left out because others record the same work.
+    pub copied_traces: u64,
     pub gaps: Gaps,
     /// The `--exclude` names that a call had.
     pub(super) excluded: BTreeSet<String>,
@@ -194,9 +196,16 @@ impl Intake {
         notes
     }
 
-    /// The sentences on traces that a filter or the export's limit left out.
+    /// The sentences on traces that were left out as copies, by a filter or by the export's limit.
     fn missing_traces(&self) -> Vec<String> {
         let mut notes = Vec::new();
+        if self.copied_traces > 0 {
+            notes.push(format!(
+                "The same traffic was recorded twice, so onefold left out {} whose work is also in others, \
+                 at the same times and under other ids. It is counted once.",
+                count(self.copied_traces, "trace")
+            ));
+        }
         if self.gaps.filtered_out > 0 {
             notes.push(format!(
                 "The filters left out {}.",

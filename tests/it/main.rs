@@ -16,6 +16,7 @@ mod page;
 mod plan;
 mod privacy;
 mod pydantic_ai;
+mod reported;
 mod runner;
 mod scaffold;
 mod show;

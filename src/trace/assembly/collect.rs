@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
+use super::guardrail;
 use super::inference::{Printed, Printer};
 use super::message_log::DEFAULT_NAMES;
 use super::record::{
@@ -170,7 +171,7 @@ impl<'a> Collector<'a> {
             None => meaning.conversation,
         };
         let mut flags = span.log.flags;
-        if meaning.failed {
+        if meaning.failed && !guardrail::stopped_run(span, meaning.role) {
             flags |= flag::FAILED;
         }
         if span.lost_attributes {
@@ -192,6 +193,10 @@ impl<'a> Collector<'a> {
             model: self.span_name(meaning.model),
             flags,
             role: meaning.role,
+            label: match meaning.role {
+                Role::Model => hash(span.name) as u16,
+                _ => 0,
+            },
         };
         Ok((record, conversation))
     }

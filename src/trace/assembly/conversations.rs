@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use foldhash::HashSet;
 
-use super::entry;
 use super::inference::{self, Evidence, Loose, Patch, Printed};
 use super::names::Names;
 use super::run::{Agent, RunRecord};
 use super::store::{Batch, Store};
 use super::traces::{assemble_all_spans, assemble_calls, divide_into_turns, renumber};
 use super::traffic::Traffic;
+use super::{copies, entry, remote, stray_calls};
 use crate::trace::intake::Intake;
 use crate::trace::options::ReadOptions;
 use crate::trace::source::limits;
@@ -22,6 +22,13 @@ pub type Reprint<'a> = &'a dyn Fn(&Store, &[&Batch]) -> Result<Vec<Printed>>;
 pub fn assemble(mut store: Store, mut intake: Intake, reprint: Reprint) -> Result<Traffic> {
     check_conversation_key(&store)?;
     let (mut names, mut all) = assemble_all_spans(&store);
+    let mut copied = copies::copied_traces(&store, &all.runs, &names);
+    copied.extend(stray_calls::repeating_traces(&store, &all, &names));
+    if !copied.is_empty() {
+        intake.copied_traces = copied.len() as u64;
+        store.leave_out(&copied);
+        (names, all) = assemble_all_spans(&store);
+    }
     let loose = std::mem::take(&mut all.loose);
     let has_named_agents = all.runs.iter().any(|run| !names.is_nameless(run.agent));
     let patch = infer(&store, loose, has_named_agents, reprint)?;
@@ -68,6 +75,9 @@ pub fn assemble(mut store: Store, mut intake: Intake, reprint: Reprint) -> Resul
         }
     }
     all.follow_links();
+    let placed = remote::replace_stubs(&mut all.runs);
+    all.gaps.traces_without_conversation =
+        all.gaps.traces_without_conversation.saturating_sub(placed);
     divide_into_turns(&mut all.runs);
     intake.gaps = all.gaps;
     let mut traffic = Traffic {

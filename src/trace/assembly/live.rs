@@ -5,6 +5,7 @@ use super::inference::{self, Evidence};
 use super::names::Names;
 use super::record::{Name, SpanRecord};
 use super::recorder::{WholeSpan, add_inferred};
+use super::remote;
 use super::run::RunRecord;
 use super::traces::{Assembled, assemble_spans, divide_into_turns, renumber};
 use crate::trace::vocabulary::Role;
@@ -48,6 +49,7 @@ pub fn assemble_live(mut spans: Vec<WholeSpan>, shared: &Shared) -> LiveConversa
         .map(|spelling| Some(number_of(spelling?, &names)))
         .collect();
     renumber(&mut runs, &numbers);
+    remote::replace_stubs(&mut runs);
     for run in &mut runs {
         run.conversation = 0;
     }

@@ -3,21 +3,27 @@
 mod attribution;
 pub mod collect;
 mod conversations;
+mod copies;
 mod entry;
+mod guardrail;
 pub mod inference;
 mod live;
+mod mends;
 mod message_log;
 pub mod names;
 pub mod record;
 pub mod recorder;
+mod remote;
 pub mod run;
 mod runs;
 pub mod spending;
 pub mod store;
+mod stray_calls;
 mod traces;
 pub mod traffic;
 mod tree;
 mod turns;
+mod twins;
 
 pub use conversations::assemble;
 pub use live::{LiveConversation, assemble_live};

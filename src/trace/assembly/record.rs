@@ -6,7 +6,8 @@ use base64::Engine;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::trace::source::time::UNKNOWN;
+use crate::trace::container::span::flag;
+use crate::trace::source::time::{MILLISECOND, UNKNOWN};
 use crate::trace::vocabulary::Role;
 
 /// An index into a table of names.
@@ -106,6 +107,8 @@ pub struct SpanRecord {
     pub flags: u16,
     pub filters_met: u16,
     pub role: Role,
+    /// For a model call, a short hash of the span's own name, which tells two instrumentations apart.
+    pub label: u16,
 }
 
 impl SpanRecord {
@@ -126,12 +129,25 @@ impl SpanRecord {
             flags: 0,
             filters_met: 0,
             role: Role::Other,
+            label: 0,
         }
     }
 
     /// Whether it has any of these flags.
     pub fn is(&self, flags: u16) -> bool {
         self.flags & flags != 0
+    }
+
+    /// Whether a clock gave its start and its end.
+    pub fn is_timed(&self) -> bool {
+        !self.is(flag::NO_CLOCK) && self.start != UNKNOWN && self.end >= self.start
+    }
+
+    /// Whether `inner` ran while this was open, allowing for times that were rounded.
+    pub fn encloses(&self, inner: &SpanRecord) -> bool {
+        inner.start >= self.start.saturating_sub(MILLISECOND)
+            && inner.start < self.end
+            && inner.end <= self.end.saturating_add(MILLISECOND)
     }
 
     pub fn has_usage(&self) -> bool {

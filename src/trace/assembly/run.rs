@@ -44,6 +44,8 @@ pub struct RunRecord {
     pub output_tokens: Option<u64>,
     pub cached_tokens: u64,
     pub context: Option<Context>,
+    /// For a run in another process, the trace that called it. Zero for any other.
+    pub(in crate::trace) called_from: u64,
     pub(in crate::trace) depth: u16,
     pub(in crate::trace) opens_turn: bool,
     pub(in crate::trace) is_graph_node: bool,
@@ -66,6 +68,14 @@ impl RunRecord {
             input_tokens: call.input.wide(),
             output_tokens: call.output.wide(),
             ..RunRecord::default()
+        }
+    }
+
+    /// The trace of the request that it is part of.
+    pub(super) fn home_trace(&self) -> u64 {
+        match self.called_from {
+            0 => self.trace,
+            caller => caller,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Range};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::UnGraphMap;
 use rayon::prelude::*;
@@ -124,6 +124,28 @@ impl Store {
     pub fn set_patch(&mut self, patch: Patch) {
         move_spans(&mut self.batches, |span| patch.apply(span));
         self.patch = patch;
+    }
+
+    /// For each trace that was read, the first file that holds part of it.
+    pub fn sources_of_traces(&self) -> HashMap<u64, usize> {
+        let mut sources = HashMap::default();
+        for batch in &self.batches {
+            for spans in batch.spans.chunk_by(|a, b| a.trace == b.trace) {
+                sources.entry(spans[0].trace).or_insert(batch.source);
+            }
+        }
+        sources
+    }
+
+    /// Forgets the spans of these traces.
+    pub fn leave_out(&mut self, traces: &HashSet<u64>) {
+        self.batches.par_iter_mut().for_each(|batch| {
+            batch
+                .spans
+                .items
+                .retain(|span| !traces.contains(&span.trace));
+            batch.spans = Buckets::by_shard(&batch.spans, |span| span.trace);
+        });
     }
 
     /// The trace that a trace is counted under.

@@ -113,9 +113,16 @@ pub fn assemble_spans(records: &[SpanRecord], names: &Names, options: &ReadOptio
                 assembled.links.insert(trace, target);
             }
         }
-        assembled.runs.extend(runs.into_iter().map(|run| RunRecord {
-            conversation: conversation.unwrap_or(trace),
-            ..run
+        let later = tree.later_conversations();
+        assembled.runs.extend(runs.into_iter().map(|run| {
+            RunRecord {
+                conversation: later
+                    .get(&run.span)
+                    .copied()
+                    .or(conversation)
+                    .unwrap_or(trace),
+                ..run
+            }
         }));
     }
     assembled

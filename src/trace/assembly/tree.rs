@@ -1,5 +1,8 @@
 //! One trace's spans, each once, joined by their parent ids.
 
+use foldhash::HashMap;
+
+use super::mends::{self, Family};
 use super::message_log;
 use super::names::Names;
 use super::record::{Count, LinkKind, NO_NAME, SpanRecord};
@@ -16,6 +19,8 @@ pub struct Tree {
     pub top_down: Vec<usize>,
     /// The conversation id of the trace as a whole.
     stated_conversation: Option<u64>,
+    /// The turns that were recorded inside an earlier one.
+    later_turns: Vec<usize>,
 }
 
 impl Tree {
@@ -36,13 +41,15 @@ impl Tree {
             }
             spans.push(merged);
         }
-        if spans.iter().any(|span| span.is(flag::FROM_LOG)) {
+        let is_log = spans.iter().any(|span| span.is(flag::FROM_LOG));
+        if is_log {
             message_log::link(&mut spans);
         }
         let index_of = |id| spans.binary_search_by_key(&id, |span| span.id).ok();
         let mut parents: Vec<_> = spans.iter().map(|span| index_of(span.parent)).collect();
         let top_down = order(&mut parents);
-        Tree {
+        let mut tree = Tree {
+            later_turns: Vec::new(),
             spans,
             parents,
             top_down,
@@ -50,7 +57,50 @@ impl Tree {
                 .iter()
                 .filter_map(SpanRecord::conversation)
                 .max(),
+        };
+        if !is_log {
+            tree.mend(names);
         }
+        tree
+    }
+
+    fn mend(&mut self, names: &Names) {
+        self.later_turns = self.apply(|family| mends::lift_later_turns(family, names));
+        self.apply(mends::adopt_calls_beside);
+        self.apply(|family| mends::nest_twin_calls(family, names));
+    }
+
+    fn apply<T>(&mut self, rule: impl FnOnce(&mut Family) -> T) -> T {
+        let mut family = Family {
+            spans: &mut self.spans,
+            parents: &mut self.parents,
+            top_down: &self.top_down,
+            has_moved: false,
+        };
+        let found = rule(&mut family);
+        if family.has_moved {
+            self.top_down = order(&mut self.parents);
+        }
+        found
+    }
+
+    /// By a span's id, the conversation that its later turn names. It may be another user's than the first turn's.
+    pub fn later_conversations(&self) -> HashMap<u64, u64> {
+        let mut conversations = HashMap::default();
+        for turn in self.later_turns.iter().map(|at| &self.spans[*at]) {
+            if let Some(conversation) = turn.conversation() {
+                conversations.insert(turn.id, conversation);
+            }
+        }
+        if conversations.is_empty() {
+            return conversations;
+        }
+        for span in self.top_down.iter().map(|at| &self.spans[*at]) {
+            if let Some(&conversation) = conversations.get(&span.parent) {
+                conversations.insert(span.id, conversation);
+            }
+        }
+        conversations
     }
 
     /// Every child before its parent.

@@ -75,7 +75,7 @@ impl SoFar {
             return Origin::NewTurn;
         }
         let in_control = self.in_control.filter(|_| run.via == Via::Start);
-        match (self.turn_of_trace.get(&run.trace), in_control) {
+        match (self.turn_of_trace.get(&run.home_trace()), in_control) {
             (Some(turn), None) => Origin::SameTurn(*turn),
             (Some(turn), Some(before)) if !self.is_asked_again(&runs[before], run) => {
                 Origin::StartedByCode(*turn)
@@ -86,7 +86,7 @@ impl SoFar {
     }
 
     fn add(&mut self, run: &RunRecord, index: usize) {
-        self.turn_of_trace.insert(run.trace, run.turn);
+        self.turn_of_trace.insert(run.home_trace(), run.turn);
         self.handed.remove(&run.agent);
         if let Some(target) = run.hands_to {
             self.handed.insert(target, index);

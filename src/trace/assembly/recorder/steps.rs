@@ -66,8 +66,7 @@ pub struct Drafter<'a> {
 }
 
 fn times_of(span: &SpanRecord) -> Option<Times> {
-    let has_times = !span.is(flag::NO_CLOCK) && span.start != UNKNOWN && span.end >= span.start;
-    has_times.then_some(Times {
+    span.is_timed().then_some(Times {
         start: span.start,
         end: span.end,
     })
