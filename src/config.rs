@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::change::{Change, Verdict};
+use crate::change::{Change, How, Verdict};
 use crate::escape::toml_key;
 use crate::{files, words};
 
@@ -98,6 +98,8 @@ pub struct Variant {
     pub system: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     pub change: Option<Change>,
+    /// For a fold: where the folded agent's prompt went.
+    pub how: Option<How>,
     /// The variant that `try CHANGE` made it from.
     pub from: Option<String>,
     pub git: Option<String>,
@@ -111,6 +113,13 @@ pub struct Variant {
     pub approve: Vec<String>,
     /// For a declared system: skills that the model does not get, or `*` for all.
     pub hide_skills: Vec<String>,
+}
+
+impl Variant {
+    /// How its fold was made. One that does not say is a skill.
+    pub fn how_made(&self) -> Option<How> {
+        matches!(self.change, Some(Change::Fold(_))).then(|| self.how.unwrap_or(How::Skill))
+    }
 }
 
 /// What traces cannot show. `None` is an open question; `false` answers it too.
@@ -210,6 +219,13 @@ impl Config {
             return Some(format!(
                 "the variant {name} cannot name a folder. Use letters, digits, _ and -"
             ));
+        }
+        for (name, variant) in &self.variants {
+            if variant.how.is_some() && variant.how_made().is_none() {
+                return Some(format!(
+                    "[variants.{name}] has `how`, and its `change` is no fold. Take `how` out"
+                ));
+            }
         }
         for (name, agent) in &self.agents {
             let table = format!("[agents.{}]", toml_key(name));

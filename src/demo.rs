@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::change::Change;
+use crate::change::{Change, How};
 use crate::config::{BASELINE, Config};
 use crate::eval::compare::Outcome;
 use crate::files;
@@ -35,10 +35,11 @@ const FILES: &[(&str, &[u8])] = example![
     "prompts/incidents.md",
 ];
 const STAND_IN_KEYS: &str = "api = \"stand-in\"\nscript = \"stand-in.toml\"\n";
-/// The agent whose first fold is faulty, and the rule that it drops from the skill.
+const MAIN_PROMPT: &str = "prompts/desk.md";
+/// The agent whose first fold is faulty, and the rule that it drops.
 const SLIP_AGENT: &str = "membership";
 const SLIP_RULE: &str = "Never cancel a plan that has an unpaid balance.\n";
-const SLIP_FOUND: &str = "the skill lacks the rule on unpaid balances";
+const SLIP_FOUND: &str = "the fold lost the rule on unpaid balances";
 
 pub struct Demo<'a> {
     pub folder: &'a Path,
@@ -119,15 +120,18 @@ impl Demo<'_> {
         } else {
             recommended
         };
-        let made = NewVariant::of(project, change, &plan.current)?;
+        let made = NewVariant::of(project, change, None, &plan.current)?;
         made.save(project.config)?;
         let is_first_try = plan.changes.iter().all(|state| state.change != fold);
         if *change == fold && is_first_try {
             let folder = made.folder.unwrap_or_default();
-            let skill = folder.join(format!("skills/{SLIP_AGENT}/SKILL.md"));
-            files::write(&skill, files::read_text(&skill)?.replace(SLIP_RULE, ""))?;
+            let file = folder.join(match made.how {
+                Some(How::Inline) => MAIN_PROMPT.into(),
+                _ => format!("skills/{SLIP_AGENT}/SKILL.md"),
+            });
+            files::write(&file, files::read_text(&file)?.replace(SLIP_RULE, ""))?;
             self.observer.note(&format!(
-                "{} has a planted fault: its skill lacks \"{}\"",
+                "{} has a planted fault: its fold lost \"{}\"",
                 made.variant,
                 SLIP_RULE.trim()
             ));

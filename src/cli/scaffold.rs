@@ -2,6 +2,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Status, console, plan};
+use crate::change::How;
 use crate::config::Config;
 use crate::{escape, scaffold};
 
@@ -15,6 +16,9 @@ pub struct Arguments {
     /// An agent, for its next change on the worklist; or a change, such as as-tool:returns
     #[arg(required_unless_present = "ownership", conflicts_with = "ownership")]
     agent: Option<String>,
+    /// How a fold is made [default: the way that the forecast favours]
+    #[arg(long, conflicts_with = "ownership")]
+    how: Option<How>,
     /// Draft who owns the prompt, the shared eval and each skill
     #[arg(long)]
     ownership: bool,
@@ -24,7 +28,11 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let project = plan::open(config)?;
     let audit = project.require_audit()?;
     let written = match &arguments.agent {
-        Some(agent) => scaffold::scaffold(&project.change_for(agent)?, audit, config)?,
+        Some(agent) => {
+            let change = project.change_for(agent)?;
+            let how = project.how_for(&change, arguments.how)?;
+            scaffold::scaffold(&change, how, audit, config)?
+        }
         None => scaffold::ownership(audit, config)?,
     };
     let mut lines = Vec::new();

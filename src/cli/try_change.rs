@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use minijinja::context;
 use minijinja::value::Serde;
@@ -8,8 +8,8 @@ use minijinja::value::Serde;
 use super::decide::SignatureFlags;
 use super::running::{Display, RunFlags, repeats, stopped};
 use super::{Status, console, plan};
-use crate::change::Change;
-use crate::config::Config;
+use crate::change::{Change, How};
+use crate::config::{Config, Variant};
 use crate::eval::compare::Outcome;
 use crate::files;
 use crate::plan::{Step, Trial};
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// A variant in onefold.toml; or a change such as fold:returns, which you made to your app or onefold makes to a declared system
     #[arg(value_name = "VARIANT|CHANGE")]
     target: String,
+    /// How a fold is made [default: the way that the forecast favours]
+    #[arg(long)]
+    how: Option<How>,
     /// Compare with this variant [default: the last one that was kept, or baseline]
     #[arg(long, value_name = "VARIANT")]
     against: Option<String>,
@@ -56,7 +59,16 @@ pub struct Arguments {
 /// The name of the variant to try, and the variant itself where it is new.
 fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Option<NewVariant>)> {
     let change = match arguments.target.parse().map_err(anyhow::Error::msg)? {
-        Change::Other(variant) => return Ok((variant, None)),
+        Change::Other(variant) => {
+            let declared = config.variants.get(&variant);
+            if arguments.how.is_some() && arguments.how != declared.and_then(Variant::how_made) {
+                bail!(
+                    "--how cannot remake the variant {variant}. Name the change instead, as in \
+                     `onefold try fold:AGENT --how inline`"
+                );
+            }
+            return Ok((variant, None));
+        }
         change => change,
     };
     let project = plan::open(config)?;
@@ -64,10 +76,14 @@ fn variant_for(arguments: &Arguments, config: &Config) -> Result<(String, Option
         .against
         .as_deref()
         .unwrap_or(project.record.current());
-    if let Some(variant) = open_variant(&project, &change, from) {
+    let how = project.how_for(&change, arguments.how)?;
+    // Unless the user says how, a fold that is under way goes on as it was made.
+    let open = open_variant(&project, &change, how, from)
+        .or_else(|| open_variant(&project, &change, arguments.how, from));
+    if let Some(variant) = open {
         return Ok((variant, None));
     }
-    let new = NewVariant::of(&project, &change, from)?;
+    let new = NewVariant::of(&project, &change, how, from)?;
     if arguments.ci {
         console::aside(config, "new-variant.md", &new)?
     } else {

@@ -6,6 +6,7 @@ mod document;
 mod entry;
 mod evals;
 mod grid;
+mod how;
 mod inventory;
 mod latest;
 mod line;

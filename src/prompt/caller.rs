@@ -20,7 +20,12 @@ pub fn after_fold(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited {
     }
     // A route that stays for the sake of its rule must not send the model looking for the agent.
     if is_still_named {
-        edited.text += &format!("\nYou now do the work of {} yourself.", list(folded, 8));
+        // At the end, it would stand under the heading of an earlier fold.
+        let both = format!(
+            "{MAY_ANSWER}\nYou now do the work of {} yourself.",
+            list(folded, 8)
+        );
+        edited.text = edited.text.replacen(MAY_ANSWER, &both, 1);
     }
     edited
 }

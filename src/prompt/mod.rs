@@ -6,6 +6,7 @@
 mod bare;
 mod caller;
 mod edit;
+mod inline;
 mod scope;
 mod specialist;
 #[cfg(test)]
@@ -13,4 +14,5 @@ mod tests;
 
 pub use caller::{after_fold, after_merge, lines_about, notes_on_merge, without_agents};
 pub use edit::{Edited, Note};
+pub use inline::{inlined, varying_lines};
 pub use specialist::{bans_on, is_procedure, joined, merged, procedure, purpose, without_persona};

@@ -26,6 +26,14 @@ impl Scope {
         self.narrowing_heading.is_some() || self.lead_in != LeadIn::None
     }
 
+    /// Whether `paragraph`, if it came next, may depend on what stands before it.
+    pub fn narrows(&self, paragraph: &str) -> bool {
+        match heading_level(paragraph.trim()) {
+            0 => self.is_narrowed(),
+            level => self.narrowing_heading.is_some_and(|outer| outer < level),
+        }
+    }
+
     pub fn pass(&mut self, paragraph: &str) {
         let text = paragraph.trim();
         if text.is_empty() {
@@ -34,7 +42,7 @@ impl Scope {
             }
             return;
         }
-        let level = text.len() - text.trim_start_matches('#').len();
+        let level = heading_level(text);
         let is_title = level == 1 && !self.has_begun;
         self.has_begun = true;
         if level > 0 {
@@ -54,6 +62,10 @@ impl Scope {
 /// Whether the next sentence may be meant only for a case that this text brings up.
 pub fn sets_a_case(text: &str) -> bool {
     pattern!(r"(?i)\b(?:if|when|whenever|unless|in case)\b|^\W*for\b|\?").is_match(text)
+}
+
+fn heading_level(text: &str) -> usize {
+    text.len() - text.trim_start_matches('#').len()
 }
 
 fn is_left_open(text: &str) -> bool {

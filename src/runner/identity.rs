@@ -6,8 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::code::Code;
+use crate::change::How;
 use crate::config::Variant;
 use crate::files;
+
+/// The setting that says how a fold was made. It labels results, and changes nothing that runs.
+const HOW: &str = "how";
 
 /// What a variant was when it was scored.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -22,6 +26,11 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// The settings that reach the app.
+    pub fn settings_in_effect(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.settings.iter().filter(|(name, _)| *name != HOW)
+    }
+
     pub fn fingerprint(&self) -> String {
         let code = match self.code.as_ref().and_then(Code::git_id) {
             Some(id) => json!(id),
@@ -45,6 +54,10 @@ pub fn settings_of(variant: &Variant) -> BTreeMap<String, String> {
         if !words.is_empty() {
             settings.insert(name.into(), files::fingerprint(json!(words).to_string()));
         }
+    }
+    // A skill has no entry, as a fold that does not say how is one too.
+    if variant.how == Some(How::Inline) {
+        settings.insert(HOW.into(), How::Inline.to_string());
     }
     for (name, value) in &variant.env {
         let fingerprint = files::fingerprint(json!(value).to_string());

@@ -147,7 +147,7 @@ impl<'a> Side<'a> {
             return Ok(false);
         }
         let (old, new) = (a.identity()?, b.identity()?);
-        if old.settings != new.settings || old.system != new.system {
+        if old.settings_in_effect().ne(new.settings_in_effect()) || old.system != new.system {
             return Ok(false);
         }
         let (Some(old_code), Some(new_code)) = (&old.code, &new.code) else {

@@ -13,7 +13,7 @@ use super::material::Material;
 use crate::audit::Audit;
 use crate::audit::profile::{PLACEHOLDER, Prompt};
 use crate::audit::wording::sounds_like_a_write;
-use crate::change::{Change, MergedAgent, Verdict};
+use crate::change::{Change, How, MergedAgent, Verdict};
 use crate::config::Config;
 use crate::jsonl;
 use crate::prompt::{self, Note};
@@ -62,7 +62,7 @@ struct Drafter<'a> {
 }
 
 /// Drafts every file that a change needs.
-pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Drafts> {
+pub fn drafts(change: &Change, how: Option<How>, audit: &Audit, config: &Config) -> Result<Drafts> {
     let specialists = audit.agents.iter().filter(|agent| !agent.is_entry);
     let specialists: Vec<_> = specialists.map(|agent| agent.name.as_str()).collect();
     let members = change.members(|name| specialists.contains(&name));
@@ -92,7 +92,7 @@ pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Drafts>
     };
     let kind = match change {
         Change::Fold(_) => {
-            drafter.fold()?;
+            drafter.fold(how.unwrap_or(How::Skill))?;
             Verdict::Fold
         }
         Change::Merge(_) => {
@@ -107,7 +107,7 @@ pub fn drafts(change: &Change, audit: &Audit, config: &Config) -> Result<Drafts>
             bail!("`{text}` is no fold, merge or as-tool change, so there is nothing to draft")
         }
     };
-    drafter.checklist(change, kind)?;
+    drafter.checklist(change, kind, how)?;
     Ok(Drafts {
         is_traced: drafter.is_traced(),
         files: drafter.drafts,
@@ -194,7 +194,24 @@ impl<'a> Drafter<'a> {
         tools.into_values().collect()
     }
 
-    fn fold(&mut self) -> Result<()> {
+    /// The text to append to the main prompt, with a part for each member.
+    fn inline(&mut self) -> Result<()> {
+        let mut body = String::new();
+        let procedures = self.procedures();
+        for (name, procedure) in self.members.iter().zip(&procedures) {
+            if prompt::is_procedure(procedure) {
+                body = prompt::inlined(&body, name, procedure);
+            }
+        }
+        if !body.is_empty() {
+            let data = context! { body, agents => Serde(&self.members) };
+            self.fill("prompt.md", "prompt.md", &data)?;
+            self.note_routers(|router, _, _| prompt::varying_lines(router));
+        }
+        Ok(())
+    }
+
+    fn skill(&mut self) -> Result<()> {
         let body = prompt::joined(&self.procedures());
         if prompt::is_procedure(&body) {
             let name = slug(&self.members.join(" "));
@@ -202,6 +219,14 @@ impl<'a> Drafter<'a> {
             let path = format!("skills/{name}/SKILL.md");
             self.fill(&path, "SKILL.md", &context! { header, body })?;
             self.fill("load_skill.py", "load_skill.py", &())?;
+        }
+        Ok(())
+    }
+
+    fn fold(&mut self, how: How) -> Result<()> {
+        match how {
+            How::Inline => self.inline()?,
+            How::Skill => self.skill()?,
         }
         let mut pages = Vec::new();
         for tool in self.tools() {
@@ -268,7 +293,7 @@ impl<'a> Drafter<'a> {
         Ok(())
     }
 
-    fn checklist(&mut self, change: &Change, kind: Verdict) -> Result<()> {
+    fn checklist(&mut self, change: &Change, kind: Verdict, how: Option<How>) -> Result<()> {
         let is_member = |name: &String| self.members.contains(&name.as_str());
         let mut lookups = Vec::new();
         for pair in &self.audit.pairs {
@@ -290,6 +315,7 @@ impl<'a> Drafter<'a> {
         let data = context! {
             change => change.to_string(),
             kind => kind.to_string(),
+            how => Serde(how),
             agents => Serde(&self.members),
             files,
             notes => Serde(&self.notes),

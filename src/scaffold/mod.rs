@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::audit::Audit;
-use crate::change::Change;
+use crate::change::{Change, How};
 use crate::config::Config;
 use crate::files;
 use crate::render::Templates;
@@ -32,8 +32,13 @@ pub struct Scaffold {
 }
 
 /// Writes the drafts for a change. The last one is its checklist.
-pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Scaffold> {
-    let drafts = drafter::drafts(change, audit, config)?;
+pub fn scaffold(
+    change: &Change,
+    how: Option<How>,
+    audit: &Audit,
+    config: &Config,
+) -> Result<Scaffold> {
+    let drafts = drafter::drafts(change, how, audit, config)?;
     let home = config.own(if drafts.is_traced {
         "private"
     } else {
@@ -42,7 +47,13 @@ pub fn scaffold(change: &Change, audit: &Audit, config: &Config) -> Result<Scaff
     if drafts.is_traced {
         files::ensure_private_folder(&home)?;
     }
-    let folder = home.join(slug(&change.to_string()));
+    // No file is overwritten, so each way to fold needs a folder of its own.
+    let suffix = if how == Some(How::Inline) {
+        "-inline"
+    } else {
+        ""
+    };
+    let folder = home.join(slug(&change.to_string()) + suffix);
     let mut files = Vec::new();
     for draft in drafts.files {
         files.push(create(folder.join(draft.path), draft.text)?);

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::declare::declare;
 use crate::agent::system::{SYSTEM_FILE, System};
-use crate::change::Change;
+use crate::change::{Change, How};
 use crate::config::{Config, FILE_NAME, OWN_FOLDER, Variant};
 use crate::escape::shell;
 use crate::plan::Project;
@@ -20,6 +20,7 @@ use crate::runner::{Side, Suite};
 pub struct NewVariant {
     pub variant: String,
     pub change: Change,
+    pub how: Option<How>,
     /// The folder of a declared system's changed files. An app has none.
     pub folder: Option<PathBuf>,
     pub diff: String,
@@ -38,9 +39,16 @@ struct ChangedSystem {
 }
 
 /// A variant that makes this change to `from` and is not settled, so that the same command resumes.
-pub fn open_variant(project: &Project, change: &Change, from: &str) -> Option<String> {
+/// With `how`, it must have been made that way.
+pub fn open_variant(
+    project: &Project,
+    change: &Change,
+    how: Option<How>,
+    from: &str,
+) -> Option<String> {
     for (name, variant) in &project.config.variants {
         let is_same = variant.change.as_ref() == Some(change)
+            && (how.is_none() || variant.how_made() == how)
             && variant.from.as_ref().is_none_or(|own| own == from);
         if is_same && project.record.settled(name).is_none() {
             return Some(name.clone());
@@ -51,17 +59,21 @@ pub fn open_variant(project: &Project, change: &Change, from: &str) -> Option<St
 
 impl NewVariant {
     /// A declared system gets its changed files. An app must have been edited by its user.
-    pub fn of(project: &Project, change: &Change, from: &str) -> Result<Self> {
+    /// `how` overrules the way that the forecast favours for a fold.
+    pub fn of(project: &Project, change: &Change, how: Option<How>, from: &str) -> Result<Self> {
+        let how = project.how_for(change, how)?;
         let config = project.config;
         let base = config.variant(from)?;
         let mut new = NewVariant {
             variant: project.next_variant(),
             change: change.clone(),
+            how,
             folder: None,
             diff: String::new(),
             notes: Vec::new(),
             declaration: Variant {
                 change: Some(change.clone()),
+                how,
                 from: Some(from.into()),
                 git: None,
                 ..base.clone()
@@ -89,7 +101,8 @@ impl NewVariant {
         let no_profiles = Default::default();
         let latest = project.latest.as_ref();
         let profiles = latest.map_or(&no_profiles, |audit| &audit.profiles);
-        let (system, notes) = old.changed(&self.change, profiles)?;
+        let how = self.how.unwrap_or(How::Skill);
+        let (system, notes) = old.changed(&self.change, how, profiles)?;
         let relative = Path::new(OWN_FOLDER).join("variants").join(&self.variant);
         let folder = config.root.join(&relative);
         let there = System::load(&folder.join(SYSTEM_FILE)).and_then(|there| there.files());

@@ -267,7 +267,7 @@ fn declared_systems_and_their_prompts() {
         .map(|change| change.parse::<Change>().unwrap());
         let apply = |system: System, change| {
             system
-                .changed(change, &Default::default())
+                .changed(change, onefold::change::How::Inline, &Default::default())
                 .map(|(system, _)| system)
         };
         changes

@@ -75,7 +75,7 @@ fn a_prompt_file_gives_findings_where_traces_have_no_content_and_many_tools_give
 #[test]
 fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
     let scratch = traced(&FAULTY);
-    scratch.ok("scaffold returns");
+    scratch.ok("scaffold returns --how skill");
     let read = |name: &str| scratch.read(&format!("single-loop/private/fold-returns/{name}"));
     let skill = read("skills/returns/SKILL.md");
     assert!(
@@ -100,9 +100,9 @@ fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
         ],
     );
     scratch.write("single-loop/private/fold-returns/CHECKLIST.md", "mine");
-    assert_has(&scratch.ok("scaffold returns"), &["Kept your"]);
+    assert_has(&scratch.ok("scaffold returns --how skill"), &["Kept your"]);
     assert_eq!(read("CHECKLIST.md"), "mine");
-    scratch.ok("scaffold fold:orders");
+    scratch.ok("scaffold fold:orders --how skill");
     assert_has(
         &scratch.read("single-loop/private/fold-orders/skills/orders/SKILL.md"),
         &["Find the order."],

@@ -11,7 +11,7 @@ use super::definition::System;
 use super::files::prompt_path;
 use crate::agent::skills::{SKILL_FILE, Skill};
 use crate::audit::profile::{Profiles, Prompt};
-use crate::change::Change;
+use crate::change::{Change, How};
 use crate::prompt::{self, Edited, Note};
 use crate::scaffold::contract;
 use crate::words::{did_you_mean, list, slug};
@@ -34,6 +34,17 @@ struct Removed<'a> {
     procedure: String,
 }
 
+impl Removed<'_> {
+    /// What its procedure is about, in the names that its callers' prompts know.
+    fn topic(&self) -> String {
+        if self.agent.merged.is_empty() {
+            self.name.to_owned()
+        } else {
+            list(&self.agent.merged, 8)
+        }
+    }
+}
+
 fn add_new<T: Clone + PartialEq>(own: &mut Vec<T>, more: &[T]) {
     for item in more {
         if !own.contains(item) {
@@ -54,8 +65,13 @@ fn note_on_key(agent: &str, key: &str, why: &'static str) -> Note {
 
 impl System {
     /// Returns the changed system, and each prompt line that was removed or is in doubt.
-    /// `profiles` are the audit's, which knows the inputs that a specialist really took.
-    pub fn changed(&self, change: &Change, profiles: &Profiles) -> Result<(System, Vec<Note>)> {
+    /// `how` is for a fold. `profiles` are the audit's, which knows the inputs that a specialist really took.
+    pub fn changed(
+        &self,
+        change: &Change,
+        how: How,
+        profiles: &Profiles,
+    ) -> Result<(System, Vec<Note>)> {
         let members = self.members_of(change)?;
         let mut editor = Editor {
             declaration: self.declaration.clone(),
@@ -67,7 +83,7 @@ impl System {
         match change {
             Change::Fold(_) => {
                 for member in &members {
-                    editor.fold(member)?;
+                    editor.fold(member, how)?;
                 }
             }
             Change::Merge(_) if members.len() > 1 => editor.merge(&members)?,
@@ -179,7 +195,7 @@ impl Editor<'_> {
         }
     }
 
-    fn fold(&mut self, name: &str) -> Result<()> {
+    fn fold(&mut self, name: &str, how: How) -> Result<()> {
         let callers = self.callers(&[name]);
         let callers: Vec<_> = callers.iter().map(String::as_str).collect();
         let mut removed = self.remove(name, &callers);
@@ -191,12 +207,17 @@ impl Editor<'_> {
                 self.note_lines_about(other, name, "it names an agent that goes");
             }
         }
-        if !removed.procedure.is_empty() {
+        if how == How::Skill && !removed.procedure.is_empty() {
             let skill = self.skill_of(&removed)?;
             removed.skills.push(skill);
         }
         for caller in callers {
             self.inherit(caller, &removed);
+            if how == How::Inline {
+                let own = &self.contents.prompts[caller];
+                let text = prompt::inlined(own, &removed.topic(), &removed.procedure);
+                self.contents.prompts.insert(caller.into(), text);
+            }
         }
         Ok(())
     }
@@ -213,12 +234,7 @@ impl Editor<'_> {
         if skills.any(|skill| slug(&skill.name) == name) {
             name = slug(&format!("{} procedure", removed.name));
         }
-        let topic = if removed.agent.merged.is_empty() {
-            removed.name.to_owned()
-        } else {
-            list(&removed.agent.merged, 8)
-        };
-        let header = contract::skill_header(&name, &removed.agent.description, &topic);
+        let header = contract::skill_header(&name, &removed.agent.description, &removed.topic());
         let text = format!("{header}\n{}\n", removed.procedure);
         Skill::parse(BTreeMap::from([(SKILL_FILE.into(), text)]))
     }

@@ -1,0 +1,44 @@
+//! Whether a fold is made inline or as a skill.
+
+use anyhow::{Result, bail};
+
+use super::project::Project;
+use crate::audit::Study;
+use crate::change::{Change, How};
+use crate::prices::Prices;
+use crate::trace::{self, ReadOptions};
+
+impl Project<'_> {
+    /// How to make `change`, if it is a fold: as `asked`, or else as the forecast favours, or else as a skill.
+    pub fn how_for(&self, change: &Change, asked: Option<How>) -> Result<Option<How>> {
+        if !matches!(change, Change::Fold(_)) {
+            if asked.is_some() {
+                bail!("--how is for a fold, and {change} is none. Leave it out");
+            }
+            return Ok(None);
+        }
+        match asked {
+            Some(how) => Ok(Some(how)),
+            None => Ok(Some(self.forecast_how(change)?.unwrap_or(How::Skill))),
+        }
+    }
+
+    /// The way that gains more on top of the kept changes, where there are traces that name the agents.
+    fn forecast_how(&self, fold: &Change) -> Result<Option<How>> {
+        if self.traces_missing.is_some() {
+            return Ok(None);
+        }
+        let config = self.config;
+        let traffic = trace::read(&config.traces, &ReadOptions::of(config)?, &|_, _| {})?;
+        let forecaster = Study::of(&traffic)?.forecaster(Prices::of(config));
+        let mut earlier = Vec::new();
+        for kept in self.record.kept() {
+            let declared = config.variants.get(&kept.variant);
+            let how = declared.and_then(|variant| variant.how_made());
+            // Newer traces no longer name an agent that was folded.
+            earlier.extend(forecaster.plan(&earlier, &kept.change, how).ok());
+        }
+        let planned = forecaster.plan(&earlier, fold, None).ok();
+        Ok(planned.and_then(|planned| planned.how))
+    }
+}
