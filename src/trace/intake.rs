@@ -11,6 +11,8 @@ use crate::words::{count, list};
 pub struct Read {
     pub files: u64,
     pub records: u64,
+    /// Whether all its files of API pages end with the token for another page. `None` if it has no such files.
+    lacks_last_page: Option<bool>,
 }
 
 /// What the spans lacked.
@@ -74,6 +76,15 @@ pub struct Intake {
 }
 
 impl Intake {
+    /// Counts a file. `has_next_page` is what its last API page says, if it has any.
+    pub(super) fn add_file(&mut self, format: Format, has_next_page: Option<bool>) {
+        let read = self.formats.entry(format).or_default();
+        read.files += 1;
+        if let Some(has_next) = has_next_page {
+            *read.lacks_last_page.get_or_insert(true) &= has_next;
+        }
+    }
+
     pub(super) fn add(&mut self, format: Format, count: u64, records: &Records) {
         self.formats.entry(format).or_default().records += count;
         self.projects.extend(records.projects.iter().cloned());
@@ -213,7 +224,13 @@ impl Intake {
             ));
         }
         for (format, read) in &self.formats {
-            if format.stops_at(read.records) {
+            if read.lacks_last_page == Some(true) {
+                notes.push(format!(
+                    "The {} export ends with the token for another page, so it was cut. {}",
+                    format.title(),
+                    format.to_get_everything()
+                ));
+            } else if format.stops_at(read.records) {
                 notes.push(format!(
                     "The {} export has exactly {} rows, \
                      so it probably stopped at a limit and cut some traces. {}",

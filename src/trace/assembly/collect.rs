@@ -84,6 +84,8 @@ pub struct Records {
     pub earliest: Option<WrittenTime>,
     pub latest: Option<WrittenTime>,
     pub projects: BTreeSet<String>,
+    /// Whether the last of its API pages says that another follows. `None` if it has no pages.
+    pub has_next_page: Option<bool>,
     /// The `--exclude` names that a call had.
     pub excluded: BTreeSet<String>,
 }
@@ -319,6 +321,10 @@ impl Sink for Collector<'_> {
             write_time(&mut self.records.latest, call);
         }
         Ok(())
+    }
+
+    fn page(&mut self, has_next: bool) {
+        self.records.has_next_page = Some(has_next);
     }
 
     fn project(&mut self, folder: &str) {

@@ -54,7 +54,7 @@ pub fn find(traffic: &mut Traffic) -> Result<()> {
     let followers: HashSet<_> = agents.iter().flat_map(|agent| agent.next.keys()).collect();
     if !traffic.is_entry.contains(&true) && !followers.is_empty() {
         traffic.is_pipeline = traffic.intake.has_spans();
-    } else if traffic.intake.has_spans() || traffic.agents.len() == 1 {
+    } else if traffic.intake.has_spans() {
         for (number, agent) in (0..).zip(&agents) {
             traffic.is_entry[number as usize] |=
                 agent.works_alone() && !followers.contains(&number);

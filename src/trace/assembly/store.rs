@@ -13,6 +13,7 @@ use super::record::{CallRecord, SpanRecord};
 use crate::trace::container::Format;
 use crate::trace::container::span::flag;
 use crate::trace::source::{Extent, Layout, Source};
+use crate::trace::vocabulary::Role;
 
 /// With millions of calls, one shard still fits a core's cache.
 pub const SHARDS: usize = 128;
@@ -217,18 +218,23 @@ fn move_spans(batches: &mut [Batch], change: impl Fn(&mut SpanRecord) + Sync) {
     });
 }
 
-/// A forked or resumed session copies earlier messages into its own file. Joining the two counts them once.
+fn is_called_run(span: &SpanRecord) -> bool {
+    span.role == Role::Agent && !span.is(flag::OPENS_TURN)
+}
+
+/// A forked or resumed session copies earlier messages into its own file. Joining the two counts them once. A run that
+/// is logged apart from its caller is joined to it likewise.
 fn join_forks(batches: &[Batch]) -> HashMap<u64, u64> {
     let logs = batches.iter().filter(|batch| batch.format.is_message_log());
-    let mut replies: Vec<_> = logs
+    let mut shared: Vec<_> = logs
         .flat_map(|batch| batch.spans.iter())
-        .filter(|span| span.is(flag::FROM_LOG) && span.has_usage())
+        .filter(|span| span.is(flag::FROM_LOG) && (span.has_usage() || is_called_run(span)))
         .map(|span| (span.id, span.trace))
         .collect();
-    replies.sort_unstable();
-    replies.dedup();
+    shared.sort_unstable();
+    shared.dedup();
     let mut sessions = UnGraphMap::<u64, ()>::new();
-    for copies in replies.chunk_by(|(id, _), (other, _)| id == other) {
+    for copies in shared.chunk_by(|(id, _), (other, _)| id == other) {
         let (_, first) = copies[0];
         for (_, fork) in &copies[1..] {
             sessions.add_edge(first, *fork, ());

@@ -99,8 +99,10 @@ pub struct Advice {
 impl Advice {
     /// The advice for any tool that stores OpenTelemetry's spans.
     pub const OPENTELEMETRY: Advice = Advice {
-        content: "Turn on content capture in the instrumentation \
-                  (OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, or its own switch).",
+        content: "Turn on content capture in the instrumentation: \
+                  OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only with \
+                  OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental, or for Anthropic's SDK \
+                  ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content.",
         conversations: "Set session.id on the root spans, \
                         or name your attribute with --conversation-key.",
         everything: "Export whole traces, with no row limit.",

@@ -65,6 +65,20 @@ pub fn error_of<'a>(code: Node<'a>, message: Node<'a>) -> Option<&'a str> {
     }
 }
 
+/// A map with these fields.
+pub fn map_of<'a>(beside: Node<'a>, fields: &[Field<'a>]) -> Node<'a> {
+    beside.with(Value::Map(beside.arena.alloc_slice_copy(fields)))
+}
+
+/// A chat message, for a format that records its text and its tool calls bare.
+pub fn message<'a>(role: &'a str, text: Node<'a>, calls: Node<'a>) -> Node<'a> {
+    let role = text.with(Value::Text(role));
+    map_of(
+        text,
+        &[("role", role), ("content", text), ("tool_calls", calls)],
+    )
+}
+
 /// The attributes that a table or a map has spread out as `attributes.<key>`.
 pub fn spread_attributes(map: Node<'_>) -> impl Iterator<Item = Field<'_>> {
     let fields = map.fields().iter();

@@ -14,9 +14,18 @@ use crate::trace::source::RawRecord;
 use crate::trace::source::value::node::{Node, Value};
 
 /// The keys under which API pages and downloads list their records.
-const PAGE_KEYS: [&str; 5] = ["data", "spans", "runs", "traces", "result"];
+const PAGE_KEYS: [&str; 6] = ["data", "spans", "runs", "traces", "items", "result"];
 /// How many pages may be wrapped in one another.
 const PAGE_DEPTH: usize = 3;
+
+/// Whether a page holds the token with which MLflow, LangSmith, Phoenix or Langfuse gives the next one.
+fn has_next_page(page: Node) -> bool {
+    let token = page
+        .any(&["next_page_token", "next_cursor"])
+        .or(page.get("cursors").get("next"))
+        .or(page.get("meta").get("cursor"));
+    !token.text().is_empty()
+}
 
 /// A trace file, as the containers see it. The threads that read its pieces share it.
 pub struct TraceFile<'a> {
@@ -113,6 +122,7 @@ impl<'a> TraceFile<'a> {
         for row in rows {
             self.read_row(*row, position, depth + 1, format, sink)?;
         }
+        sink.page(has_next_page(page));
         Ok(())
     }
 

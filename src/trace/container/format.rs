@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::call_keys::Keys;
 use super::descriptor::{Companions, Descriptor, Harness};
 use super::{
-    calls, claude_code, flat, jaeger, langfuse, langsmith, mlflow, openai_agents, otlp, phoenix,
+    bedrock, calls, claude_code, flat, jaeger, langfuse, langsmith, litellm, mastra, mlflow,
+    openai_agents, otlp, phoenix,
 };
 use crate::trace::source::value::node::Node;
 
@@ -38,10 +39,13 @@ formats! {
     Otlp => otlp::FORMAT,
     Jaeger => jaeger::FORMAT,
     Mlflow => mlflow::FORMAT,
+    Mastra => mastra::FORMAT,
+    Litellm => litellm::FORMAT,
     Langfuse => langfuse::FORMAT,
     Langsmith => langsmith::FORMAT,
     OpenaiAgents => openai_agents::FORMAT,
     ClaudeCode => claude_code::FORMAT,
+    Bedrock => bedrock::FORMAT,
     Phoenix => phoenix::FORMAT,
     FlatSpans => flat::FORMAT,
     Calls => calls::FORMAT,

@@ -2,17 +2,18 @@
 
 use super::call_keys::Keys;
 use super::descriptor::{Advice, Descriptor, Origin, PAGE_LIMITS};
-use super::fields::{first_given, is_positive, required_id, span_time};
+use super::fields::{first_given, is_positive, map_of, required_id, span_time};
 use super::sink::{ReadResult, Sink};
 use super::span::{Attributes, Span};
 use crate::trace::source::value::node::{Field, Node};
 
 pub static FORMAT: Descriptor = Descriptor {
     advice: Advice {
-        content: "Export from LangSmith with --full.",
+        content: "Export from LangSmith with --full, or select INPUTS, OUTPUTS and EXTRA in runs.query().",
         conversations: "Set thread_id in the runs' metadata, \
                         or name your key with --conversation-key.",
-        everything: "Export whole traces from LangSmith, with no limit and without is_root.",
+        everything: "Export whole traces from LangSmith: give `langsmith trace export` a high --limit \
+                     and --since, or save every page of runs.query() without is_root.",
     },
     row_limits: PAGE_LIMITS,
     ..Descriptor::new("LangSmith", recognises, read)
@@ -60,12 +61,14 @@ fn span_of<'a>(nested: &Nested<'a>) -> Result<Span<'a>, String> {
     let root_in_path = path.split('.').next().map_or("", id_in_step);
     let parent_in_path = path.rsplit('.').nth(1).map_or("", id_in_step);
     let error = run.get("error").text();
-    let failed = !error.is_empty() || run.get("status").text() == "error";
+    let failed = !error.is_empty() || run.get("status").text().eq_ignore_ascii_case("error");
+    let ancestors = run.get("parent_run_ids").items();
     Ok(Span {
         trace: first_given(&[run.get("trace_id").text(), root_in_path, nested.trace, id]),
         id,
         parent: first_given(&[
             run.get("parent_run_id").text(),
+            ancestors.last().map_or("", |parent| parent.text()),
             parent_in_path,
             nested.parent,
         ]),
@@ -92,16 +95,29 @@ fn attributes(run: Node<'_>) -> &[Field<'_>] {
     let kind = run.get("run_type");
     let mut attributes = Attributes::of(run)
         .set("span_kind", kind)
+        .set("session.id", run.get("thread_id"))
         .set("metadata", metadata)
         .set("input.value", run.get("inputs"))
         .set("output.value", run.get("outputs"));
     // Other runs repeat their descendants' usage, and earlier messages with theirs.
-    if kind.text() == "llm" || kind.is_null() {
+    if kind.text().eq_ignore_ascii_case("llm") || kind.is_null() {
         attributes = attributes
             .set("usage", usage(run, metadata))
             .set("llm.tools", extra.get("invocation_params").get("tools"));
     }
     attributes.done()
+}
+
+/// The token counts in a run's own columns. `runs.query()` puts their details under `raw`.
+fn usage_in_columns(run: Node<'_>) -> Node<'_> {
+    let details = run.get("prompt_token_details").open();
+    let counts = [
+        ("prompt_tokens", run.get("prompt_tokens")),
+        ("completion_tokens", run.get("completion_tokens")),
+        ("total_tokens", run.get("total_tokens")),
+        ("prompt_token_details", details.get("raw").or(details)),
+    ];
+    map_of(run, &counts)
 }
 
 /// The map that holds a model call's token counts, wherever this version of LangChain put it.
@@ -115,7 +131,7 @@ fn usage<'a>(run: Node<'a>, metadata: Node<'a>) -> Node<'a> {
     let message = generation.get("message").open();
     let has_own_columns = is_positive(run.get("prompt_tokens"));
     let last_resort = if has_own_columns {
-        run
+        usage_in_columns(run)
     } else {
         outputs.get("usage")
     };

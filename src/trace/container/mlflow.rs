@@ -10,6 +10,7 @@ use crate::trace::source::value::node::Node;
 pub static FORMAT: Descriptor = Descriptor {
     advice: Advice {
         conversations: "Set mlflow.trace.session on each trace.",
+        everything: "Run `mlflow traces search` with --output jsonl --all-pages.",
         ..Advice::OPENTELEMETRY
     },
     ..Descriptor::new("MLflow", recognises, read)

@@ -3,6 +3,7 @@
 //!
 //! A format is a file with a [`descriptor::Descriptor`], and a line in the list in [`format`].
 
+mod bedrock;
 mod call_keys;
 mod call_line;
 mod calls;
@@ -15,6 +16,8 @@ mod format;
 mod jaeger;
 mod langfuse;
 mod langsmith;
+mod litellm;
+mod mastra;
 mod mlflow;
 mod openai_agents;
 mod otlp;

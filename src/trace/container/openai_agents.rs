@@ -52,6 +52,14 @@ fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     })
 }
 
+/// The SDK for JavaScript leaves a model call's token counts inside the vendor's response.
+fn usage(data: Node<'_>) -> Node<'_> {
+    match data.get("usage") {
+        own if own.is_null() => data.get("output").first().get("usage"),
+        own => own,
+    }
+}
+
 /// The attributes that say what kind of span this is.
 fn attributes_by_type(data: Node<'_>) -> Attributes<'_> {
     let attributes = Attributes::of(data);
@@ -62,7 +70,7 @@ fn attributes_by_type(data: Node<'_>) -> Attributes<'_> {
         "function" => attributes.text("span_kind", "tool"),
         "generation" | "response" => attributes
             .text("span_kind", "llm")
-            .set("usage", data.get("usage"))
+            .set("usage", usage(data))
             .set("llm.model_name", data.get("model"))
             .set("llm.tools", data.get("tools")),
         "handoff" => attributes

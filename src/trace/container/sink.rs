@@ -12,6 +12,8 @@ pub trait Sink {
     fn call(&mut self, call: &CallRow) -> ReadResult;
     /// Notes a folder that the traced program worked in, where its agents may be defined.
     fn project(&mut self, folder: &str);
+    /// Notes the end of an API's page, and whether it says that another follows.
+    fn page(&mut self, _has_next: bool) {}
 }
 
 /// One row of a calls file.

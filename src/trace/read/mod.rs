@@ -56,7 +56,11 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
                 pieces,
             } => {
                 layouts[index] = layout;
-                intake.formats.entry(format).or_default().files += 1;
+                let mut last_first = pieces.iter().rev();
+                intake.add_file(
+                    format,
+                    last_first.find_map(|piece| piece.records.has_next_page),
+                );
                 for piece in pieces {
                     note_faults(&mut intake, source, &piece.faults, options)?;
                     intake.add(format, rows_in(&piece), &piece.records);

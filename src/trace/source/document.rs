@@ -13,7 +13,7 @@ const LARGE_ELEMENT: usize = 4 << 20;
 const REPEATED_FIELDS: usize = 64 << 10;
 
 fn lists_records(key: &[u8]) -> bool {
-    const KEYS: [&str; 11] = [
+    const KEYS: [&str; 12] = [
         "resourceSpans",
         "resource_spans",
         "batches",
@@ -25,6 +25,7 @@ fn lists_records(key: &[u8]) -> bool {
         "observations",
         "runs",
         "traces",
+        "items",
     ];
     KEYS.iter().any(|known| known.as_bytes() == key)
 }

@@ -1,6 +1,6 @@
 //! Finds the files behind the paths that the user gave.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -104,6 +104,8 @@ pub fn find(
 struct Found {
     sources: Vec<Source>,
     by_real_path: BTreeMap<PathBuf, usize>,
+    /// The real paths of the folders that a walk has started from.
+    walked: BTreeSet<PathBuf>,
 }
 
 impl Found {
@@ -121,28 +123,53 @@ impl Found {
         &mut self.sources[index]
     }
 
+    /// Adds the files at or below a folder, and those of the folders that it links to.
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
-        let unreadable = || {
-            format!(
-                "cannot read everything in {}; name the trace files themselves",
-                folder.display()
-            )
-        };
-        let real_folder = folder.canonicalize().with_context(unreadable)?;
-        let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git") {
-            let entry = entry.with_context(unreadable)?;
+        let mut pending = VecDeque::from([folder.to_path_buf()]);
+        while let Some(folder) = pending.pop_front() {
+            let linked = self.walk(&folder).with_context(|| {
+                format!(
+                    "cannot read everything in {}; name the trace files themselves",
+                    folder.display()
+                )
+            })?;
+            pending.extend(linked);
+        }
+        Ok(())
+    }
+
+    /// Adds the files at or below a folder, unless it has been walked, and returns its links to other folders.
+    fn walk(&mut self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let real_folder = folder.canonicalize()?;
+        let mut linked = Vec::new();
+        if !self.walked.insert(real_folder.clone()) {
+            return Ok(linked);
+        }
+        let walk = WalkDir::new(folder).min_depth(1).sort_by_file_name();
+        for entry in walk
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != ".git")
+        {
+            let entry = entry?;
             let path = entry.path();
-            let Some(metadata) = path.metadata().ok().filter(|metadata| metadata.is_file()) else {
+            let place = real_folder.join(path.strip_prefix(folder)?);
+            let Ok(metadata) = path.metadata() else {
+                // A broken link is kept, so that the report names it as skipped.
+                self.add(path, place, 0);
                 continue;
             };
             let real = if entry.path_is_symlink() {
-                path.canonicalize().with_context(unreadable)?
+                path.canonicalize()?
             } else {
-                real_folder.join(path.strip_prefix(folder)?)
+                place.clone()
             };
-            self.add(path, real, metadata.len());
+            if metadata.is_file() {
+                self.add(path, real, metadata.len());
+            } else if metadata.is_dir() && !place.starts_with(&real) {
+                // Only a link leads elsewhere. One to a folder above it would take in all that lies around.
+                linked.push(path.to_path_buf());
+            }
         }
-        Ok(())
+        Ok(linked)
     }
 }

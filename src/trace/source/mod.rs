@@ -18,6 +18,7 @@ mod stream;
 mod table;
 pub mod time;
 pub mod value;
+mod zstd_frames;
 
 pub use fault::{Fault, Location};
 pub use files::{Source, find};

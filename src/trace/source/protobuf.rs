@@ -1,6 +1,5 @@
 //! Finds and decodes the messages in an OTLP protobuf file.
 
-use std::io::Read;
 use std::ops::Range;
 
 use bumpalo::Bump;
@@ -8,7 +7,6 @@ use opentelemetry_proto::tonic::trace::v1::TracesData;
 use prost::Message;
 
 use super::fault::{Fault, Location};
-use super::limits;
 use super::piece::{Cut, Piece};
 use super::rows::{RawRecord, Rows};
 
@@ -16,7 +14,6 @@ use super::rows::{RawRecord, Rows};
 const FIRST_FIELD: u8 = 0x0a;
 /// The tag of field 2: the `ScopeSpans` inside a `ResourceSpans`.
 const SECOND_FIELD: u8 = 0x12;
-const ZSTD: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 /// Whether these bytes open a request. Its first tag is also a newline, so what follows must be
 /// no text.
@@ -33,7 +30,7 @@ pub fn starts_request(bytes: &[u8]) -> bool {
 /// Whether these bytes open with a four-byte length, and then a request.
 pub fn starts_framed(bytes: &[u8]) -> bool {
     match bytes {
-        [0..8, _, _, _, rest @ ..] => starts_request(rest) || rest.starts_with(&ZSTD),
+        [0..8, _, _, _, rest @ ..] => starts_request(rest),
         _ => false,
     }
 }
@@ -49,7 +46,7 @@ pub fn parse(piece: &Piece, framed: bool, rows: &mut impl Rows) {
         end = frame.end;
         let position = piece.in_file(frame.start);
         let location = Location::BinaryByte(position);
-        let Some(request) = decode(&piece.bytes[frame]) else {
+        let Ok(request) = TracesData::decode(&piece.bytes[frame]) else {
             rows.fault(Fault::new(location, "it is not an OTLP trace request"));
             continue;
         };
@@ -86,17 +83,4 @@ fn frame_at(bytes: &[u8], at: usize, framed: bool) -> Option<Range<usize>> {
         at..body_start.checked_add(length)?
     };
     (frame.end <= bytes.len()).then_some(frame)
-}
-
-fn decode(frame: &[u8]) -> Option<TracesData> {
-    if !frame.starts_with(&ZSTD) {
-        return TracesData::decode(frame).ok();
-    }
-    // The Collector compresses each frame by itself.
-    let mut decoder = zstd::Decoder::new(frame)
-        .ok()?
-        .take(limits::RECORD_BYTES as u64);
-    let mut bytes = Vec::new();
-    decoder.read_to_end(&mut bytes).ok()?;
-    TracesData::decode(&bytes[..]).ok()
 }

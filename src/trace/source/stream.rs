@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::files::Source;
-use super::limits;
+use super::{limits, zstd_frames};
 
 /// Reads a file from its start, and decodes it on the way.
 pub struct Stream {
@@ -26,8 +26,10 @@ enum Bytes {
 impl Stream {
     pub fn open(source: &Source) -> io::Result<Self> {
         let mut file = source.open()?;
-        let mut start = Vec::with_capacity(4);
-        (&mut file).take(4).read_to_end(&mut start)?;
+        let mut start = Vec::new();
+        (&mut file)
+            .take(zstd_frames::SIGNATURE_BYTES as u64)
+            .read_to_end(&mut start)?;
         file.rewind()?;
         let decoded = |bytes: Box<dyn Read + Send>| {
             Bytes::Decoded(Box::new(
@@ -43,6 +45,9 @@ impl Stream {
                 decoded(Box::new(zstd::Decoder::new(file)?))
             }
             [0xef | 0xfe | 0xff, ..] => decoded(Box::new(file)),
+            _ if zstd_frames::starts_file(&start) => {
+                Bytes::Decoded(Box::new(zstd_frames::Requests::new(file)))
+            }
             _ => Bytes::Plain(file),
         };
         let most = source
