@@ -4,6 +4,7 @@ mod agent_loop;
 mod audit;
 mod bad_traces;
 mod compare;
+mod containers;
 mod coverage;
 mod desk;
 mod docs;
