@@ -41,7 +41,7 @@ impl Stream {
         };
         let bytes = match start[..] {
             [0x1f, 0x8b, ..] => decoded(Box::new(flate2::read::MultiGzDecoder::new(file))),
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 decoded(Box::new(zstd::Decoder::new(file)?))
             }
             [0xef | 0xfe | 0xff, ..] => decoded(Box::new(file)),
