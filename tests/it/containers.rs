@@ -13,7 +13,7 @@ fn audit_of(content: impl AsRef<[u8]>) -> Value {
     Scratch::with("traces", content).json("audit traces")
 }
 
-fn sample(name: &str) -> Vec<Value> {
+pub fn sample(name: &str) -> Vec<Value> {
     let file = std::fs::File::open(fixture(&format!("containers/{name}.jsonl.gz"))).unwrap();
     let text = std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap();
     let rows = text.lines().map(|line| serde_json::from_str(line).unwrap());
@@ -118,7 +118,7 @@ fn the_agents_sdk_for_javascript_has_its_usage_in_the_response() {
 }
 
 /// The events of one request, in which a supervisor asks `Harbour`, which asks `Tides`.
-fn bedrock_request(request: u64) -> Vec<Value> {
+pub fn bedrock_request(request: u64) -> Vec<Value> {
     let run = |depth: usize| format!("{request:08}-0000-4000-8000-{depth:012}");
     let mut events = Vec::new();
     let mut add = |depth: usize, step: u8, kind: &str, mut body: Value| {
@@ -247,7 +247,7 @@ fn a_page_token_shows_that_mlflows_search_was_cut() {
 }
 
 /// What the Collector writes with `compression: zstd`.
-fn zstd_frames(requests: impl Iterator<Item = Vec<u8>>) -> Vec<u8> {
+pub fn zstd_frames(requests: impl Iterator<Item = Vec<u8>>) -> Vec<u8> {
     let mut file = Vec::new();
     for request in requests {
         let frame = zstd::encode_all(&request[..], 1).unwrap();
@@ -262,11 +262,9 @@ fn the_collectors_zstd_frames_are_read_and_a_torn_one_is_skipped() {
     let spans = desk(2, 6, 0);
     let expected = counts(&audit_of(otlp(&spans)));
     let as_json = |spans: &[Span]| otlp_request(spans).to_string().into_bytes();
-    // `protobuf` writes a length before its request.
-    let as_protobuf = |spans: &[Span]| protobuf(spans).split_off(4);
     let files = [
         zstd_frames(spans.chunks(5).map(as_json)),
-        zstd_frames(spans.chunks(1).map(as_protobuf)),
+        zstd_frames(spans.chunks(5).map(protobuf)),
     ];
     for file in files {
         assert_eq!(counts(&audit_of(&file)), expected);

@@ -14,6 +14,7 @@ use onefold::trace::{self, LiveReader, ReadOptions};
 use onefold::{audit, change::Change};
 use serde_json::json;
 
+use crate::containers::{bedrock_request, sample, zstd_frames};
 use crate::support::claude::{Thread, says, spawns};
 use crate::support::containers::{ALL, otlp, protobuf};
 use crate::support::shop::FAULTY;
@@ -157,6 +158,10 @@ fn traces() {
         [
             lines(claude).into(),
             lines(calls).into(),
+            lines(sample("litellm").into_iter().take(8)).into(),
+            lines(sample("mastra")).into(),
+            lines(bedrock_request(1)).into(),
+            zstd_frames(spans.chunks(9).map(otlp)),
             otlp(&FAULTY.spans()[..90]),
         ]
         .map(|sample| ("in", sample)),
