@@ -1,5 +1,7 @@
 //! `onefold.toml`. Paths in it are relative to its folder.
 
+mod vocabulary;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::vocabulary::{Slot, SlotKeys, SpanKind, SpanRule, Vocabulary};
 use crate::change::{Change, How, Verdict};
 use crate::escape::toml_key;
 use crate::{files, words};
@@ -35,6 +38,8 @@ pub struct Config {
     pub filters: BTreeMap<String, String>,
     pub exclude: Vec<String>,
     pub skip_bad_lines: bool,
+    #[serde(rename = "vocabulary")]
+    pub vocabularies: Vec<Vocabulary>,
     pub thresholds: Thresholds,
     pub tasks: Option<PathBuf>,
     pub runs: PathBuf,
@@ -204,6 +209,9 @@ impl Config {
         }
         if self.monthly_conversations == Some(0) {
             return Some("`monthly_conversations` is 0. Give a count, or take it out".into());
+        }
+        if let Some(fault) = self.vocabularies.iter().find_map(Vocabulary::fault) {
+            return Some(fault);
         }
         let limits = &self.thresholds;
         let shares = [limits.min_coupling, limits.min_share, limits.min_parallel];

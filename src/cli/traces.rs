@@ -42,7 +42,7 @@ pub struct TraceFlags {
     /// In a calls file, the key of the trace id [default: trace_id]
     #[arg(long, value_name = "KEY")]
     trace_key: Option<String>,
-    /// In a calls file, the key of the agent's name [default: agent]
+    /// The attribute or column that names the agent [default in a calls file: agent]
     #[arg(long, value_name = "KEY")]
     agent_key: Option<String>,
     /// In a calls file, the key of the start time [default: ts]
@@ -101,6 +101,7 @@ impl TraceFlags {
             until: self.until.or(configured.until),
             filters: configured.filters.into_iter().chain(filters).collect(),
             skip_bad_lines: self.skip_bad_lines || configured.skip_bad_lines,
+            vocabularies: configured.vocabularies,
         })
     }
 }

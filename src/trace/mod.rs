@@ -31,3 +31,4 @@ pub use read::{Progress, read};
 pub use sample::Sample;
 pub use source::time::{MILLISECOND, SECOND, format as format_time};
 pub use vocabulary::{handoff_in, is_generic};
+pub use vocabulary::{VOCABULARY_TEMPLATE, Vocabularies, is_generic};

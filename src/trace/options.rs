@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use crate::config::Config;
 use crate::trace::source::time;
 use crate::trace::source::value::node::{Field, Node};
+use crate::trace::vocabulary::Vocabularies;
 
 /// How to read traces, and which of them to keep.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     /// Column names in a calls file, where they differ from `trace_id`, `agent` and `ts`.
     pub trace_key: Option<String>,
+    /// On spans, it is the attribute that names an agent.
     pub agent_key: Option<String>,
     pub ts_key: Option<String>,
     /// The attribute or column that joins traces into conversations.
@@ -25,6 +27,7 @@ pub struct ReadOptions {
     /// A trace is kept when, for every key, one of its spans has one of the values.
     pub filters: BTreeMap<String, Vec<String>>,
     pub skip_bad_lines: bool,
+    pub vocabularies: Vocabularies,
 }
 
 /// The name that `name` is counted under.
@@ -82,6 +85,7 @@ impl ReadOptions {
                 .map(|(key, value)| (key.clone(), vec![value.clone()]))
                 .collect(),
             skip_bad_lines: config.skip_bad_lines,
+            vocabularies: Vocabularies::with(&config.vocabularies),
         })
     }
 
@@ -97,16 +101,13 @@ impl ReadOptions {
 
     /// The value of the user's conversation key among these fields.
     pub(super) fn conversation_in<'a>(&self, places: &[&'a [Field<'a>]]) -> Option<&'a str> {
-        let mut found = None;
-        let key = self.conversation_key.as_deref()?;
-        for fields in places {
-            values_of(fields, key, 0, &mut |value| {
-                if found.is_none() && !value.name().is_empty() {
-                    found = Some(value.name());
-                }
-            });
-        }
-        found
+        first_value(places, self.conversation_key.as_deref()?)
+    }
+
+    /// The value of the user's agent key among these fields.
+    #[inline]
+    pub(super) fn agent_in<'a>(&self, places: &[&'a [Field<'a>]]) -> Option<&'a str> {
+        first_value(places, self.agent_key.as_deref()?)
     }
 
     /// One bit for each `--where` key that these fields satisfy.
@@ -158,6 +159,18 @@ impl ReadOptions {
         keys.chain(self.filters.keys())
             .any(|key| names_key(column, key) || strip_parent(key, column).is_some())
     }
+}
+
+fn first_value<'a>(places: &[&'a [Field<'a>]], key: &str) -> Option<&'a str> {
+    let mut found = None;
+    for fields in places {
+        values_of(fields, key, 0, &mut |value| {
+            if found.is_none() && !value.name().is_empty() {
+                found = Some(value.name());
+            }
+        });
+    }
+    found
 }
 
 /// Calls `each` with every value of `key`: here, under a dotted key's parent, or in metadata.

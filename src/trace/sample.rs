@@ -220,7 +220,7 @@ impl Traffic {
                 .filter(|run| run.span != 0)
                 .map(|run| run.trace)
                 .collect(),
-            contents: ContentReader::default(),
+            contents: ContentReader::new(&self.store.shared.options.vocabularies),
         };
         let Found { ids, mut spans } = pass.run()?;
         // A file that was rewritten since the first pass may hold names that nothing else knows.

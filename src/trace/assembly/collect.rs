@@ -107,7 +107,7 @@ impl<'a> Collector<'a> {
         Collector {
             shared,
             printing,
-            contents: ContentReader::default(),
+            contents: ContentReader::new(&shared.options.vocabularies),
             records: Records::default(),
             span_names: HashMap::default(),
             call_names: HashMap::default(),
@@ -165,14 +165,20 @@ impl<'a> Collector<'a> {
         if span.trace.is_empty() {
             return Err("a span has no trace id. Export it again with ids".into());
         }
-        let meaning = Meaning::of(span, &Slots::of(span.attributes));
         let options = &self.shared.options;
+        let slots = Slots::of(span, span.attributes, &options.vocabularies);
+        let mut meaning = Meaning::of(span, &slots);
         let places = [span.attributes, span.surroundings[0], span.surroundings[1]];
         let conversation = match options.conversation_key {
             Some(_) => options.conversation_in(&places).unwrap_or(""),
             None => meaning.conversation,
         };
         let mut flags = span.log.flags;
+        if let Some(agent) = options.agent_in(&places)
+            && meaning.name_agent(agent)
+        {
+            flags |= flag::TRUE_NAME;
+        }
         if meaning.failed && !guardrail::stopped_run(span, meaning.role) {
             flags |= flag::FAILED;
         }

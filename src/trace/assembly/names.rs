@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::record::{NO_NAME, Name, SpanRecord};
 use super::run::RunRecord;
-use crate::trace::vocabulary::{Role, is_generic, is_uuid, spelling_key};
+use crate::trace::vocabulary::{Role, is_generic, is_random_id, spelling_key};
 
 const UNNAMED: &str = "unnamed agent";
 
@@ -22,11 +22,15 @@ pub struct Names {
 
 impl Names {
     pub fn new<'a>(texts: Vec<String>, spans: impl Iterator<Item = &'a SpanRecord>) -> Self {
+        let uses = uses_of(&texts, spans);
+        let mut generic = Vec::with_capacity(texts.len());
         let mut first_spelled = HashMap::default();
         let mut group = Vec::with_capacity(texts.len());
         for (name, text) in (0..).zip(&texts) {
             // An id that differs with each request would otherwise make a new agent of each.
-            let key = if is_uuid(text) {
+            let is_no_name = is_random_id(text) || is_model(text, uses[name as usize]);
+            generic.push(is_no_name || is_generic(text));
+            let key = if is_no_name {
                 String::new()
             } else {
                 spelling_key(text)
@@ -34,8 +38,8 @@ impl Names {
             group.push(*first_spelled.entry(key).or_insert(name));
         }
         Names {
-            generic: texts.iter().map(|text| is_generic(text)).collect(),
-            names_agent: names_of_agents(&texts, spans),
+            generic,
+            names_agent: names_of_agents(&texts, &uses),
             group,
             texts,
             agent_nodes: HashSet::default(),
@@ -75,7 +79,7 @@ impl Names {
         self.generic[name as usize]
     }
 
-    /// Whether a span gave no name, or only a random id.
+    /// Whether a span gave no name, or only a random id or a model's name.
     pub fn is_nameless(&self, name: Name) -> bool {
         self.group_of(name) == NO_NAME
     }
@@ -104,21 +108,39 @@ impl Names {
     }
 }
 
-/// For each of `texts`, whether it is an agent's name, with or without a last word "agent".
-fn names_of_agents<'a>(texts: &[String], spans: impl Iterator<Item = &'a SpanRecord>) -> Vec<bool> {
-    let mut is_given = vec![false; texts.len()];
+/// What spans use a name for.
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    as_agent: bool,
+    as_model: bool,
+}
+
+fn uses_of<'a>(texts: &[String], spans: impl Iterator<Item = &'a SpanRecord>) -> Vec<Uses> {
+    let mut uses = vec![Uses::default(); texts.len()];
     for span in spans {
-        is_given[span.name as usize] |= matches!(
+        uses[span.model as usize].as_model = true;
+        uses[span.name as usize].as_agent |= matches!(
             span.role,
             Role::Agent | Role::Unnamed | Role::Node | Role::Chain | Role::Delegation
         );
     }
+    uses
+}
+
+/// A deployment may be named after its agent, as `billing` or `tier2` are. A vendor's model has a word and a version.
+fn is_model(text: &str, uses: Uses) -> bool {
+    let has_version = text.contains(|letter: char| letter.is_ascii_digit());
+    uses.as_model && has_version && text.contains(['-', '.', ':', '/'])
+}
+
+/// For each of `texts`, whether it is an agent's name, with or without a last word "agent".
+fn names_of_agents(texts: &[String], uses: &[Uses]) -> Vec<bool> {
     let stem = |text: &String| spelling_key(text).trim_end_matches("_agent").to_owned();
     let given = texts
         .iter()
-        .zip(is_given)
+        .zip(uses)
         .skip(1)
-        .filter(|(_, is_given)| *is_given);
+        .filter(|(_, uses)| uses.as_agent);
     let agents: HashSet<_> = given.map(|(text, _)| stem(text)).collect();
     texts
         .iter()

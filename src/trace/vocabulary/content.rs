@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
+use super::index::Vocabularies;
 use super::meaning::tool_name;
 use super::messages::Messages;
 use super::role::Role;
-use super::slot::Slot;
 use super::slots::Slots;
 use super::values::{self, is_cut_json, private_value};
+use crate::config::Slot;
 use crate::recording::{Message, Private, Speaker, ToolDefinition};
 use crate::trace::container::span::Span;
 use crate::trace::source::value::node::{Field, Node, Value};
@@ -47,6 +48,7 @@ pub struct Content {
 /// Reads the content of spans on many threads. Every call repeats its history and its tools, so each is kept once.
 #[derive(Default)]
 pub struct ContentReader {
+    vocabularies: Vocabularies,
     messages: Mutex<HashSet<Arc<Message>>>,
     /// Each list of tools, by the hash of its text. Most calls repeat one, and parsing its schemas is slow.
     tool_lists: Mutex<HashMap<u64, Vec<Arc<ToolDefinition>>>>,
@@ -64,6 +66,13 @@ fn share<T: Hash + Eq>(known: &Mutex<HashSet<Arc<T>>>, items: Vec<T>) -> Vec<Arc
 }
 
 impl ContentReader {
+    pub fn new(vocabularies: &Vocabularies) -> Self {
+        ContentReader {
+            vocabularies: vocabularies.clone(),
+            ..ContentReader::default()
+        }
+    }
+
     pub fn read(&self, span: &Span, role: Role) -> Content {
         const MAY_BE_CUT: [Slot; 4] = [
             Slot::Arguments,
@@ -71,7 +80,7 @@ impl ContentReader {
             Slot::InputMessages,
             Slot::OutputMessages,
         ];
-        let slots = Slots::of(regrouped(span));
+        let slots = Slots::of(span, regrouped(span), &self.vocabularies);
         let mut content = match role {
             Role::Model => self.read_exchange(span, &slots),
             Role::Chain | Role::Step | Role::Node | Role::Guardrail if !span.name.is_empty() => {

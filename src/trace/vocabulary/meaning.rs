@@ -1,11 +1,11 @@
 //! Says what one span is, from its own attributes. What depends on its neighbours is left to the assembly.
 
-use super::frameworks::{self, langchain};
+use super::frameworks::{self, langchain, llamaindex};
 use super::names;
 use super::role::{Marked, Role};
-use super::slot::Slot;
 use super::slots::Slots;
 use super::usage::Usage;
+use crate::config::{Slot, SpanKind as Kind};
 use crate::trace::container::span::Span;
 
 /// What one span says of itself.
@@ -19,20 +19,7 @@ pub struct Meaning<'a> {
     pub failed: bool,
 }
 
-/// The kind of span that an instrumentation states.
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Unstated,
-    Agent,
-    Model,
-    Tool,
-    Handoff,
-    Guardrail,
-    Chain,
-    Embedding,
-    Other,
-}
-
+/// The kind that one of the words in common use stands for.
 fn kind_of(word: &str) -> Kind {
     match word {
         "" | "span" | "unknown" => Kind::Unstated,
@@ -43,12 +30,6 @@ fn kind_of(word: &str) -> Kind {
         "agent_handoff" | "handoff" => Kind::Handoff,
         "guardrail" | "evaluator" | "guardrail_check" => Kind::Guardrail,
         "chain" | "task" | "workflow" | "execute_task" => Kind::Chain,
-        "ai.generateText" | "ai.streamText" | "ai.generateObject" | "ai.streamObject" => {
-            Kind::Agent
-        }
-        "ai.toolCall" => Kind::Tool,
-        _ if word.starts_with("ai.embed") => Kind::Embedding,
-        _ if word.ends_with(".doGenerate") || word.ends_with(".doStream") => Kind::Model,
         _ if word.bytes().any(|byte| byte.is_ascii_uppercase()) => {
             kind_of(&word.to_ascii_lowercase())
         }
@@ -57,12 +38,27 @@ fn kind_of(word: &str) -> Kind {
     }
 }
 
+fn stated_kind(slots: &Slots) -> Kind {
+    match kind_of(slots.name(Slot::Kind)) {
+        Kind::Unstated => kind_of(slots.name(Slot::OtherKind)),
+        stated => stated,
+    }
+}
+
 impl<'a> Meaning<'a> {
+    /// Makes the span a run of the agent that the user's own attribute names, and says whether it did. On a model
+    /// call or a tool, that attribute names the caller.
+    pub fn name_agent(&mut self, name: &'a str) -> bool {
+        let may_be_run = self.role <= Role::Agent;
+        if may_be_run {
+            self.role = Role::Agent;
+            self.name = names::without_request_id(name.trim());
+        }
+        may_be_run
+    }
+
     pub fn of(span: &Span<'a>, slots: &Slots<'a>) -> Self {
-        let kind = match kind_of(slots.name(Slot::Kind)) {
-            Kind::Unstated => kind_of(slots.name(Slot::OtherKind)),
-            stated => stated,
-        };
+        let kind = slots.ruled_kind.unwrap_or_else(|| stated_kind(slots));
         let model = slots.name(Slot::Model);
         let usage = match kind {
             // An embedding's tokens are no agent's context.
@@ -107,6 +103,18 @@ fn agent<'a>(span: &Span<'a>, slots: &Slots<'a>, kind: Kind) -> Marked<'a> {
     let is_called = |name: &str| !name.is_empty() && name == own;
     let is_plumbing = |name: &str| !node.is_empty() && langchain::is_plumbing(name);
 
+    if let Some(agent) = llamaindex::agent_of_step(span, slots) {
+        return Role::Node.named(agent);
+    }
+    if kind == Kind::Agent && stated == langchain::DEFAULT_GRAPH_NAME {
+        return Role::Node.named(stated);
+    }
+    // The GenAI conventions let a span with no agent's name carry its model's.
+    let is_called_as_model =
+        is_called(slots.name(Slot::RequestedModel)) || is_called(slots.name(Slot::Model));
+    if kind == Kind::Agent && stated.is_empty() && is_called_as_model {
+        return Role::Unnamed.named("");
+    }
     if is_called(slots.name(Slot::GraphAgent)) {
         return Role::Agent.named(own);
     }

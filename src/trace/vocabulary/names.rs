@@ -22,10 +22,26 @@ pub fn is_generic(name: &str) -> bool {
         "toolcallingagent",
         "runnablesequence",
     ];
-    defaults.contains(&&*spelling_key(name)) || is_uuid(name)
+    defaults.contains(&&*spelling_key(name)) || is_random_id(name)
 }
 
-pub fn is_uuid(text: &str) -> bool {
+/// Whether a whole name is an id: a UUID, or a long run in which letters and digits keep alternating.
+pub fn is_random_id(name: &str) -> bool {
+    let bytes = name.as_bytes();
+    let switches = bytes
+        .windows(2)
+        .filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+    let is_long_run = name.len() >= 16 && bytes.iter().all(u8::is_ascii_alphanumeric);
+    let is_hex = bytes.iter().all(u8::is_ascii_hexdigit);
+    is_uuid(name) || (is_long_run && (is_hex || switches.count() > 4))
+}
+
+/// A date such as 20250101 marks a version of an agent, and no request.
+fn is_date(text: &str) -> bool {
+    text.len() == 8 && text.starts_with("20") && jiff::civil::Date::strptime("%Y%m%d", text).is_ok()
+}
+
+fn is_uuid(text: &str) -> bool {
     text.len() == 36
         && text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && text
@@ -33,7 +49,7 @@ pub fn is_uuid(text: &str) -> bool {
             .all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
-/// Drops an id that was appended for one request: a UUID, or eight or more hex digits.
+/// Drops an id that was appended for one request: a UUID, or eight or more hex digits that are no date.
 pub fn without_request_id(name: &str) -> &str {
     const SEPARATORS: [char; 5] = ['-', '_', ' ', ':', '#'];
     if name.len() < 10 {
@@ -46,7 +62,7 @@ pub fn without_request_id(name: &str) -> &str {
     let is_id = |end: &str| end.len() >= 8 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
     let start = before_uuid.or_else(|| {
         name.rsplit_once(SEPARATORS)
-            .filter(|(_, end)| is_id(end))
+            .filter(|(_, end)| is_id(end) && !is_date(end))
             .map(|(start, _)| start)
     });
     start
@@ -114,6 +130,7 @@ mod tests {
         for name in [
             "billing_agent_01",
             "tier_2_support",
+            "billing_20250101",
             "f7fa5412-5c7a-5f29-8001-f2abccfd3bdc",
             "büro_assistent",
         ] {

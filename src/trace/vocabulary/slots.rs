@@ -1,81 +1,80 @@
 //! Sorts a span's attributes into the facts that they stand for, whatever their vocabulary.
 
-use std::sync::LazyLock;
-
-use foldhash::HashMap;
-
-use super::slot::{SLOTS, Slot};
-use super::{genai, langchain, langfuse, openinference, vercel};
+use super::frameworks::langchain;
+use super::index::{Keys, Rank, Vocabularies};
+use crate::config::{Slot, SpanKind};
+use crate::trace::container::span::Span;
 use crate::trace::source::value::node::{Field, Node, Value};
-
-#[derive(Clone, Copy)]
-enum Entry {
-    /// Of two keys for one slot, the lower rank wins.
-    Fills(Slot, u8),
-    /// The start of longer keys, which some exports turn into a nested object.
-    Namespace,
-}
-
-static KEYS: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
-    let tables = [
-        genai::KEYS,
-        openinference::KEYS,
-        langchain::KEYS,
-        vercel::KEYS,
-        langfuse::KEYS,
-    ]
-    .into_iter()
-    .flatten();
-    let keys = tables.flat_map(|(slot, keys)| keys.iter().map(move |key| (*key, *slot)));
-    let mut entries = HashMap::default();
-    for (rank, (key, slot)) in keys.enumerate() {
-        entries.insert(key, Entry::Fills(slot, rank as u8));
-        for (dot, _) in key.match_indices('.') {
-            entries.entry(&key[..dot]).or_insert(Entry::Namespace);
-        }
-    }
-    entries
-});
 
 /// The attributes of one span, by slot.
 pub struct Slots<'a> {
-    values: [Option<&'a Node<'a>>; SLOTS],
-    ranks: [u8; SLOTS],
+    values: [Option<&'a Node<'a>>; Slot::COUNT],
+    ranks: [Rank; Slot::COUNT],
+    /// The number of the first rule that the span matches.
+    rule: Option<usize>,
+    /// What that rule says the span is.
+    pub ruled_kind: Option<SpanKind>,
 }
 
 impl<'a> Slots<'a> {
-    pub fn of(attributes: &'a [Field<'a>]) -> Self {
+    /// `attributes` are the span's own, or a form of them.
+    pub fn of(span: &Span<'a>, attributes: &'a [Field<'a>], vocabularies: &Vocabularies) -> Self {
         let mut slots = Slots {
-            values: [None; SLOTS],
-            ranks: [u8::MAX; SLOTS],
+            values: [None; Slot::COUNT],
+            ranks: [Rank::MAX; Slot::COUNT],
+            rule: vocabularies.rule_for_name(span.name),
+            ruled_kind: None,
         };
         for (key, value) in attributes {
-            slots.add(key, value);
+            slots.add(vocabularies.keys(), key, value);
+        }
+        let Some(rule) = slots.rule.map(|number| vocabularies.rule(number)) else {
+            return slots;
+        };
+        slots.ruled_kind = Some(rule.kind);
+        if !rule.keys.is_empty() {
+            for (key, value) in attributes {
+                slots.add(&rule.keys, key, value);
+            }
+            for event in span.events {
+                slots.add_under(&rule.keys, event.name, event.attributes);
+            }
         }
         slots
     }
 
-    fn add(&mut self, key: &str, value: &'a Node<'a>) {
-        match KEYS.get(key) {
-            Some(Entry::Fills(slot, rank))
-                if *rank < self.ranks[*slot as usize] && !value.is_null() =>
-            {
-                (self.values[*slot as usize], self.ranks[*slot as usize]) = (Some(value), *rank);
+    fn add(&mut self, keys: &Keys, key: &str, value: &'a Node<'a>) {
+        let Some(entry) = keys.get(key) else {
+            if let Some(inner) = langchain::metadata_key(key) {
+                self.add(keys, &format!("metadata.{inner}"), value);
             }
-            Some(Entry::Fills(..)) => {}
-            Some(Entry::Namespace) => {
-                let mut joined = format!("{key}.");
-                for (inner, value) in value.fields() {
-                    joined.truncate(key.len() + 1);
-                    joined.push_str(inner);
-                    self.add(&joined, value);
-                }
+            return;
+        };
+        if value.is_null() {
+            return;
+        }
+        for &(slot, rank) in &entry.fills {
+            if rank < self.ranks[slot as usize] {
+                self.values[slot as usize] = Some(value);
+                self.ranks[slot as usize] = rank;
             }
-            None => {
-                if let Some(inner) = langchain::metadata_key(key) {
-                    self.add(&format!("metadata.{inner}"), value);
-                }
-            }
+        }
+        if let Some(test) = entry.tests.iter().find(|test| test.passes(value.name()))
+            && self.rule.is_none_or(|rule| test.rule < rule)
+        {
+            self.rule = Some(test.rule);
+        }
+        if entry.is_namespace {
+            self.add_under(keys, key, value.fields());
+        }
+    }
+
+    fn add_under(&mut self, keys: &Keys, namespace: &str, fields: &'a [Field<'a>]) {
+        let mut joined = format!("{namespace}.");
+        for (inner, value) in fields {
+            joined.truncate(namespace.len() + 1);
+            joined.push_str(inner);
+            self.add(keys, &joined, value);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Token counts under one rule: input includes cached input, and output includes reasoning.
 
-use super::slot::Slot;
 use super::slots::Slots;
+use crate::config::Slot;
 use crate::trace::source::value::node::Node;
 
 /// The token counts of one span. `None` is unknown.
@@ -22,6 +22,8 @@ struct Reported {
     total: Option<u32>,
     /// Counts under other keys, which may or may not be inside the main ones.
     others: Extra,
+    /// Reasoning is inside the output, unless the counts show that it is not.
+    reasoning: u64,
     /// The source's own convention is that they are not, for when no total decides.
     counts_others_apart: bool,
 }
@@ -60,6 +62,7 @@ impl Reported {
                 input: or_zero(usage.cache_read) + or_zero(usage.cache_write),
                 output: 0,
             },
+            reasoning: or_zero(slots.count(Slot::ReasoningTokens)),
             counts_others_apart: false,
         }
     }
@@ -82,6 +85,13 @@ impl Reported {
                     found.usage.cache_read = value.any(&["cache_read", "cached_tokens"]).count();
                     found.usage.cache_write =
                         value.any(&["cache_creation", "cache_write_tokens"]).count();
+                }
+                "reasoning_tokens" | "reasoningTokens" | "thoughts_token_count" => {
+                    found.reasoning = or_zero(count)
+                }
+                "output_token_details" | "output_tokens_details" | "completion_tokens_details" => {
+                    found.reasoning =
+                        or_zero(value.any(&["reasoning", "reasoning_tokens"]).count());
                 }
                 _ if count.is_none() || key.contains("cost") => {}
                 _ if key.starts_with("input_") || key.starts_with("cache") => {
@@ -119,6 +129,14 @@ impl Reported {
                 ..others
             },
             Extra { input: 0, ..others },
+            Extra {
+                input: 0,
+                output: self.reasoning,
+            },
+            Extra {
+                output: self.reasoning,
+                ..others
+            },
         ];
         let adds_up = |extra: &Extra| {
             self.total.map(u64::from) == Some(input + extra.input + output + extra.output)
@@ -131,6 +149,9 @@ impl Reported {
         // A part cannot be larger than its whole, whatever the total says.
         if others.input > input {
             extra.input = others.input;
+        }
+        if self.reasoning > output + extra.output {
+            extra.output += self.reasoning;
         }
         let fit = |count: u64| count.min(u64::from(u32::MAX - 1)) as u32;
         Usage {

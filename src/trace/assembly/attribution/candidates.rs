@@ -95,6 +95,10 @@ fn candidate(span: &SpanRecord, position: Position, tree: &Tree, names: &Names) 
 
 /// Whether `span` only describes again the run of `outer`, the candidate above it.
 fn is_same_run(span: &SpanRecord, position: Position, outer: &AgentSpan, names: &Names) -> bool {
+    // Every span inside a run may inherit the user's agent key, those inside its tools too.
+    if span.is(flag::TRUE_NAME) && !span.is(flag::FROM_LOG) && names.same(outer.name, span.name) {
+        return true;
+    }
     let was_called =
         position.called_by.is_some() || span.role == Role::Delegation || span.is(flag::FROM_LOG);
     if was_called {

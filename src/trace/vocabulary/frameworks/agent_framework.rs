@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use crate::config::Slot;
 use crate::trace::vocabulary::messages::Messages;
-use crate::trace::vocabulary::slot::Slot;
 use crate::trace::vocabulary::slots::Slots;
 
 const PREFIX: &str = "handoff_to_";

@@ -35,3 +35,14 @@ pub fn is_control_flow(error: &str) -> bool {
 pub fn is_runnable(name: &str) -> bool {
     name.ends_with("Parser") || name.starts_with("Runnable")
 }
+
+/// The metadata key inside an attribute's name, for exporters that flatten metadata under a prefix of their own.
+pub fn metadata_key(attribute: &str) -> Option<&str> {
+    let (prefix, key) = attribute.rsplit_once('.')?;
+    (prefix.ends_with(".association.properties")
+        || prefix.ends_with(".metadata") && !prefix.starts_with("metadata"))
+    .then_some(key)
+}
+
+/// The name of a graph that was given none. Inside an agent's span, it is that agent's own loop.
+pub const DEFAULT_GRAPH_NAME: &str = "LangGraph";

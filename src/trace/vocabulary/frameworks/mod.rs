@@ -2,6 +2,7 @@
 
 mod agent_framework;
 pub mod langchain;
+pub mod llamaindex;
 mod own_tools;
 
 pub use agent_framework::handoff_in_reply;

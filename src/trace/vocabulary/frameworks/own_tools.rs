@@ -1,8 +1,9 @@
 //! Tool spans that a framework makes for its own ends.
 
+use super::llamaindex;
+use crate::config::Slot;
 use crate::trace::container::span::Span;
 use crate::trace::vocabulary::role::{Marked, Role};
-use crate::trace::vocabulary::slot::Slot;
 use crate::trace::vocabulary::slots::Slots;
 
 /// What the span of the tool `name` is, if a framework made it.
@@ -10,6 +11,7 @@ pub fn own_tool<'a>(name: &str, span: &Span<'a>, slots: &Slots<'a>) -> Option<Ma
     pydantic_ai(name, span, slots)
         .or_else(|| google_adk(name))
         .or_else(|| smolagents(name, span))
+        .or_else(|| llamaindex::handoff(name, span, slots))
         .or_else(|| crewai(name, slots))
         .or_else(|| subagent_task(name, slots))
 }
