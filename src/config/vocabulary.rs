@@ -25,6 +25,9 @@ pub struct SpanRule {
     pub key: Option<String>,
     /// Each may start or end with `*`.
     pub values: Vec<String>,
+    /// The span is an agent's run only if it calls a model or a tool itself.
+    #[serde(default)]
+    pub needs_work: bool,
     /// They are read on these spans only, and in their events.
     #[serde(default)]
     pub attributes: SlotKeys,

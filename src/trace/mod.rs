@@ -30,5 +30,4 @@ pub use options::{ReadOptions, alias_of, parse_moment};
 pub use read::{Progress, read};
 pub use sample::Sample;
 pub use source::time::{MILLISECOND, SECOND, format as format_time};
-pub use vocabulary::{handoff_in, is_generic};
-pub use vocabulary::{VOCABULARY_TEMPLATE, Vocabularies, is_generic};
+pub use vocabulary::{VOCABULARY_TEMPLATE, Vocabularies, handoff_in, is_generic};

@@ -29,3 +29,4 @@ mod support;
 mod systems;
 mod traps;
 mod unseen;
+mod vocabularies;

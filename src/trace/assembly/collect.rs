@@ -145,10 +145,9 @@ impl<'a> Collector<'a> {
             ..
         } = self.shared;
         let alias = options.alias(shortened(name));
-        let excluded = options
-            .exclude
-            .iter()
-            .find(|excluded| *excluded == name || *excluded == alias);
+        let excluded = options.exclude.iter().find(|excluded| {
+            excluded.eq_ignore_ascii_case(name) || excluded.eq_ignore_ascii_case(alias)
+        });
         self.records.excluded.extend(excluded.cloned());
         let number = excluded.is_none().then(|| call_names.number(alias));
         if number.is_some_and(|number| number as usize > limits::AGENTS) {
@@ -174,11 +173,10 @@ impl<'a> Collector<'a> {
             None => meaning.conversation,
         };
         let mut flags = span.log.flags;
-        if let Some(agent) = options.agent_in(&places)
-            && meaning.name_agent(agent)
-        {
-            flags |= flag::TRUE_NAME;
+        if let Some(agent) = options.agent_in(&places) {
+            meaning.name_agent(agent);
         }
+        flags |= meaning.flags;
         if meaning.failed && !guardrail::stopped_run(span, meaning.role) {
             flags |= flag::FAILED;
         }

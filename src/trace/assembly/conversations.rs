@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use foldhash::HashSet;
 
 use super::inference::{self, Evidence, Loose, Patch, Printed};
-use super::names::Names;
+use super::names::{Names, in_one_case};
 use super::run::{Agent, RunRecord};
 use super::store::{Batch, Store};
 use super::traces::{assemble_all_spans, assemble_calls, divide_into_turns, renumber};
@@ -44,7 +44,7 @@ pub fn assemble(mut store: Store, mut intake: Intake, reprint: Reprint) -> Resul
 
     let spellings = names.usual_spellings(&all.runs);
     let left_out = excluded(&spellings, &all.runs, options, &mut intake);
-    let call_names = store.shared.call_names.names();
+    let call_names = in_one_case(&store.shared.call_names.names());
     let in_spans = spellings.iter().flatten().copied();
     let in_calls = call_names[1..].iter().map(String::as_str);
     let kept = in_spans.filter(|name| !left_out.contains(name));

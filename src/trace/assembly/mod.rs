@@ -17,6 +17,7 @@ mod remote;
 pub mod run;
 mod runs;
 pub mod spending;
+mod step_runs;
 pub mod store;
 mod stray_calls;
 mod traces;

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::record::{NO_NAME, Name, SpanRecord};
 use super::run::RunRecord;
+use crate::trace::container::span::flag;
 use crate::trace::vocabulary::{Role, is_generic, is_random_id, spelling_key};
 
 const UNNAMED: &str = "unnamed agent";
@@ -108,6 +109,19 @@ impl Names {
     }
 }
 
+/// Gives one spelling to the names of a calls file that differ only in case: the one with small letters first.
+pub fn in_one_case(names: &[String]) -> Vec<String> {
+    let mut usual = HashMap::<String, &String>::default();
+    for name in names {
+        let spelling = usual.entry(name.to_lowercase()).or_insert(name);
+        *spelling = name.max(*spelling);
+    }
+    names
+        .iter()
+        .map(|name| usual[&name.to_lowercase()].clone())
+        .collect()
+}
+
 /// What spans use a name for.
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -119,10 +133,11 @@ fn uses_of<'a>(texts: &[String], spans: impl Iterator<Item = &'a SpanRecord>) ->
     let mut uses = vec![Uses::default(); texts.len()];
     for span in spans {
         uses[span.model as usize].as_model = true;
-        uses[span.name as usize].as_agent |= matches!(
-            span.role,
-            Role::Agent | Role::Unnamed | Role::Node | Role::Chain | Role::Delegation
-        );
+        uses[span.name as usize].as_agent |= span.is(flag::ONE_STEP)
+            || matches!(
+                span.role,
+                Role::Agent | Role::Unnamed | Role::Node | Role::Chain | Role::Delegation
+            );
     }
     uses
 }

@@ -6,6 +6,7 @@ use super::mends::{self, Family};
 use super::message_log;
 use super::names::Names;
 use super::record::{Count, LinkKind, NO_NAME, SpanRecord};
+use super::step_runs;
 use crate::trace::container::span::flag;
 use crate::trace::source::time::UNKNOWN;
 use crate::trace::vocabulary::Role;
@@ -45,6 +46,7 @@ impl Tree {
         if is_log {
             message_log::link(&mut spans);
         }
+        step_runs::join(&mut spans, names);
         let index_of = |id| spans.binary_search_by_key(&id, |span| span.id).ok();
         let mut parents: Vec<_> = spans.iter().map(|span| index_of(span.parent)).collect();
         let top_down = order(&mut parents);

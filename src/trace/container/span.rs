@@ -56,6 +56,10 @@ pub mod flag {
     pub const TRUE_NAME: u16 = 1 << 8;
     /// The parent is the place in the log, and may be absent without anything being lost.
     pub const WEAK_PARENT: u16 = 1 << 9;
+    /// It is one step of the agent that it names, whose run has no span.
+    pub const ONE_STEP: u16 = 1 << 14;
+    /// It is an agent's run only if it calls a model or a tool itself.
+    pub const NEEDS_WORK: u16 = 1 << 15;
 }
 
 /// Collects the attributes that a container derives from a row's own fields.

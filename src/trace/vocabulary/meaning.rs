@@ -6,7 +6,7 @@ use super::role::{Marked, Role};
 use super::slots::Slots;
 use super::usage::Usage;
 use crate::config::{Slot, SpanKind as Kind};
-use crate::trace::container::span::Span;
+use crate::trace::container::span::{Span, flag};
 
 /// What one span says of itself.
 pub struct Meaning<'a> {
@@ -17,6 +17,8 @@ pub struct Meaning<'a> {
     pub conversation: &'a str,
     pub usage: Usage,
     pub failed: bool,
+    /// Bits of `flag` that tell the assembly how to take an agent's span.
+    pub flags: u16,
 }
 
 /// The kind that one of the words in common use stands for.
@@ -46,15 +48,17 @@ fn stated_kind(slots: &Slots) -> Kind {
 }
 
 impl<'a> Meaning<'a> {
-    /// Makes the span a run of the agent that the user's own attribute names, and says whether it did. On a model
-    /// call or a tool, that attribute names the caller.
-    pub fn name_agent(&mut self, name: &'a str) -> bool {
-        let may_be_run = self.role <= Role::Agent;
-        if may_be_run {
+    /// Gives the span to the agent that the user's own attribute names. On a tool, that attribute names the caller.
+    pub fn name_agent(&mut self, name: &'a str) {
+        if self.role == Role::Model {
+            self.flags |= flag::ONE_STEP;
+        } else if self.role <= Role::Agent {
             self.role = Role::Agent;
-            self.name = names::without_request_id(name.trim());
+            self.flags |= flag::TRUE_NAME;
+        } else {
+            return;
         }
-        may_be_run
+        self.name = names::without_request_id(name.trim());
     }
 
     pub fn of(span: &Span<'a>, slots: &Slots<'a>) -> Self {
@@ -67,7 +71,17 @@ impl<'a> Meaning<'a> {
         };
         let calls_model =
             !model.is_empty() && usage.input.is_some() && slots.get(Slot::AgentName).is_none();
+        let mut flags = 0;
+        if slots.needs_work {
+            flags |= flag::NEEDS_WORK;
+        }
         let marked = match kind {
+            Kind::Agent | Kind::Chain
+                if let Some(agent) = llamaindex::agent_of_step(span, slots) =>
+            {
+                flags |= flag::ONE_STEP;
+                Role::Agent.named(agent)
+            }
             Kind::Model => Role::Model.named(frameworks::handoff_in_reply(slots)),
             Kind::Unstated if calls_model => Role::Model.named(""),
             Kind::Tool => tool(span, slots),
@@ -86,6 +100,7 @@ impl<'a> Meaning<'a> {
             model,
             conversation: slots.name(Slot::Conversation),
             usage,
+            flags,
             failed: failed(span, slots),
         }
     }
@@ -103,9 +118,6 @@ fn agent<'a>(span: &Span<'a>, slots: &Slots<'a>, kind: Kind) -> Marked<'a> {
     let is_called = |name: &str| !name.is_empty() && name == own;
     let is_plumbing = |name: &str| !node.is_empty() && langchain::is_plumbing(name);
 
-    if let Some(agent) = llamaindex::agent_of_step(span, slots) {
-        return Role::Node.named(agent);
-    }
     if kind == Kind::Agent && stated == langchain::DEFAULT_GRAPH_NAME {
         return Role::Node.named(stated);
     }

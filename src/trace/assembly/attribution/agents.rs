@@ -49,6 +49,9 @@ pub fn confirm(
         let span = &tree.spans[index];
         let holds_other = holds_agent[index];
         let is_agent = |candidate: &AgentSpan| {
+            if span.is(flag::NEEDS_WORK) {
+                return work[index] != OwnWork::Nothing;
+            }
             if candidate.certainty == Certainty::Stated || work[index] == OwnWork::CallsModel {
                 return true;
             }
