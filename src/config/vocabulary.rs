@@ -25,9 +25,9 @@ pub struct SpanRule {
     pub key: Option<String>,
     /// Each may start or end with `*`.
     pub values: Vec<String>,
-    /// The span is an agent's run only if it calls a model or a tool itself.
+    /// The span is an agent's run only if it calls a model itself.
     #[serde(default)]
-    pub needs_work: bool,
+    pub needs_model_call: bool,
     /// They are read on these spans only, and in their events.
     #[serde(default)]
     pub attributes: SlotKeys,

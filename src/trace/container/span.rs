@@ -58,8 +58,8 @@ pub mod flag {
     pub const WEAK_PARENT: u16 = 1 << 9;
     /// It is one step of the agent that it names, whose run has no span.
     pub const ONE_STEP: u16 = 1 << 14;
-    /// It is an agent's run only if it calls a model or a tool itself.
-    pub const NEEDS_WORK: u16 = 1 << 15;
+    /// It is an agent's run only if it calls a model itself.
+    pub const NEEDS_MODEL_CALL: u16 = 1 << 15;
 }
 
 /// Collects the attributes that a container derives from a row's own fields.

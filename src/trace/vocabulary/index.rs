@@ -69,7 +69,7 @@ impl Test {
 #[derive(Debug)]
 pub struct Rule {
     pub kind: SpanKind,
-    pub needs_work: bool,
+    pub needs_model_call: bool,
     pub keys: Keys,
 }
 
@@ -100,7 +100,7 @@ impl Index {
         add_keys(&mut keys, &rule.attributes, &mut self.next_rank);
         self.rules.push(Rule {
             kind: rule.is,
-            needs_work: rule.needs_work,
+            needs_model_call: rule.needs_model_call,
             keys,
         });
     }

@@ -72,8 +72,8 @@ impl<'a> Meaning<'a> {
         let calls_model =
             !model.is_empty() && usage.input.is_some() && slots.get(Slot::AgentName).is_none();
         let mut flags = 0;
-        if slots.needs_work {
-            flags |= flag::NEEDS_WORK;
+        if slots.needs_model_call {
+            flags |= flag::NEEDS_MODEL_CALL;
         }
         let marked = match kind {
             Kind::Agent | Kind::Chain

@@ -14,7 +14,7 @@ pub struct Slots<'a> {
     rule: Option<usize>,
     /// What that rule says the span is.
     pub ruled_kind: Option<SpanKind>,
-    pub needs_work: bool,
+    pub needs_model_call: bool,
 }
 
 impl<'a> Slots<'a> {
@@ -25,7 +25,7 @@ impl<'a> Slots<'a> {
             ranks: [Rank::MAX; Slot::COUNT],
             rule: vocabularies.rule_for_name(span.name),
             ruled_kind: None,
-            needs_work: false,
+            needs_model_call: false,
         };
         for (key, value) in attributes {
             slots.add(vocabularies.keys(), key, value);
@@ -34,7 +34,7 @@ impl<'a> Slots<'a> {
             return slots;
         };
         slots.ruled_kind = Some(rule.kind);
-        slots.needs_work = rule.needs_work;
+        slots.needs_model_call = rule.needs_model_call;
         if !rule.keys.is_empty() {
             for (key, value) in attributes {
                 slots.add(&rule.keys, key, value);

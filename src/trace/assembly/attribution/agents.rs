@@ -49,8 +49,8 @@ pub fn confirm(
         let span = &tree.spans[index];
         let holds_other = holds_agent[index];
         let is_agent = |candidate: &AgentSpan| {
-            if span.is(flag::NEEDS_WORK) {
-                return work[index] != OwnWork::Nothing;
+            if span.is(flag::NEEDS_MODEL_CALL) {
+                return work[index] == OwnWork::CallsModel;
             }
             if candidate.certainty == Certainty::Stated || work[index] == OwnWork::CallsModel {
                 return true;
