@@ -16,7 +16,6 @@ mod transcript;
 mod typography;
 mod unseen;
 
-pub use crate::prices::Prices;
 pub use grade::{Grade, Graded, Grader, Write, argument_names, doubt_about_bans};
 pub use measures::{ReportedTokens, measures};
 pub use results::{ERRORS_FILE, RESULTS_FILE, Results};

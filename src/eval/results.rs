@@ -144,7 +144,7 @@ impl Results {
         }
         let lines = jsonl::read(
             &path,
-            "Correct or delete that row; docs/runner.md gives the layout",
+            "Correct or delete that row; docs/results.md gives the layout",
         )?;
         self.warnings.extend(
             lines

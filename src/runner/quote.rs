@@ -7,8 +7,9 @@ use super::jobs;
 use super::side::Side;
 use super::suite::{Suite, Wanted};
 use crate::config::BASELINE;
+use crate::eval::Results;
 use crate::eval::estimate::{self, Estimate};
-use crate::eval::{Prices, Results};
+use crate::prices::Prices;
 
 /// The size of a run, before it is paid for.
 #[derive(Clone, Default, Serialize)]

@@ -10,8 +10,8 @@ use super::run_file::RunEnd;
 use super::schedule::{Scheduler, Tally};
 use super::side::Side;
 use super::suite::{Options, Suite, Wanted};
-use crate::eval::Prices;
 use crate::eval::estimate::Estimate;
+use crate::prices::Prices;
 use crate::process;
 
 const DEFAULT_JOBS: usize = 4;
