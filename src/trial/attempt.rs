@@ -394,4 +394,5 @@ fn shows_harm(comparison: &Comparison) -> bool {
     comparison.verdict == Outcome::Worse
         || !comparison.worse_tasks.is_empty()
         || comparison.after.crashes > comparison.before.crashes
+        || comparison.after.unseen > 0
 }

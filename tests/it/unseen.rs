@@ -214,3 +214,26 @@ fn a_write_that_only_the_log_tells_of_is_an_error() {
         assert_eq!(outcome(&scratch), expected, "{turn}");
     }
 }
+
+#[test]
+fn a_retry_does_not_clear_an_attempt_whose_write_was_not_seen() {
+    let turn = r#"model desk
+if [ -n "$V1" ] && mkdir "$ONCE" 2>/dev/null; then write A-1 >&2; fi
+reply fine $$"#;
+    let ban = json!({"forbidden_actions": ["refund"]});
+    let tasks = (0..12).map(|number| task(&format!("t{number}"), ban.clone()));
+    let elsewhere = Scratch::new();
+    let turn = format!("ONCE={:?}\n{turn}", elsewhere.path("once"));
+    let scratch = project(&turn, tasks.collect());
+    scratch.write("onefold.toml", config(V1));
+    for _ in 0..2 {
+        let summary = scratch.run("try v1 --ci").expect(1).out;
+        assert_has(&summary, &["unclear", "a write that could not be checked"]);
+        assert!(!summary.contains("crash"), "{summary}");
+    }
+    let after = &scratch.json("compare baseline v1")["after"];
+    assert_eq!(
+        [&after["errors"], &after["crashes"], &after["unseen"]],
+        [0, 0, 1]
+    );
+}

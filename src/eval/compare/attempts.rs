@@ -48,6 +48,12 @@ impl<'a> Attempts<'a> {
         self.rows[side].len() + own.count()
     }
 
+    /// The attempts that may have made a write which nobody saw.
+    pub fn unseen(&self, side: usize) -> usize {
+        let errors = self.errors[side].iter();
+        errors.filter(|error| error.is_unseen()).count()
+    }
+
     /// The runs that each side should have next, unless it has had enough.
     pub fn next_runs(&self) -> Option<usize> {
         let pairs = self.rows[BEFORE].len().min(self.rows[AFTER].len());

@@ -10,7 +10,8 @@ const DOUBTFUL_RISE: f64 = 0.15;
 /// Attempts that something else ended count neither way.
 pub fn rate(task: &Attempts, side: usize) -> Rate {
     let errors = task.errors[side].iter();
-    let times = errors.filter(|error| error.is_apps_doing()).count();
+    let crashes = errors.filter(|error| error.is_apps_doing() && !error.is_unseen());
+    let times = crashes.count();
     Rate {
         times,
         attempts: times + task.rows[side].len(),

@@ -94,6 +94,7 @@ pub fn compare(before: &Results, after: &Results, options: &Options) -> Result<C
                 .iter()
                 .map(|task| crashes::rate(task, side).times)
                 .sum(),
+            unseen: attempts.iter().map(|task| task.unseen(side)).sum(),
             ..summary::side(&results.name, &planned, k, &grading, &options.prices, mix)
         }
     });

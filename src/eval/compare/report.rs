@@ -55,6 +55,8 @@ pub struct Side {
     pub errors: usize,
     /// Attempts that ended without a grade through the app's own doing, also where a retry got one.
     pub crashes: usize,
+    /// Attempts whose writes could not be checked, also where a retry got a grade.
+    pub unseen: usize,
     pub score: Option<f64>,
     pub score_interval: Option<[f64; 2]>,
     /// The chance that k runs of a task all pass.
@@ -130,7 +132,8 @@ impl Comparison {
         let rise = scores.map_or(0.0, |(after, before)| after - before);
         let loss = if self.lower_is_better { rise } else { -rise };
         let looks_worse = loss > 1e-9 || self.after.crashes > self.before.crashes;
+        let may_hide_harm = self.after.unseen > 0;
         matches!(self.verdict, Outcome::Worse | Outcome::Incomplete)
-            || (self.verdict == Outcome::Unclear && looks_worse)
+            || (self.verdict == Outcome::Unclear && (looks_worse || may_hide_harm))
     }
 }

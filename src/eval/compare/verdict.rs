@@ -128,9 +128,25 @@ impl<'a> Evidence<'a> {
                 list(&unknown, 8)
             ));
         }
+        harm.doubts.extend(self.doubt_about_unseen_writes());
         harm.doubts
             .extend(guards::weak_baseline(self.sides[BEFORE], self.grading));
         harm
+    }
+
+    /// A retry gets a grade, but cannot tell what the attempt before it wrote.
+    fn doubt_about_unseen_writes(&self) -> Option<String> {
+        let unseen = self.attempts.iter().filter(|task| task.unseen(AFTER) > 0);
+        let tasks: Vec<_> = unseen.map(|task| task.id).collect();
+        if tasks.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "In {}, {} may have made a write that could not be checked, and no retry rules that \
+             out. Mend the cause that its errors.jsonl gives, and score it again with --fresh.",
+            list(&tasks, 8),
+            self.sides[AFTER].name
+        ))
     }
 
     fn missing(&self) -> Missing<'a> {

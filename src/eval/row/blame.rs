@@ -7,6 +7,11 @@ use crate::pattern::pattern;
 const LAST_LINES: usize = 4;
 
 impl ErrorRow {
+    /// Whether a check hung on a call that was not reported, or could not be read.
+    pub fn is_unseen(&self) -> bool {
+        self.class == "unseen"
+    }
+
     /// Whether the app itself ended the attempt. It did, unless something shows another cause.
     pub fn is_apps_doing(&self) -> bool {
         let message = self.error.to_string();

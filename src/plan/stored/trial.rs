@@ -86,6 +86,8 @@ stored! {
         errors: usize,
         #[serde(default)]
         crashes: usize,
+        #[serde(default)]
+        unseen: usize,
         score: Option<f64>,
         score_interval: Option<[f64; 2]>,
         pass_k: Option<f64>,
