@@ -4,6 +4,7 @@
 
 mod audit;
 mod baseline;
+mod citations;
 mod convert;
 mod task_use;
 mod trial;
@@ -19,7 +20,7 @@ use serde_json::Value;
 use super::entry::{self, Decision, Entry};
 use crate::jsonl;
 
-/// Version 1 has the same fields and four empty lists more, so it needs no migration.
+/// Version 1 has the same fields and four empty lists more. Only its trace ids are migrated.
 const VERSION: u64 = 2;
 const WAY_OUT: &str =
     "Restore the file from git; after a merge conflict, keep the lines of both sides";
@@ -102,10 +103,13 @@ pub fn read(path: &Path) -> Result<Vec<Entry>> {
     if !path.exists() {
         return Ok(entries);
     }
-    for (number, json) in jsonl::read::<Value>(path, WAY_OUT)?.rows {
+    for (number, mut json) in jsonl::read::<Value>(path, WAY_OUT)?.rows {
         let place = format!("{}, line {number}", path.display());
         if json["version"].as_u64() > Some(VERSION) {
             bail!("{place}: a newer onefold wrote this. Upgrade this one");
+        }
+        if json["version"] == 1 {
+            citations::cite_traces(&mut json);
         }
         match Line::deserialize(json) {
             Ok(line) => entries.push(Entry {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::app::{config, project, task};
-use crate::support::{Scratch, assert_has, lines};
+use crate::support::{Scratch, assert_has, fixture, lines};
 
 /// It puts `$SECRET` in a log, a key, a value, a result, an error and a reply.
 const APP: &str = r#"SECRET=$(echo MARK)ER
@@ -80,4 +80,26 @@ fn nor_is_what_another_runner_wrote_or_where_it_wrote_it() {
         &["refund(…)", "could not be read"],
     );
     assert_git_gets_no_marker(&scratch);
+}
+
+#[test]
+fn a_personal_trace_id_that_version_1_stored_is_cited_by_a_reference() {
+    let record = std::fs::read_to_string(fixture("stored/decisions-1.jsonl")).unwrap();
+    let record = record.replace(&"0".repeat(30), "jane@example.com-");
+    let scratch = Scratch::with("single-loop/decisions.jsonl", &record);
+    scratch.write("onefold.toml", "");
+    let json = scratch.json("plan").to_string();
+    let plan = scratch.read("single-loop/PLAN.md");
+    assert!(!json.contains("jane"), "{json}");
+    assert!(!plan.contains("jane"), "{plan}");
+    assert_eq!(scratch.read("single-loop/decisions.jsonl"), record);
+
+    let call = |id| json!({"trace_id": id, "agent": "orders", "ts": 1});
+    let ids = ["07", "0e", "3c"].map(|end| format!("jane@example.com-{end}"));
+    scratch.write("calls.jsonl", lines(ids.map(call)));
+    let (_, cited) = plan.split_once("Traces to look at: ").unwrap();
+    let reference = cited.split([',', '\n']).next().unwrap();
+    assert_has(reference, &["ref-"]);
+    let shown = scratch.ok(&format!("show {reference} calls.jsonl"));
+    assert_has(&shown, &["orders"]);
 }
