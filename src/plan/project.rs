@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::entry::Decision;
 use super::evals::Evals;
 use super::latest::latest;
-use super::made::Removal;
+use super::made::{Made, Removal};
 use super::record::Record;
 use super::renaming::Renaming;
 use super::trial::{Sides, Trial, stamp};
@@ -292,6 +292,23 @@ impl<'a> Project<'a> {
         Ok(trial)
     }
 
+    /// Whether a variant that claims a change was scored on anything but the app before it.
+    fn made_in_code(&self, before: &str, variant: &str) -> Made {
+        let declared = self.config.variants.get(variant);
+        let Some(change) = declared.and_then(|declared| declared.change.as_ref()) else {
+            return Made::Yes;
+        };
+        match runner::were_scored_alike(self.config, before, variant) {
+            Ok(false) => Made::Yes,
+            Ok(true) => Made::No(format!(
+                "{change} was not made: {before} and {variant} have the same code and settings."
+            )),
+            Err(_) => Made::Unknown(format!(
+                "Whether {change} was made is unknown, as the code of {variant} could not be compared."
+            )),
+        }
+    }
+
     /// A decided variant as it was decided on. Any other as its results are now, or else as it was last tried.
     pub fn trial(&self, variant: &str) -> Result<Option<Trial>> {
         if let Some(trial) = self.record.settled(variant) {
@@ -318,6 +335,9 @@ impl<'a> Project<'a> {
                 trial.alerts.clone_from(&recorded.alerts);
                 trial = self.priced(trial);
             }
+        } else {
+            // `try` records no trial of an unedited app, but its rows may be there.
+            trial.take_in(self.made_in_code(&against.name, variant));
         }
         // A variant or a task that does not load must not block the plan. `decide keep` reports it.
         trial.note_edits(runner::edits_since_scored(self.config, variant).unwrap_or_default());

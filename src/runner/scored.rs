@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::code::{Code, Codebase, differing};
 use super::identity::settings_of;
 use super::run_file::RunFile;
+use super::sameness::are_the_same;
 use super::source::AppSource;
 use super::staleness::changed_files;
 use super::suite::Suite;
@@ -22,6 +23,26 @@ fn run_file_of(config: &Config, variant: &str) -> Result<RunFile> {
     RunFile::read(&results.folder)
 }
 
+fn codebase_of(config: &Config) -> Result<Codebase> {
+    // No grader runs, so none needs time.
+    Codebase::of(config, &Suite::load(config, Duration::ZERO)?.grader_files)
+}
+
+/// Whether the rows of both variants were made with the same code and settings.
+pub fn were_scored_alike(config: &Config, before: &str, after: &str) -> Result<bool> {
+    let old_run = run_file_of(config, before)?;
+    let new_run = run_file_of(config, after)?;
+    let (Some(old), Some(new)) = (&old_run.scored_on, &new_run.scored_on) else {
+        return Ok(false);
+    };
+    are_the_same(
+        [old, new],
+        [&old_run, &new_run],
+        &codebase_of(config)?,
+        config.variant(after)?,
+    )
+}
+
 /// The settings and files in which the app on disk differs from what the variant's rows were made with.
 ///
 /// There are none for a variant that has no rows, or that `git` pins.
@@ -33,9 +54,7 @@ pub fn edits_since_scored(config: &Config, variant: &str) -> Result<Vec<String>>
     if today.git.is_some() {
         return Ok(Vec::new());
     }
-    // No grader runs, so none needs time.
-    let codebase = Codebase::of(config, &Suite::load(config, Duration::ZERO)?.grader_files)?;
-    let source = AppSource::of(today.clone(), codebase)?;
+    let source = AppSource::of(today.clone(), codebase_of(config)?)?;
     let mut edits = differing(&scored.settings, &settings_of(today));
     edits.extend(changed_files(&source, &run_file)?);
     edits.extend(differing(&scored.system, &source.system_fingerprints()?));

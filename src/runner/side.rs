@@ -1,7 +1,7 @@
 //! One variant's results, opened so that a run can add to them.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -12,6 +12,7 @@ use super::code::{Code, Codebase};
 use super::identity::Identity;
 use super::lock::Lock;
 use super::run_file::{RunEnd, RunFile, RunStart};
+use super::sameness;
 use super::source::{AppSource, saved_system};
 use super::staleness::{self, Standing};
 use super::suite::{Options, Suite};
@@ -146,33 +147,12 @@ impl<'a> Side<'a> {
         if a.is_foreign() || b.is_foreign() {
             return Ok(false);
         }
-        let (old, new) = (a.identity()?, b.identity()?);
-        if old.settings_in_effect().ne(new.settings_in_effect()) || old.system != new.system {
-            return Ok(false);
-        }
-        let (Some(old_code), Some(new_code)) = (&old.code, &new.code) else {
-            return Ok(old.code == new.code);
-        };
-        let codebase = &a.source.codebase;
-        let mut changes = codebase.differences(old_code, new_code);
-        if old_code.git_id().is_some() {
-            codebase.keep_within_reach(&mut changes, &b.source.variant)?;
-        }
-        if matches!(
-            (old_code, new_code),
-            (Code::Commit { .. }, Code::Snapshot(_))
-        ) && let Some(store) = &codebase.store
-        {
-            // No commit tells whether such a file, a `.env` say, was there all along.
-            let untracked = store.repository.untracked()?;
-            changes.retain(|change| !change.is_new || !untracked.contains(Path::new(&change.path)));
-        }
-        let is_state = |path| {
-            [a, b]
-                .iter()
-                .any(|side| side.run_file.written_by_app.contains(path))
-        };
-        Ok(changes.iter().all(|change| is_state(&change.path)))
+        sameness::are_the_same(
+            [&a.identity()?, &b.identity()?],
+            [&a.run_file, &b.run_file],
+            &a.source.codebase,
+            &b.source.variant,
+        )
     }
 
     /// What it was when it was scored, or else what it is.

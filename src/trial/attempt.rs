@@ -106,6 +106,8 @@ impl Session<'_, '_> {
             &self.attempt.options,
             self.observer,
         )?;
+        // Only the runs show which files are the app's own state, and so no edit.
+        self.require_a_difference()?;
         let stop = match outcome.stop {
             None => self.rerun(allowance)?,
             stop => stop,
@@ -124,11 +126,16 @@ impl Session<'_, '_> {
             format!("If the app is already edited, set `git` under {before} to the commit before");
         let declared = self.project.config.variants.get(after);
         if let Some(change) = declared.and_then(|variant| variant.change.as_ref()) {
-            bail!("{change} was not made: {same}. Make the change first. {way_out}");
+            bail!(
+                "{change} was not made: {same}. Make the change first. \
+                 If the change is only new files, `git add` them. {way_out}"
+            );
         }
         let alert = format!("{same}, so this measures noise, not the change. {way_out}.");
-        self.observer.note(&alert);
-        self.alerts.push(alert);
+        if !self.alerts.contains(&alert) {
+            self.observer.note(&alert);
+            self.alerts.push(alert);
+        }
         Ok(())
     }
 
@@ -199,6 +206,7 @@ impl Session<'_, '_> {
     fn confirm(&mut self, quote: &Quote) -> Result<()> {
         if quote.conversations > 0 && !self.is_confirmed {
             self.suite.check(&self.sides, quote)?;
+            self.suite.note_doubtful_names(&self.sides, self.observer);
             self.observer.confirm(quote)?;
             self.is_confirmed = true;
         }

@@ -188,7 +188,7 @@ fn an_unedited_app_is_the_same_as_its_pinned_commit() {
     scratch.commit_all();
     scratch.write(".env", "KEY=1");
     let refusal = scratch.refused("try as-tool:billing --yes");
-    assert_has(&refusal, &["was not made", "same code"]);
+    assert_has(&refusal, &["was not made", "same code", "`git add` them"]);
 
     let settings = scratch.read("onefold.toml");
     let own = "[variants.v1]\ncommand = ['sh', 'app.sh']\nchange = 'a shorter prompt'\n";
@@ -196,4 +196,19 @@ fn an_unedited_app_is_the_same_as_its_pinned_commit() {
     assert_has(&scratch.refused("try v1 --yes"), &["same code"]);
     scratch.write("module/word", "new");
     assert_has(&scratch.ok("try v1 --yes"), &["holds"]);
+}
+
+#[test]
+fn the_apps_own_state_is_no_change_from_its_pinned_commit() {
+    let turn = "echo row >> a.db; model billing; reply fine $$";
+    let scratch = project(turn, plain_tasks(12));
+    scratch.write("onefold.toml", config("git = 'HEAD'"));
+    scratch.write("a.db", "");
+    scratch.commit_all();
+    scratch.write("a.db", "row\n");
+    for command in ["try as-tool:billing --yes", "try v1 --ci", "decide v1 keep"] {
+        assert_has(&scratch.refused(command), &["was not made", "same code"]);
+    }
+    let trial = &scratch.json("plan")["changes"][0]["trial"];
+    assert_eq!(trial["comparison"]["verdict"], "incomplete");
 }

@@ -237,3 +237,12 @@ reply fine $$"#;
         [0, 0, 1]
     );
 }
+
+#[test]
+fn a_trial_names_a_doubtful_tool_before_it_asks_to_run() {
+    let tasks = vec![task("t", json!({"forbidden_actions": ["cancle"]}))];
+    let scratch = project("reply fine", tasks);
+    scratch.write("onefold.toml", config(V1));
+    assert_has(&scratch.refused("try v1"), &["`cancle`", "--yes"]);
+    assert!(scratch.rows("v1/results.jsonl").is_empty());
+}
