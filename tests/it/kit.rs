@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, assert_has, column, named};
+use crate::support::{Scratch, assert_has, column, lines, named};
 
 fn kit() -> Scratch {
     let scratch = Scratch::new();
@@ -96,10 +96,35 @@ fn comparisons() {
         kit.json("compare kit/as-tool baseline v1")["verdict"],
         "unclear"
     );
-    assert_eq!(
-        kit.json("compare kit/as-tool baseline v1 --also baseline-t01-t10:v1-t01-t10")["verdict"],
-        "holds"
-    );
+}
+
+#[test]
+#[ignore = "it needs the kit's files"]
+fn the_recorded_reruns_hold_after_one_more_round_without_a_drop() {
+    let kit = kit();
+    for side in ["baseline", "v1", "baseline-t01-t10", "v1-t01-t10"] {
+        let rows = kit.read(&format!("kit/as-tool/{side}/results.jsonl"));
+        kit.write(&format!("single-loop/runs/{side}/results.jsonl"), rows);
+    }
+    let compare = "compare single-loop/runs baseline v1 --also baseline-t01-t10:v1-t01-t10";
+    let recorded = kit.json(compare);
+    // With 5 passes of 6, t01 may still have halved.
+    assert_eq!(recorded["verdict"], "unclear");
+    assert_eq!(recorded["rerun"][0], "t01");
+
+    for side in ["baseline", "v1"] {
+        let mut rows = kit.rows(&format!("{side}/results.jsonl"));
+        for task in recorded["rerun"].as_array().unwrap() {
+            let first = rows.iter().find(|row| row["prompt_id"] == *task);
+            let mut rerun = first.unwrap().clone();
+            rerun["rep"] = json!(100);
+            rerun["rerun"] = json!(true);
+            rows.push(rerun);
+        }
+        let path = format!("single-loop/runs/{side}/results.jsonl");
+        kit.write(&path, lines(rows));
+    }
+    assert_eq!(kit.json(compare)["verdict"], "holds");
 }
 
 #[test]
