@@ -11,6 +11,7 @@ use crate::trace::assembly::store::Store;
 use crate::trace::assembly::traffic::Traffic;
 use crate::trace::container::span::Span;
 use crate::trace::container::{CallRow, Format, ReadResult, Sink};
+use crate::trace::vocabulary::VOCABULARY_TEMPLATE;
 use crate::words::{count, shortened, thousands};
 
 /// This many pieces, spread over the input, are read again.
@@ -20,7 +21,7 @@ const SHOWN_KEYS: usize = 25;
 const LONGEST_SHOWN: usize = 80;
 /// An attribute whose key has one of these words probably describes a model call.
 const MODEL_WORDS: [&str; 6] = ["token", "model", "llm", "prompt", "completion", "usage"];
-const CONFIG_LINES: &str = "agent_key = \"the attribute that holds the agent's name\"";
+const AGENT_KEY_LINE: &str = "agent_key = \"the attribute that holds the agent's name\"";
 
 /// How often each text was seen.
 #[derive(Default)]
@@ -59,10 +60,11 @@ pub fn refuse_if_none(traffic: &Traffic) -> Result<()> {
     bail!(
         "{cause}\n\nThe commonest span names:\n{}\n\nThe commonest attribute keys:\n{}\n\n\
          To say which spans are agents, fill in these lines in onefold.toml \
-         (docs/vocabularies.md explains them):\n\n{}",
+         (docs/vocabularies.md explains them):\n\n{AGENT_KEY_LINE}\n\n\
+         Or, if the tokens are in attributes of your own too, these:\n\n{}",
         census.names.commonest(SHOWN_NAMES),
         census.keys.commonest(SHOWN_KEYS),
-        CONFIG_LINES.trim_end()
+        VOCABULARY_TEMPLATE.trim_end()
     )
 }
 
