@@ -44,6 +44,11 @@ impl Shared {
         shared
     }
 
+    /// The number of a name as it was written. Inference works from these, so that an alias renames what it finds.
+    pub fn number_as_written(&self, name: &str) -> Name {
+        self.span_names.number(shortened(name))
+    }
+
     /// The number of a name, or of the name that the user has it counted under.
     pub fn number(&self, name: &str) -> Name {
         self.span_names.number(self.options.alias(shortened(name)))
@@ -221,7 +226,7 @@ impl<'a> Collector<'a> {
         let content = self.contents.read(span, Role::Model);
         let print = shared
             .printer
-            .print(record, &content, |name| self.span_name(name));
+            .print(record, &content, |name| shared.number_as_written(name));
         self.records.prints.list.extend(print);
     }
 

@@ -23,7 +23,7 @@ pub fn assemble_live(mut spans: Vec<WholeSpan>, shared: &Shared) -> LiveConversa
     let (mut names, mut assembled) = assemble(&spans, shared);
     if !assembled.loose.model_calls.is_empty() {
         let calls = spans.iter().filter(|span| span.record.role == Role::Model);
-        let number = |name: &str| shared.number(name);
+        let number = |name: &str| shared.number_as_written(name);
         let prints: Vec<_> = calls
             .filter_map(|span| shared.printer.print(&span.record, &span.content, number))
             .collect();
@@ -37,7 +37,7 @@ pub fn assemble_live(mut spans: Vec<WholeSpan>, shared: &Shared) -> LiveConversa
             prints: prints.iter().collect(),
             names: &all_names(),
         };
-        let patch = inference::infer(evidence, number);
+        let patch = inference::infer(evidence, |name| shared.number(name));
         add_inferred(&mut spans, &patch, &all_names());
         (names, assembled) = assemble(&spans, shared);
     }

@@ -8,6 +8,8 @@ mod own_text;
 mod patch;
 mod print;
 mod printer;
+mod reach;
+mod rewrites;
 mod runs;
 mod setup;
 mod threads;
@@ -48,7 +50,9 @@ pub fn infer(evidence: Evidence, mut number: impl FnMut(&str) -> Name) -> Patch 
     let started_by = delegations::find(&calls, &threads);
     let own_text = OwnText::of(&calls, &threads, &started_by, names);
     let runs = runs::divide(&calls, &threads, &started_by, &own_text, names);
-    let mut agents = agents::group(&runs.all, &calls);
+    let groups = agents::group(&runs.all, &calls);
+    let mut agents = rewrites::join(&groups, &runs.all, &calls, names);
+    agents.retain(|agent| agent.iter().any(|run| shows_whose(&runs.all[*run], &calls)));
     if has_named_agents || runs.all.iter().any(|run| run.route().is_some()) {
         agents.retain(|agent| agent.iter().any(|run| takes_part(&runs.all[*run], &calls)));
     }
@@ -93,6 +97,11 @@ fn printed_calls<'a>(loose: &Loose, prints: &[&'a Printed]) -> Vec<Call<'a>> {
     }
     calls.sort_unstable_by_key(|call| (call.span.start, call.span.end, call.span.id));
     calls
+}
+
+/// Messages alone, with no prompt and no tool, could be any agent's.
+fn shows_whose(run: &InferredRun, calls: &[Call]) -> bool {
+    !calls[run.calls[0]].print.setup.is_empty() || takes_part(run, calls)
 }
 
 /// Beside agents that work together, a call with no tools that nobody sent for is a check, a title or the like.

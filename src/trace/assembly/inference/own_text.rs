@@ -27,15 +27,19 @@ impl OwnText {
         started_by: &[Option<RequestAt>],
         names: &Names,
     ) -> Self {
-        let mut sentences = recurring(calls, threads, started_by);
+        let recurring = OwnText(recurring(calls, threads, started_by));
+        let mut sentences = recurring.0.clone();
         let mut compared = HashSet::default();
         for (a, b) in unlike_pairs(calls, threads, started_by, names) {
-            let (a, b) = (&*calls[a].print.setup, &*calls[b].print.setup);
+            let pair = [a, b].map(|call| &*calls[call].print.setup);
             // Equal setups share their memory, so addresses tell the pairs apart.
-            let is_new = compared.insert([a, b].map(std::ptr::from_ref));
-            if is_new && a.sentences != b.sentences {
-                let in_both = |own: &&Sentence| b.sentences.binary_search(own).is_ok();
-                for shared in a.sentences.iter().filter(in_both) {
+            if !compared.insert(pair.map(std::ptr::from_ref)) {
+                continue;
+            }
+            // Prompts that differ only in lines that vary are one agent's after all.
+            let [a, b] = pair.map(|setup| recurring.of_setup(setup));
+            if a.sentences != b.sentences {
+                for shared in a.sentences.iter().filter(|own| b.has(own)) {
                     sentences.remove(shared);
                 }
             }
@@ -118,10 +122,7 @@ fn unlike_pairs(
             continue;
         }
         // Two runs that begin in one turn are two agents, unless the same route led to both.
-        let route = |start: usize| {
-            let request = started_by[start]?.get(calls);
-            Some((request.tool, request.choice))
-        };
+        let route = |start: usize| Some(started_by[start]?.get(calls).route());
         let turn = started_by[index].map_or(call.span.trace, |at| calls[at.call].span.trace);
         if let Some(other) = last_start_in.insert(turn, index)
             && (route(index).is_none() || route(index) != route(other))

@@ -12,19 +12,25 @@ use crate::trace::vocabulary::Content;
 
 /// A brief is looked for in this many of a call's longest arguments.
 const MOST_BRIEFS: usize = 3;
-/// The arguments by which one tool reaches any of several agents.
-const AGENT_ARGUMENTS: [&str; 12] = [
+/// A tool call keeps this many of the arguments that may name an agent.
+const MOST_ARGUMENTS: usize = 8;
+/// The arguments by which one tool reaches any of several agents, without their underscores.
+const AGENT_ARGUMENTS: [&str; 16] = [
     "agent",
-    "agent_name",
-    "agent_id",
-    "agent_type",
-    "to_agent",
-    "target_agent",
+    "agentname",
+    "agentid",
+    "agenttype",
+    "toagent",
+    "targetagent",
+    "nextagent",
     "subagent",
-    "subagent_type",
+    "subagenttype",
     "specialist",
+    "specialistname",
+    "expert",
     "assistant",
     "worker",
+    "team",
     "department",
 ];
 
@@ -65,19 +71,24 @@ pub struct ResultPrint {
 pub struct Request {
     pub id: u64,
     pub tool: Name,
-    pub choice: Choice,
+    pub arguments: Box<[Argument]>,
     /// What the first message of a run that it started may be.
     pub briefs: [u64; MOST_BRIEFS + 1],
 }
 
-/// An argument that may say which agent a call is for.
+/// An argument whose value may be the name of the agent that a call is for.
+pub struct Argument {
+    pub key: u64,
+    pub value: Name,
+    /// Its key speaks of an agent. Otherwise its value is one lower-case word, as many other values are.
+    pub is_agent: bool,
+}
+
+/// The tool by which a run was reached, and the agent that an argument named.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Choice {
-    None,
-    /// Its key says so.
-    Agent(Name),
-    /// It is one lower-case word, as the name of an agent is, and as many other values are.
-    Word(Name),
+pub struct Route {
+    tool: Name,
+    agent: Option<Name>,
 }
 
 /// Follows a history, and knows the mark of its last reply.
@@ -205,19 +216,25 @@ impl ResultPrint {
 }
 
 impl Request {
+    pub fn route(&self) -> Route {
+        let agent = self.arguments.iter().find(|argument| argument.is_agent);
+        Route {
+            tool: self.tool,
+            agent: agent.map(|argument| argument.value),
+        }
+    }
+
     fn of(call: &ToolCall, number: &mut impl FnMut(&str) -> Name) -> Self {
         let arguments = call.arguments.reveal();
         let fields = arguments.as_object().into_iter().flatten();
         let mut texts: Vec<_> = fields
             .filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
             .collect();
-        let named = texts.iter().find(|(key, _)| AGENT_ARGUMENTS.contains(key));
-        let word = texts.iter().find(|(_, text)| is_word(text));
-        let choice = match (named, word) {
-            (Some((_, agent)), _) => Choice::Agent(number(agent)),
-            (None, Some((_, word))) => Choice::Word(number(word)),
-            (None, None) => Choice::None,
-        };
+        let possible_names = texts
+            .iter()
+            .filter_map(|(key, text)| Argument::of(key, text, number))
+            .take(MOST_ARGUMENTS)
+            .collect();
         texts.sort_by_key(|(_, text)| std::cmp::Reverse(text.len()));
         let mut briefs = [0; MOST_BRIEFS + 1];
         briefs[MOST_BRIEFS] = hash(&arguments.to_string());
@@ -227,10 +244,38 @@ impl Request {
         Request {
             id: hash(&call.id),
             tool: number(&call.name),
-            choice,
+            arguments: possible_names,
             briefs,
         }
     }
+}
+
+impl Argument {
+    fn of(key: &str, text: &str, number: &mut impl FnMut(&str) -> Name) -> Option<Self> {
+        let bare_key = || {
+            key.bytes()
+                .filter(|byte| *byte != b'_')
+                .map(|byte| byte.to_ascii_lowercase())
+        };
+        let has_agent_key = AGENT_ARGUMENTS
+            .iter()
+            .any(|known| known.bytes().eq(bare_key()));
+        let is_agent = has_agent_key && is_name(text);
+        (is_agent || is_word(text)).then(|| Argument {
+            key: hash(key),
+            value: number(text),
+            is_agent,
+        })
+    }
+}
+
+/// Whether it is a few words, and no sentence, address or number that a model copied from a customer.
+fn is_name(text: &str) -> bool {
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_- ".contains(c));
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    is_plain && (1..=48).contains(&text.len()) && digits <= 2 && text.split(' ').count() <= 4
 }
 
 fn is_word(text: &str) -> bool {

@@ -6,6 +6,7 @@ use super::own_text::OwnText;
 use super::setup::Setup;
 use super::threads::Threads;
 use crate::trace::assembly::names::Names;
+use crate::trace::assembly::record::Name;
 use crate::trace::vocabulary::handoff_in;
 
 /// How a run began. Runs name each other by their index, in the order of their start.
@@ -43,6 +44,17 @@ impl InferredRun {
             _ => None,
         }
     }
+}
+
+/// The tool of each tool call that the runs of `agent` asked for.
+pub fn tools_called(
+    agent: &[usize],
+    runs: &[InferredRun],
+    calls: &[Call],
+) -> impl Iterator<Item = Name> {
+    let own_calls = agent.iter().flat_map(|run| &runs[*run].calls);
+    let requests = own_calls.flat_map(|call| &calls[*call].print.requests);
+    requests.map(|request| request.tool)
 }
 
 struct Divider<'a> {

@@ -49,6 +49,14 @@ impl Setup {
         Setup { sentences, tools }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.sentences.is_empty() && self.tools.is_empty()
+    }
+
+    pub fn has(&self, sentence: &Sentence) -> bool {
+        self.sentences.binary_search(sentence).is_ok()
+    }
+
     /// Whether at least half of the two prompts' text is the same.
     pub fn has_prompt_like(&self, other: &Setup) -> bool {
         is_half_shared(&self.sentences, &other.sentences, |own| own.weight())
