@@ -1,5 +1,6 @@
 //! Every test that runs the real binary. They link as one, which keeps builds short.
 
+mod accounting;
 mod agent_loop;
 mod audit;
 mod bad_traces;
@@ -10,6 +11,7 @@ mod desk;
 mod docs;
 mod fuzz;
 mod grading;
+mod inference;
 mod invariants;
 mod kit;
 mod models;

@@ -26,7 +26,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// Returns the row, or else the error.
-fn run_with(body: Option<(Vec<u8>, &str, &str)>) -> Value {
+pub fn run_with(body: Option<(Vec<u8>, &str, &str)>) -> Value {
     let turn = "echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT > .new; mv .new .endpoint
         until [ -e .sent ]; do sleep 0.01; done; reply fine";
     let checks = json!({"actions": [{"name": "returns_tool", "args": {"order": "A-1"}}], "only_expected_writes": true});

@@ -4,6 +4,7 @@ pub mod app;
 pub mod claude;
 pub mod containers;
 pub mod model_server;
+pub mod plain;
 pub mod shop;
 pub mod spans;
 
