@@ -39,7 +39,7 @@ fn assert_is_read_rightly(world: World) {
 
 #[test]
 fn every_mix_of_habits_gives_the_true_agents_and_counts() {
-    let routings = [Routing::ByTool, Routing::ByAgentArgument, Routing::ByWord];
+    let routings = [Routing::OwnTool, Routing::AgentArgument, Routing::Word];
     for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         assert_is_read_rightly(World {
@@ -65,7 +65,7 @@ fn a_prompt_written_anew_during_the_week_is_one_agent() {
 #[test]
 fn two_prompts_with_the_same_tools_behind_one_tool_are_two_agents() {
     assert_is_read_rightly(World {
-        routing: Routing::ByWord,
+        routing: Routing::Word,
         specialists_share_tools: true,
         ..World::default()
     });
@@ -87,7 +87,7 @@ fn delegations_handoffs_copies_and_later_turns_are_told_apart() {
 #[test]
 fn the_order_of_the_spans_does_not_matter() {
     let world = World {
-        routing: Routing::ByWord,
+        routing: Routing::Word,
         hides_sessions: true,
         ..World::default()
     };
@@ -100,7 +100,7 @@ fn the_order_of_the_spans_does_not_matter() {
 #[test]
 fn no_customer_becomes_the_name_of_an_agent() {
     let scratch = scratch_of(World {
-        routing: Routing::ByCode,
+        routing: Routing::Code,
         ..World::default()
     });
     let audit = scratch.json("audit in --html page.html");
@@ -130,7 +130,7 @@ fn every_report_says_that_the_agents_were_inferred() {
 
 #[test]
 fn the_lines_that_the_report_shows_rename_and_join_agents() {
-    for routing in [Routing::ByTool, Routing::ByAgentArgument, Routing::ByWord] {
+    for routing in [Routing::OwnTool, Routing::AgentArgument, Routing::Word] {
         let scratch = scratch_of(World {
             routing,
             ..World::default()
@@ -187,7 +187,7 @@ fn a_plain_loop_is_found_beside_named_agents_and_a_lone_check_stays_unowned() {
 
 #[test]
 fn the_runner_grades_an_app_that_sends_only_model_calls() {
-    for routing in [Routing::ByTool, Routing::ByAgentArgument] {
+    for routing in [Routing::OwnTool, Routing::AgentArgument] {
         let mut app = App::new(World {
             routing,
             ..World::default()

@@ -19,13 +19,13 @@ const SPECIALISTS: [&str; 3] = ["billing", "rooms", "spa"];
 pub enum Routing {
     /// `ask_billing(request)`.
     #[default]
-    ByTool,
+    OwnTool,
     /// `delegate(agent, request)`.
-    ByAgentArgument,
+    AgentArgument,
     /// `dispatch(account, area, urgency, request)`, where no key speaks of an agent.
-    ByWord,
+    Word,
     /// `dispatch(agent, customer, request)`, where code chooses and `agent` is the guest's travel agent.
-    ByCode,
+    Code,
 }
 
 /// What varies from one such app to the next.
@@ -171,13 +171,13 @@ impl App {
     fn route_to(&self, name: &str) -> (String, Value) {
         let customer = self.customer;
         match self.world.routing {
-            Routing::ByTool => (format!("ask_{name}"), json!({})),
-            Routing::ByAgentArgument => ("delegate".into(), json!({"agent": name})),
-            Routing::ByWord => (
+            Routing::OwnTool => (format!("ask_{name}"), json!({})),
+            Routing::AgentArgument => ("delegate".into(), json!({"agent": name})),
+            Routing::Word => (
                 "dispatch".into(),
                 json!({"account": customer, "area": name, "urgency": "normal"}),
             ),
-            Routing::ByCode => (
+            Routing::Code => (
                 "dispatch".into(),
                 json!({"agent": customer, "customer": customer}),
             ),
