@@ -1,14 +1,16 @@
 //! One user's conversation with a main agent, and with whoever it hands them to.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::limits::Budget;
+use super::model::Message;
 use super::outcome::{Handoff, Outcome, Tally};
 use super::recorder::{History, Recorder};
 use super::run::{Cause, Shared, run};
 use super::stop::Stop;
-use super::tool::Agent;
+use super::tool::{Agent, Taker};
 use crate::recording::{Recording, Via};
 
 /// Agents that pass one message on more often than this are going round in circles.
@@ -36,6 +38,8 @@ struct Agents<'a> {
     main: Arc<Agent<'a>>,
     main_history: History,
     holder: Option<Holder<'a>>,
+    /// The agents that share the main history, by name. Whichever holds it is `main`.
+    peers: BTreeMap<String, Arc<Agent<'a>>>,
 }
 
 /// The specialist that the conversation was handed to.
@@ -58,9 +62,24 @@ impl<'a> Conversation<'a> {
                 main,
                 main_history,
                 holder: None,
+                peers: BTreeMap::new(),
             },
             recording,
         }
+    }
+
+    pub(super) fn with_peers(mut self, peers: impl Iterator<Item = Arc<Agent<'a>>>) -> Self {
+        self.agents.peers = peers.map(|peer| (peer.name.clone(), peer)).collect();
+        self
+    }
+
+    /// Starts from `earlier` messages, with the conversation at `holder` if that is a peer.
+    pub fn resume(&mut self, earlier: Vec<Message>, holder: &str) {
+        let recorder = Recorder::new(&mut self.recording);
+        for message in earlier {
+            self.agents.main_history.push(message, &recorder);
+        }
+        self.agents.pass_to_peer(holder, &recorder);
     }
 
     /// Answers one message of the user's, which adds a turn to the recording.
@@ -100,10 +119,10 @@ impl<'a> Agents<'a> {
     fn answer(&mut self, text: &str, tally: &mut Tally, shared: Shared) -> Stop {
         let mut said = Vec::new();
         let mut cause = Cause::default();
-        let mut context = None;
+        let mut told = vec![text.to_owned()];
         for _ in 0..=MOST_HANDOFFS {
             let caller = cause.caller;
-            let outcome = self.run_holder(context, text, cause, shared);
+            let outcome = self.run_holder(std::mem::take(&mut told), text, cause, shared);
             if let Some(caller) = caller {
                 shared.recorder.link_handoff(caller, outcome.run);
             }
@@ -120,7 +139,10 @@ impl<'a> Agents<'a> {
                     stop => stop,
                 };
             };
-            context = Some(self.hand_over(&handoff, shared.recorder));
+            match &handoff.to {
+                Taker::Peer(peer) => self.pass_to_peer(peer, shared.recorder),
+                _ => told = vec![self.hand_over(&handoff, shared.recorder), text.to_owned()],
+            }
             cause = Cause {
                 via: Via::Handoff,
                 caller: Some(outcome.run),
@@ -131,11 +153,18 @@ impl<'a> Agents<'a> {
         Stop::TurnLimit
     }
 
-    /// Runs the agent that holds the conversation. A handoff's `context` is a message of its own,
-    /// so that nothing is ever added to the user's words.
+    fn pass_to_peer(&mut self, name: &str, recorder: &Recorder) {
+        if let Some(peer) = self.peers.get(name) {
+            self.main_history.pass_to(peer, recorder);
+            self.main = Arc::clone(peer);
+        }
+    }
+
+    /// Runs the agent that holds the conversation, once it is `told` some messages. A handoff's
+    /// context is a message of its own, so that nothing is ever added to the user's `text`.
     fn run_holder(
         &mut self,
-        context: Option<String>,
+        told: Vec<String>,
         text: &str,
         cause: Cause,
         shared: Shared,
@@ -144,10 +173,9 @@ impl<'a> Agents<'a> {
             Some(holder) => (&holder.agent, &mut holder.history),
             None => (&self.main, &mut self.main_history),
         };
-        if let Some(context) = context {
-            history.push_user(context, shared.recorder);
+        for message in told {
+            history.push_user(message, shared.recorder);
         }
-        history.push_user(text.into(), shared.recorder);
         let outcome = run(agent, history, cause, shared);
         if let Some(holder) = &mut self.holder {
             let said = said_in(&outcome);
@@ -172,7 +200,7 @@ impl<'a> Agents<'a> {
                 self.main.name
             ),
         };
-        if let Some(agent) = &handoff.to {
+        if let Taker::Specialist(agent) = &handoff.to {
             self.holder = Some(Holder {
                 agent: Arc::clone(agent),
                 history: History::of(agent, recorder),

@@ -16,8 +16,10 @@ use super::tool::{Action, Agent, Tool};
 use super::typed::typed_result;
 use crate::recording::ToolStep;
 use crate::time::nanoseconds;
-use crate::words::list;
+use crate::words::{list, slug};
 
+/// The result of a handoff.
+pub const HANDED_OVER: &str = "Handed over.";
 const MOST_CALLS: usize = 16;
 const MOST_AT_ONCE: usize = 8;
 
@@ -86,6 +88,30 @@ impl Done {
     fn refused(call: &Call, reason: impl Into<String>) -> Self {
         let arguments = call.readable_arguments().clone();
         Done::new(call, &call.name, arguments, Err(reason.into()))
+    }
+}
+
+/// What a specialist is told: the one text that its call has, or else a line for each argument.
+fn brief_in(arguments: &Value, specialist: &str) -> String {
+    let names_it = |value: &Value| {
+        value
+            .as_str()
+            .is_some_and(|text| slug(text) == slug(specialist))
+    };
+    let given = arguments.as_object().into_iter().flatten();
+    let mut given: Vec<_> = given.filter(|(_, value)| !value.is_null()).collect();
+    if given.len() > 1 {
+        given.retain(|(_, value)| !names_it(value));
+    }
+    match given[..] {
+        [(_, Value::String(text))] => text.clone(),
+        _ => {
+            let line = |(name, value): (&String, &Value)| match value {
+                Value::String(text) => format!("{name}: {text}"),
+                other => format!("{name}: {other}"),
+            };
+            Vec::from_iter(given.into_iter().map(line)).join("\n")
+        }
     }
 }
 
@@ -162,8 +188,8 @@ impl<'a> Dispatcher<'_, 'a> {
             Ok(arguments) => tool.check(arguments),
             Err(fault) => Err(fault.clone()),
         };
-        checked.map_err(|fault| format!("bad arguments: {fault}"))?;
-        Ok(tool)
+        let chosen = checked.and_then(|()| tool.chosen(call.readable_arguments()));
+        chosen.map_err(|fault| format!("bad arguments: {fault}"))
     }
 
     fn read_together(&self, reads: &[Accepted<'_, 'a>], slots: &[OnceLock<Done>]) {
@@ -234,7 +260,8 @@ impl<'a> Dispatcher<'_, 'a> {
                 Err("this write was not approved, and nothing was changed".into())
             }
             Action::Function(function) => function(&arguments),
-            Action::Handoff(_) => Ok("Handed over.".into()),
+            Action::Handoff(_) => Ok(HANDED_OVER.into()),
+            Action::Choice { .. } => Err("no agent was picked".into()),
             Action::Delegate(specialist) | Action::Typed(specialist) => {
                 return self.ask(specialist, tool, call, arguments);
             }
@@ -252,7 +279,7 @@ impl<'a> Dispatcher<'_, 'a> {
         let message = if is_typed {
             arguments.to_string()
         } else {
-            arguments["request"].as_str().unwrap_or_default().into()
+            brief_in(&arguments, &specialist.name)
         };
         let outcome = (self.delegate)(specialist, message, &arguments);
         let result = match &outcome.stop {

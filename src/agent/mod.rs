@@ -43,6 +43,7 @@ mod verifier;
 
 pub use blueprint::Blueprint;
 pub use conversation::{Answer, Conversation};
+pub use dispatch::HANDED_OVER;
 pub use limits::Limits;
 pub use skills::Skill;
 pub use spans::otlp_line;

@@ -1,12 +1,11 @@
 //! What a run leaves for whoever started it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::stop::Stop;
-use super::tool::Agent;
+use super::tool::Taker;
 
 /// How one run went.
 pub struct Outcome<'a> {
@@ -19,8 +18,7 @@ pub struct Outcome<'a> {
 
 /// An agent's wish to give the conversation away.
 pub struct Handoff<'a> {
-    /// The agent that takes it. `None` is the main agent.
-    pub to: Option<Arc<Agent<'a>>>,
+    pub(super) to: Taker<'a>,
     /// The arguments of the call that asked for it.
     pub arguments: Value,
     /// What the agent told the user as it handed over.

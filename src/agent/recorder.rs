@@ -118,6 +118,24 @@ impl History {
         History::new(&agent.system, &agent.offered, recorder)
     }
 
+    /// Gives the same messages another agent's prompt and tools.
+    pub fn pass_to(&mut self, agent: &Agent, recorder: &Recorder) {
+        let earlier = std::mem::replace(self, History::of(agent, recorder));
+        self.messages = earlier.messages;
+        self.recorded.history = earlier.recorded.history;
+    }
+
+    pub fn push(&mut self, message: Message, recorder: &Recorder) {
+        match message {
+            Message::User(text) => self.push_user(text, recorder),
+            Message::Results(results) => self.push_results(results, recorder),
+            Message::Assistant(reply) => {
+                let id = recorder.add_reply(&reply);
+                self.push_reply(reply, id);
+            }
+        }
+    }
+
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }

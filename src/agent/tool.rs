@@ -8,6 +8,7 @@ use super::limits::Limits;
 use super::model::Model;
 use crate::recording::{ToolDefinition, ToolKind};
 use crate::scaffold::contract::tool_name;
+use crate::words::list;
 
 const BRIEF: &str = "The request, with every fact that it needs. It cannot see the conversation.";
 const MOST_FAULTS: usize = 5;
@@ -49,8 +50,22 @@ pub(super) enum Action<'a> {
     Function(Function<'a, String>),
     Delegate(Arc<Agent<'a>>),
     Typed(Arc<Agent<'a>>),
-    /// Gives the conversation to a specialist, or with `None` back to the main agent.
-    Handoff(Option<Arc<Agent<'a>>>),
+    Handoff(Taker<'a>),
+    /// One tool for several agents, of which an argument picks one.
+    Choice {
+        argument: String,
+        options: Vec<(String, Tool<'a>)>,
+    },
+}
+
+/// Who takes a conversation that is handed off.
+#[derive(Clone)]
+pub(super) enum Taker<'a> {
+    Main,
+    /// It starts a history of its own.
+    Specialist(Arc<Agent<'a>>),
+    /// It goes on in the same history. Peers hand off in circles, so they know each other by name.
+    Peer(String),
 }
 
 /// The schema of a tool that takes one text.
@@ -131,7 +146,7 @@ impl<'a> Tool<'a> {
             &format!("transfer_to_{}", agent.name),
             description,
             text_input("request", BRIEF),
-            Action::Handoff(Some(agent)),
+            Action::Handoff(Taker::Specialist(agent)),
         )
     }
 
@@ -143,8 +158,57 @@ impl<'a> Tool<'a> {
             &format!("transfer_back_to_{main}"),
             description,
             text_input("summary", "What happened."),
-            Action::Handoff(None),
+            Action::Handoff(Taker::Main),
         )
+    }
+
+    /// A tool that gives the conversation, with its whole history, to one of its peers.
+    pub(super) fn handoff_to_peer(peer: &str, description: &str) -> Self {
+        Tool::new(
+            &format!("transfer_to_{peer}"),
+            description,
+            json!({"type": "object", "properties": {}}),
+            Action::Handoff(Taker::Peer(peer.into())),
+        )
+    }
+
+    /// A tool that stands for whichever of `options` its `argument` names.
+    pub(super) fn choice(
+        definition: ToolDefinition,
+        argument: &str,
+        options: Vec<(String, Tool<'a>)>,
+    ) -> Self {
+        let argument = argument.into();
+        let action = Action::Choice { argument, options };
+        Tool::new(
+            &definition.name,
+            &definition.description,
+            definition.parameters,
+            action,
+        )
+    }
+
+    /// The same tool under another name and schema.
+    pub(super) fn offered_as(self, name: &str, parameters: Value) -> Self {
+        Tool::new(name, &self.definition.description, parameters, self.action)
+    }
+
+    /// The tool that a call with these arguments is for: itself, or one of its options.
+    pub(super) fn chosen(&self, arguments: &Value) -> Result<&Self, String> {
+        let Action::Choice { argument, options } = &self.action else {
+            return Ok(self);
+        };
+        let given = arguments[argument].as_str().unwrap_or_default().trim();
+        match options
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(given))
+        {
+            Some((_, tool)) => Ok(tool),
+            None => {
+                let names = Vec::from_iter(options.iter().map(|(name, _)| name));
+                Err(format!("`{argument}` must be one of {}", list(&names, 40)))
+            }
+        }
     }
 
     /// Whether it must wait for the reads, and run alone.
@@ -155,6 +219,7 @@ impl<'a> Tool<'a> {
                 agent.tools.iter().any(Tool::may_write)
             }
             Action::Handoff(_) => true,
+            Action::Choice { options, .. } => options.iter().any(|(_, tool)| tool.may_write()),
         }
     }
 
@@ -183,7 +248,7 @@ impl<'a> Tool<'a> {
     pub(super) fn kind(&self) -> ToolKind {
         match self.action {
             Action::Function(_) => ToolKind::Own,
-            Action::Delegate(_) | Action::Typed(_) => ToolKind::Delegation,
+            Action::Delegate(_) | Action::Typed(_) | Action::Choice { .. } => ToolKind::Delegation,
             Action::Handoff(_) => ToolKind::Handoff,
         }
     }

@@ -31,12 +31,27 @@ impl Model for Anthropic {
 fn wire_message(message: &Message) -> Value {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
+        Message::Assistant(reply) if reply.raw.is_null() => {
+            json!({"role": "assistant", "content": wire_blocks(reply)})
+        }
         Message::Assistant(reply) => json!({"role": "assistant", "content": reply.raw}),
         Message::Results(results) => {
             let blocks: Value = results.iter().map(wire_result).collect();
             json!({"role": "user", "content": blocks})
         }
     }
+}
+
+fn wire_blocks(reply: &Reply) -> Vec<Value> {
+    let mut blocks = Vec::new();
+    if !reply.text.trim().is_empty() {
+        blocks.push(json!({"type": "text", "text": reply.text}));
+    }
+    for call in &reply.calls {
+        let input = call.readable_arguments();
+        blocks.push(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input}));
+    }
+    blocks
 }
 
 fn wire_result(result: &ToolResult) -> Value {

@@ -35,7 +35,8 @@ pub struct Reply {
     pub text: String,
     pub calls: Vec<Call>,
     pub finish: Finish,
-    /// The reply as the server sent it, thinking included, to be sent back unaltered.
+    /// The reply as the server sent it, thinking included, to be sent back unaltered. It is null
+    /// for a reply that no server wrote.
     pub raw: Value,
     /// All input, cached or not. A count that is `None` is unknown.
     pub input_tokens: Option<u64>,

@@ -35,6 +35,7 @@ fn wire_messages(request: &Request) -> Vec<Value> {
     for message in request.messages {
         match message {
             Message::User(text) => push_user(&mut wire, text),
+            Message::Assistant(reply) if reply.raw.is_null() => wire.push(wire_reply(reply)),
             Message::Assistant(reply) => wire.push(reply.raw.clone()),
             Message::Results(results) => wire.extend(results.iter().map(wire_result)),
         }
@@ -52,6 +53,19 @@ fn push_user(wire: &mut Vec<Value>, text: &str) {
     } else {
         wire.push(json!({"role": "user", "content": text}));
     }
+}
+
+fn wire_reply(reply: &Reply) -> Value {
+    let mut message = json!({"role": "assistant", "content": reply.text});
+    if !reply.calls.is_empty() {
+        let wire_call = |call: &Call| {
+            let arguments = call.readable_arguments().to_string();
+            let function = json!({"name": call.name, "arguments": arguments});
+            json!({"id": call.id, "type": "function", "function": function})
+        };
+        message["tool_calls"] = reply.calls.iter().map(wire_call).collect();
+    }
+    message
 }
 
 fn wire_result(result: &ToolResult) -> Value {

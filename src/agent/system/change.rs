@@ -178,7 +178,8 @@ impl Editor<'_> {
         add_new(&mut own.deferred, &from.deferred);
         add_new(&mut own.agents, &from.agents);
         own.deferred.retain(|tool| !own.tools.contains(tool));
-        own.agents.retain(|callee| callee != removed.name);
+        own.agents
+            .retain(|callee| callee != removed.name && callee != heir);
         let skills = self.contents.skills.entry(heir.into()).or_default();
         add_new(skills, &removed.skills);
 
@@ -195,8 +196,24 @@ impl Editor<'_> {
         }
     }
 
+    /// The agents that take over a folded one's work: its callers. Among peers it is the main agent alone, to which
+    /// the others then hand off.
+    fn heirs_of(&mut self, name: &str) -> Vec<String> {
+        if !self.declaration.is_peer(name) {
+            return self.callers(&[name]);
+        }
+        let main = self.declaration.main.clone();
+        for (other, agent) in &mut self.declaration.agents {
+            if *other != main && agent.agents.iter().any(|callee| callee == name) {
+                agent.agents.retain(|callee| callee != name);
+                add_new(&mut agent.agents, slice::from_ref(&main));
+            }
+        }
+        vec![main]
+    }
+
     fn fold(&mut self, name: &str, how: How) -> Result<()> {
-        let callers = self.callers(&[name]);
+        let callers = self.heirs_of(name);
         let callers: Vec<_> = callers.iter().map(String::as_str).collect();
         let mut removed = self.remove(name, &callers);
         for other in &self.agents() {
@@ -253,7 +270,7 @@ impl Editor<'_> {
             .collect();
         let others = self.agents();
 
-        let merged = merged_declaration(&parts);
+        let merged = merged_declaration(&parts, &name);
         if parts.iter().any(|part| part.agent.reach != merged.reach) {
             let why = "its parts were reached in different ways";
             self.notes.push(note_on_key(&name, "reach", why));
@@ -296,7 +313,14 @@ impl Editor<'_> {
             self.note_lines_about(caller, name, "the agent now takes typed inputs");
         }
         self.set_prompt(name, prompt::without_persona(&self.prompt(name), name));
+        let peers = self
+            .agents()
+            .into_iter()
+            .filter(|other| self.declaration.is_peer(other));
+        let peers: Vec<_> = peers.collect();
         if let Some(agent) = self.declaration.agents.get_mut(name) {
+            agent.agents.retain(|callee| !peers.contains(callee));
+            agent.route = None;
             agent.reach = Reach::Tool;
             agent.inputs = Inputs(inputs);
         }
@@ -334,7 +358,7 @@ impl Editor<'_> {
 }
 
 /// The settings of the agent that `parts` become, before it inherits their tools and routes.
-fn merged_declaration(parts: &[Removed]) -> AgentDeclaration {
+fn merged_declaration(parts: &[Removed], merged_name: &str) -> AgentDeclaration {
     let mut merged = AgentDeclaration::default();
     let mut descriptions = Vec::new();
     for Removed { name, agent, .. } in parts {
@@ -348,5 +372,12 @@ fn merged_declaration(parts: &[Removed]) -> AgentDeclaration {
         merged.merged.push(name.to_string());
     }
     merged.description = descriptions.join(" ");
+    // A tool that reaches several agents reaches this one too. A tool of one part's own goes.
+    if let Some(mut route) = parts.iter().find_map(|part| part.agent.route.clone())
+        && let Some(pick) = &mut route.pick
+    {
+        pick.value = merged_name.into();
+        merged.route = Some(route);
+    }
     merged
 }

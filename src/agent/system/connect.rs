@@ -85,6 +85,21 @@ impl ModelDeclaration {
         }
     }
 
+    /// The host and port that requests go to.
+    pub fn host(&self) -> String {
+        let vendor = if self.api == Api::Anthropic {
+            &ANTHROPIC
+        } else {
+            &OPENAI
+        };
+        let url = self.base_url.as_deref().unwrap_or(vendor.url);
+        let parsed = url.parse::<ureq::http::Uri>().ok();
+        let authority = parsed.as_ref().and_then(|uri| uri.authority());
+        // What stands before an @ is a password, or made to look like the host.
+        let host = authority.and_then(|own| own.as_str().rsplit('@').next());
+        host.unwrap_or(url).into()
+    }
+
     fn url(&self, vendor: &Vendor) -> Result<&str> {
         let url = self.base_url.as_deref().unwrap_or(vendor.url);
         let url = url.trim_end_matches('/');

@@ -21,6 +21,14 @@ pub struct Declaration {
     pub main: String,
     /// A file of JSON for stubs and preconditions.
     pub data: Option<PathBuf>,
+    /// A file of recorded calls, which answers the tools that have a `schema` and no `result`.
+    pub recorded: Option<PathBuf>,
+    /// Agents that take a handoff go on in the same history, and may hand off in turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared_history: bool,
+    /// Each `{{name}}` in prompts and skills that the context fills, with its text where that has none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub slots: BTreeMap<String, String>,
     pub model: ModelDeclaration,
     #[serde(default, skip_serializing_if = "is_default")]
     pub limits: Limits,
@@ -40,6 +48,8 @@ pub struct Contents {
     pub skills: BTreeMap<String, Vec<Skill>>,
     /// The JSON that stubs and preconditions read.
     pub data: Option<String>,
+    /// The recorded calls, a line of JSON each.
+    pub recorded: Option<String>,
     /// The stand-in's script.
     pub script: Option<String>,
 }
@@ -71,22 +81,40 @@ pub struct ModelDeclaration {
     pub extra: Map<String, Value>,
 }
 
+impl ModelDeclaration {
+    pub fn new(api: Api) -> Self {
+        ModelDeclaration {
+            api,
+            name: None,
+            base_url: None,
+            key_env: None,
+            max_tokens_field: None,
+            script: None,
+            headers_env: BTreeMap::new(),
+            extra: Map::new(),
+        }
+    }
+}
+
 impl Declaration {
+    /// Whether an agent works in the shared history, and so is reached by a handoff.
+    pub fn is_peer(&self, agent: &str) -> bool {
+        let takes_handoffs = self
+            .agents
+            .get(agent)
+            .is_some_and(|own| own.reach == Reach::Handoff);
+        self.shared_history && (takes_handoffs || agent == self.main)
+    }
+
     /// A declaration with no agents or tools yet.
     pub fn new(main: &str, api: Api) -> Self {
         Declaration {
             main: main.into(),
             data: None,
-            model: ModelDeclaration {
-                api,
-                name: None,
-                base_url: None,
-                key_env: None,
-                max_tokens_field: None,
-                script: None,
-                headers_env: BTreeMap::new(),
-                extra: Map::new(),
-            },
+            recorded: None,
+            shared_history: false,
+            slots: BTreeMap::new(),
+            model: ModelDeclaration::new(api),
             limits: Limits::default(),
             agents: BTreeMap::new(),
             tools: BTreeMap::new(),
@@ -130,6 +158,48 @@ pub struct AgentDeclaration {
     pub merged: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub inputs: Inputs,
+    pub route: Option<Route>,
+}
+
+/// The tool by which an agent's callers reach it, where that is not the usual one.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub tool: String,
+    pub schema: Schema,
+    /// Where one tool reaches several agents, how a call picks this one.
+    pub pick: Option<Pick>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pick {
+    pub argument: String,
+    pub value: String,
+    /// What the tool says of itself.
+    pub description: String,
+}
+
+/// A whole JSON Schema. It is written as JSON in a string, since TOML has no null.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Schema(pub Value);
+
+impl From<Schema> for String {
+    fn from(schema: Schema) -> String {
+        schema.0.to_string()
+    }
+}
+
+impl TryFrom<String> for Schema {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parsed = serde_json::from_str(&text);
+        parsed
+            .map(Schema)
+            .map_err(|error| format!("the schema is not JSON: {error}"))
+    }
 }
 
 /// Each required input with its description, which makes it text, or with its JSON Schema.
@@ -174,6 +244,11 @@ pub struct ToolDeclaration {
     pub description: Option<String>,
     pub writes: Option<bool>,
     pub result: Option<String>,
+    /// It takes the place of `inputs`.
+    pub schema: Option<Schema>,
+    /// The arguments whose wording does not matter when a call is matched to a recorded one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub free_text: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub inputs: Inputs,
     /// Each argument with the key of the task's context that fills it.
@@ -186,6 +261,18 @@ pub struct ToolDeclaration {
 impl ToolDeclaration {
     pub fn is_stub(&self) -> bool {
         self.result.is_some()
+    }
+
+    /// Whether recorded calls answer it.
+    pub fn is_recorded(&self) -> bool {
+        self.schema.is_some() && !self.is_stub()
+    }
+
+    pub fn parameters(&self) -> Value {
+        match &self.schema {
+            Some(Schema(schema)) => schema.clone(),
+            None => self.inputs.schema(),
+        }
     }
 
     /// A tool's schema without the bound arguments, as the model is not offered what it may not choose.

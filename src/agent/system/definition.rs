@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::declaration::{Api, Contents, Declaration};
+use super::declaration::{Api, Contents, Declaration, ModelDeclaration};
 use super::validate::validate;
+use crate::agent::skills::Skill;
 
 /// A declaration with its contents, which has passed the checks.
 #[derive(Clone)]
@@ -34,6 +35,37 @@ impl System {
             contents,
             data_file: None,
         })
+    }
+
+    pub fn declaration(&self) -> &Declaration {
+        &self.declaration
+    }
+
+    /// The agent that is called `name`, or that a merge made of it.
+    pub fn successor_of(&self, name: &str) -> Option<&str> {
+        let mut agents = self.declaration.agents.iter();
+        let found = agents
+            .find(|(own, agent)| *own == name || agent.merged.iter().any(|part| part == name));
+        found.map(|(own, _)| own.as_str())
+    }
+
+    pub fn skills_of(&self, agent: &str) -> &[Skill] {
+        self.contents.skills.get(agent).map_or(&[], Vec::as_slice)
+    }
+
+    /// The same system on another server. With `name`, every agent uses that model.
+    pub fn on_model(mut self, model: &ModelDeclaration) -> Self {
+        let own_name = self.declaration.model.name.take();
+        self.declaration.model = ModelDeclaration {
+            name: model.name.clone().or(own_name),
+            ..model.clone()
+        };
+        if model.name.is_some() {
+            for agent in self.declaration.agents.values_mut() {
+                agent.model = None;
+            }
+        }
+        self
     }
 
     pub fn api(&self) -> Api {

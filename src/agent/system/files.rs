@@ -26,6 +26,7 @@ fn read_contents(declaration: &Declaration, folder: &Path) -> Result<Contents> {
         |file: &Path| anyhow::Ok(files::read_text(&folder.join(file))?.replace("\r\n", "\n"));
     let mut contents = Contents {
         data: declaration.data.as_deref().map(read).transpose()?,
+        recorded: declaration.recorded.as_deref().map(read).transpose()?,
         script: declaration.model.script.as_deref().map(read).transpose()?,
         ..Contents::default()
     };
@@ -77,6 +78,8 @@ impl System {
             Some(file) => Some(file),
             None => contents.data.as_ref().map(|data| add("data.json", data)),
         };
+        let recorded = contents.recorded.as_ref();
+        declaration.recorded = recorded.map(|calls| add("recorded.jsonl", calls));
         let script = contents.script.as_ref();
         declaration.model.script = script.map(|script| add("stand-in.toml", script));
         for (name, agent) in &mut declaration.agents {

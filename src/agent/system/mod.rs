@@ -6,16 +6,21 @@ mod declaration;
 mod definition;
 mod files;
 mod mcp;
+mod recorded;
+mod routes;
 mod session;
+mod slots;
 mod stubs;
 mod toolbox;
 mod validate;
 
 pub use declaration::{
-    AgentDeclaration, Api, Contents, Declaration, Inputs, ModelDeclaration, Precondition, Reach,
-    ServerDeclaration, ToolDeclaration,
+    AgentDeclaration, Api, Contents, Declaration, Inputs, ModelDeclaration, Pick, Precondition,
+    Reach, Route, Schema, ServerDeclaration, ToolDeclaration,
 };
 pub use definition::System;
 pub use files::SYSTEM_FILE;
+pub use recorded::{RECORDING, RecordedCall, RecordedTools, UNAVAILABLE, call_key};
 pub use session::{Approver, Prepared, Session};
+pub use slots::{fill_slots, slot};
 pub use toolbox::{Offer, Scope, ToolError, Toolbox, Toolboxes};

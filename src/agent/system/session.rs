@@ -10,6 +10,9 @@ use serde_json::{Map, Value, json};
 use super::declaration::{AgentDeclaration, Api, Reach, ToolDeclaration};
 use super::definition::System;
 use super::mcp::Server;
+use super::recorded::{RECORDING, RecordedTools};
+use super::routes;
+use super::slots::fill_slots;
 use super::stubs::Stubs;
 use super::toolbox::{Offer, Scope, ToolError, Toolbox, Toolboxes};
 use crate::agent::blueprint::Blueprint;
@@ -29,6 +32,7 @@ pub struct Prepared {
     system: System,
     model: Arc<dyn Model>,
     stubs: Stubs,
+    recorded: RecordedTools,
     /// The folder and the environment of its servers.
     launch: Program,
     /// The tools that onefold.toml says write, which outranks a server's hint.
@@ -97,10 +101,19 @@ impl Prepared {
         Ok(Prepared {
             model: system.declaration.model.connect(script)?,
             stubs: Stubs::new(&system.declaration, &system.contents)?,
+            recorded: RecordedTools::new(&system.declaration, &system.contents)?,
             system,
             launch,
             writing_tools,
         })
+    }
+
+    pub fn system(&self) -> &System {
+        &self.system
+    }
+
+    pub fn recorded(&self) -> &RecordedTools {
+        &self.recorded
     }
 
     /// Starts the system's MCP servers, and a session on them.
@@ -112,6 +125,7 @@ impl Prepared {
     ) -> Result<Session<'a>> {
         let declaration = &self.system.declaration;
         let mut servers = Toolboxes::new();
+        servers.insert(RECORDING.into(), Box::new(&self.recorded));
         for (name, server) in &declaration.servers {
             let program = Program {
                 words: server.command.clone(),
@@ -150,9 +164,18 @@ impl Prepared {
 
 impl Session<'_> {
     pub fn conversation(&self, limit: Duration) -> Result<Conversation<'_>> {
-        let main = &self.prepared.system.declaration.main;
-        let main = self.agent(main, &mut BTreeMap::new())?;
-        Ok(Conversation::new(main, limit))
+        let declaration = &self.prepared.system.declaration;
+        let mut built = BTreeMap::new();
+        let main = self.agent(&declaration.main, &mut built)?;
+        let mut peers = Vec::new();
+        for name in declaration
+            .agents
+            .keys()
+            .filter(|name| declaration.is_peer(name))
+        {
+            peers.push(self.agent(name, &mut built)?);
+        }
+        Ok(Conversation::new(main, limit).with_peers(peers.into_iter()))
     }
 
     /// Refuses a misspelt name, which would leave the real tool without its preconditions, or the
@@ -193,27 +216,28 @@ impl Session<'_> {
             _ => STAND_IN_MODEL,
         };
         let model = Arc::clone(&self.prepared.model);
-        let mut blueprint = Blueprint::new(name, &contents.prompts[name], model, model_name);
+        let filled = |text: &str| fill_slots(text, declaration, self.context);
+        let mut blueprint =
+            Blueprint::new(name, &filled(&contents.prompts[name]), model, model_name);
         blueprint.skills = contents.skills[name].clone();
+        for skill in &mut blueprint.skills {
+            skill.body = filled(&skill.body);
+        }
         blueprint.verifier = own.verifier.clone();
         blueprint.limits = declaration.limits;
         blueprint.tools = self.own_tools(own)?;
-        for callee in &own.agents {
-            let agent = self.agent(callee, built)?;
-            let about = &declaration.agents[callee];
-            blueprint.tools.push(match about.reach {
-                Reach::Delegate => Tool::delegation(agent, &about.description),
-                Reach::Tool => Tool::typed(agent, &about.description, about.inputs.schema()),
-                Reach::Handoff => Tool::handoff(agent, &about.description),
-            });
-        }
+        let routes = routes::tools(own, declaration, |callee| self.agent(callee, built))?;
+        blueprint.tools.extend(routes);
         match own.reach {
             Reach::Tool => blueprint.prompt += &format!("\n\n{}", typed_instructions()),
+            Reach::Handoff if declaration.shared_history => {}
             Reach::Handoff => blueprint.tools.push(Tool::hand_back(&declaration.main)),
             Reach::Delegate => {}
         }
         blueprint.gate = Some(Arc::new(|tool, arguments| {
+            // Like a stub, a recorded answer changes nothing.
             let source = self.named(tool).and_then(|found| found.source);
+            let source = source.filter(|source| *source != RECORDING);
             (self.approver)(tool, arguments, source)
         }));
         let agent = blueprint.build()?;

@@ -51,7 +51,7 @@ impl Stubs {
                     definition: ToolDefinition {
                         name: name.clone(),
                         description: String::new(),
-                        parameters: tool.inputs.schema(),
+                        parameters: tool.parameters(),
                     },
                     may_write: false,
                 });

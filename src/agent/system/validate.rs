@@ -69,7 +69,8 @@ pub fn refuse_tools_without_source(declaration: &Declaration) -> Result<()> {
         }
     }
     for (name, tool) in &declaration.tools {
-        if !tool.is_stub() {
+        let has_calls = tool.is_recorded() && declaration.recorded.is_some();
+        if !tool.is_stub() && !has_calls {
             bail!(
                 "[tools.{name}] has no `result`, and there is no server that could run it. \
                  Give it one"
@@ -109,13 +110,14 @@ fn validate_agent(
     if (agent.reach == Reach::Tool) == agent.inputs.0.is_empty() {
         bail!("reach = \"tool\" and `inputs` go together. Set both, or neither");
     }
+    let is_peer = declaration.is_peer(name);
     if is_main && agent.reach != Reach::Delegate {
         bail!("nobody reaches the main agent. Take `reach` out");
     }
-    if hands_off && !is_main {
+    if hands_off && !is_main && !is_peer {
         bail!(
             "only the main agent can hand the conversation off. \
-             Reach its agents by delegation or as tools"
+             Reach its agents by delegation or as tools, or set `shared_history`"
         );
     }
     agent.inputs.validate()?;
@@ -125,7 +127,11 @@ fn validate_agent(
 fn refuse_circles(declaration: &Declaration) -> Result<()> {
     let mut routes = DiGraphMap::<&str, ()>::new();
     for (name, agent) in &declaration.agents {
-        for callee in &agent.agents {
+        for callee in agent
+            .agents
+            .iter()
+            .filter(|callee| !declaration.is_peer(callee))
+        {
             routes.add_edge(name.as_str(), callee.as_str(), ());
         }
     }
