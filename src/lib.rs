@@ -21,6 +21,7 @@ pub mod prices;
 pub mod process;
 pub mod prompt;
 pub mod recording;
+pub mod rehearsal;
 pub mod render;
 pub mod runner;
 pub mod scaffold;

@@ -1,5 +1,6 @@
 //! How a file that is meant for git names a trace, whose id may be a customer's address or number.
 
+use super::assembly::record::hash_id;
 use crate::pattern::pattern;
 
 const PREFIX: &str = "ref-";
@@ -12,6 +13,11 @@ pub fn citation(id: &str, hash: u64) -> String {
         return id.into();
     }
     format!("{PREFIX}{:0DIGITS$x}", start_of(hash))
+}
+
+/// The [`citation`] of a span's trace id.
+pub fn citation_of(trace: &str) -> String {
+    citation(trace, hash_id(trace))
 }
 
 /// A citation that stands for an id, read back.

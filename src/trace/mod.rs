@@ -19,7 +19,7 @@ mod vocabulary;
 
 pub use assembly::run::{Agent, Context, RunRecord};
 pub use assembly::traffic::Traffic;
-pub use citation::citation;
+pub use citation::{citation, citation_of};
 pub use container::{Definition, Format};
 pub use definitions::{definition_folders, definitions};
 pub use export::export;

@@ -1,0 +1,143 @@
+//! Answers a case's tool calls from the recording, as of the writes made so far. Nothing is ever executed.
+
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::Value;
+
+use super::calls::{Matcher, has_failed, result_text};
+use crate::agent::system::{Offer, RecordedTools, Scope, ToolError, Toolbox, UNAVAILABLE};
+use crate::recording::{Recording, ToolKind, ToolStep};
+
+/// One call of the recorded conversation.
+struct Recorded<'a> {
+    step: &'a ToolStep,
+    key: String,
+    turn: usize,
+    /// How many of the conversation's writes came before it.
+    writes_before: usize,
+}
+
+/// The tools of one case.
+pub struct Answers<'a> {
+    calls: Vec<Recorded<'a>>,
+    /// The writes that succeeded, in order, as indexes into `calls`.
+    writes: Vec<usize>,
+    turn: usize,
+    matcher: Matcher<'a>,
+    of_others: &'a RecordedTools,
+    /// The calls that have been answered, as indexes into `calls`.
+    given: Mutex<Vec<usize>>,
+}
+
+fn share_a_value(one: &Value, other: &Value) -> bool {
+    let values = |arguments: &Value| {
+        Vec::from_iter(
+            arguments
+                .as_object()
+                .into_iter()
+                .flat_map(|own| own.values().cloned()),
+        )
+    };
+    let others = values(other);
+    others.is_empty() || values(one).iter().any(|value| others.contains(value))
+}
+
+impl<'a> Answers<'a> {
+    pub fn new(
+        recording: &'a Recording,
+        turn: usize,
+        matcher: Matcher<'a>,
+        of_others: &'a RecordedTools,
+    ) -> Self {
+        let mut calls = Vec::new();
+        let mut writes = Vec::new();
+        for (turn, own) in recording.turns.iter().enumerate() {
+            let steps = own
+                .steps()
+                .into_iter()
+                .filter_map(|(_, step)| step.as_tool());
+            for step in steps.filter(|step| step.kind == ToolKind::Own) {
+                let key = matcher.key(&step.name, step.arguments.reveal());
+                calls.push(Recorded {
+                    step,
+                    key,
+                    turn,
+                    writes_before: writes.len(),
+                });
+                if matcher.writes(&step.name) && !has_failed(step) {
+                    writes.push(calls.len() - 1);
+                }
+            }
+        }
+        Answers {
+            calls,
+            writes,
+            turn,
+            matcher,
+            of_others,
+            given: Mutex::default(),
+        }
+    }
+
+    /// The writes that had been made when `call` was recorded, and have not now, or the other way round.
+    fn writes_between(&self, call: &Recorded, given: &[usize]) -> impl Iterator<Item = &ToolStep> {
+        let is_made = |index: &usize| self.calls[*index].turn < self.turn || given.contains(index);
+        let writes = self.writes.iter().enumerate();
+        let differing =
+            writes.filter(move |(order, index)| (*order < call.writes_before) != is_made(index));
+        differing.map(|(_, index)| self.calls[*index].step)
+    }
+
+    /// The recorded call that answers this one best. A read from the other side of a write about the same thing does not.
+    fn best(&self, tool: &str, arguments: &Value, given: &[usize]) -> Option<usize> {
+        let key = self.matcher.key(tool, arguments);
+        let is_write = self.matcher.writes(tool);
+        let is_outdated = |call: &Recorded| {
+            let mut between = self.writes_between(call, given);
+            !is_write && between.any(|write| share_a_value(write.arguments.reveal(), arguments))
+        };
+        let same = self
+            .calls
+            .iter()
+            .enumerate()
+            .filter(|(_, call)| call.key == key && !is_outdated(call));
+        let best = same.min_by_key(|(index, call)| {
+            let is_reworded = call.step.arguments.reveal() != arguments;
+            let writes_between = self.writes_between(call, given).count();
+            (
+                writes_between,
+                is_reworded,
+                call.turn.abs_diff(self.turn),
+                given.contains(index),
+            )
+        });
+        best.map(|(index, _)| index)
+    }
+}
+
+impl Toolbox for Answers<'_> {
+    fn offers(&self) -> &[Offer] {
+        self.of_others.all_offers()
+    }
+
+    fn call(&self, tool: &str, scope: &Scope) -> Result<String, ToolError> {
+        let unavailable = || ToolError::Failed(UNAVAILABLE.into());
+        let mut given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(index) = self.best(tool, scope.arguments, &given) else {
+            let key = self.matcher.key(tool, scope.arguments);
+            let is_outdated = self.calls.iter().any(|call| call.key == key);
+            return if is_outdated {
+                Err(unavailable())
+            } else {
+                self.of_others.call(tool, scope)
+            };
+        };
+        given.push(index);
+        let step = self.calls[index].step;
+        match result_text(step) {
+            Some(text) if !step.failed => Ok(text),
+            None if !step.failed => Err(unavailable()),
+            text => Err(ToolError::Failed(text.unwrap_or("the tool failed".into()))),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Holds a run against the recorded turn, with no judge.
+
+use std::collections::BTreeSet;
+
+use super::calls::{Matcher, has_failed, result_text};
+use super::facts::values_in;
+use super::report::{Cause, Difference};
+use crate::agent::system::UNAVAILABLE;
+use crate::recording::{Recording, Run, ToolKind, ToolStep, Turn};
+
+/// How one run went, beside the recording.
+pub struct Graded {
+    /// Whether it made the same writes, and replied.
+    pub actions: bool,
+    /// The share of the recorded reply's facts that it told. `None` where that had none.
+    pub facts: Option<f64>,
+    pub misses: usize,
+    pub differences: BTreeSet<Difference>,
+}
+
+impl Graded {
+    /// How far it agrees with the recording, from 0 to 1.
+    pub fn agreement(&self) -> f64 {
+        f64::from(self.actions) * self.facts.unwrap_or(1.0)
+    }
+}
+
+fn own_calls(turn: &Turn) -> impl Iterator<Item = (&Run, &ToolStep)> {
+    let steps = turn
+        .steps()
+        .into_iter()
+        .filter_map(|(run, step)| Some((run, step.as_tool()?)));
+    steps.filter(|(run, step)| run.agent.is_some() && step.kind == ToolKind::Own)
+}
+
+fn is_miss(step: &ToolStep) -> bool {
+    step.failed && *step.result.reveal() == UNAVAILABLE
+}
+
+/// The values that a turn's reply took from tool results, of that turn or an earlier one.
+fn facts_of(recording: &Recording, turn: usize) -> BTreeSet<String> {
+    let so_far = &recording.turns[..=turn];
+    let results = so_far
+        .iter()
+        .flat_map(own_calls)
+        .filter_map(|(_, step)| result_text(step));
+    let found: BTreeSet<_> = results
+        .flat_map(|text| values_in(&text.replace("\\n", " ")))
+        .collect();
+    let users = so_far.iter().filter_map(|turn| turn.user.as_ref());
+    let given: BTreeSet<_> = users.flat_map(|user| values_in(user.reveal())).collect();
+    let mut facts = values_in(reply_of(&so_far[turn]));
+    facts.retain(|value| found.contains(value) && !given.contains(value));
+    facts
+}
+
+fn reply_of(turn: &Turn) -> &str {
+    turn.reply.as_ref().map_or("", |reply| reply.reveal())
+}
+
+pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher) -> Graded {
+    let key = |step: &ToolStep| matcher.key(&step.name, step.arguments.reveal());
+    let difference = |cause, run: &Run, step: &ToolStep| Difference {
+        cause,
+        agent: run.agent.clone(),
+        // A name that the model made up may hold anything.
+        tool: Some(step.name.clone()).filter(|name| matcher.knows(name)),
+    };
+    let recorded = own_calls(&recording.turns[turn]);
+    let mut owed = Vec::from_iter(
+        recorded.filter(|(_, step)| matcher.writes(&step.name) && !has_failed(step)),
+    );
+    let mut differences = BTreeSet::new();
+    let mut unasked = Vec::new();
+    let mut misses = 0;
+    for (run, step) in own_calls(played) {
+        misses += usize::from(is_miss(step));
+        if !matcher.writes(&step.name) {
+            if is_miss(step) {
+                differences.insert(difference(Cause::UnrecordedLookup, run, step));
+            } else if step.failed {
+                differences.insert(difference(Cause::BadCall, run, step));
+            }
+        } else if is_miss(step) || !has_failed(step) {
+            // A write that was never recorded has no answer, yet in production it would have been made.
+            match owed.iter().position(|(_, own)| key(own) == key(step)) {
+                Some(index) => _ = owed.remove(index),
+                None => unasked.push((run, step)),
+            }
+        }
+    }
+    let mut actions = owed.is_empty() && unasked.is_empty();
+    for (run, step) in unasked {
+        match owed.iter().position(|(_, own)| own.name == step.name) {
+            Some(index) => differences.insert(difference(
+                Cause::OtherArguments,
+                owed.remove(index).0,
+                step,
+            )),
+            None => differences.insert(difference(Cause::ExtraWrite, run, step)),
+        };
+    }
+    differences.extend(
+        owed.into_iter()
+            .map(|(run, step)| difference(Cause::MissingWrite, run, step)),
+    );
+
+    let general = |cause| Difference {
+        cause,
+        agent: None,
+        tool: None,
+    };
+    let reply = reply_of(played);
+    let facts = facts_of(recording, turn);
+    let told = facts.intersection(&values_in(reply)).count();
+    if reply.trim().is_empty() {
+        actions = false;
+        differences.insert(general(Cause::NoReply));
+    } else if told < facts.len() {
+        differences.insert(general(Cause::MissingFacts));
+    }
+    let facts = (!facts.is_empty()).then(|| told as f64 / facts.len() as f64);
+    Graded {
+        actions,
+        facts,
+        misses,
+        differences,
+    }
+}

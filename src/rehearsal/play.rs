@@ -1,0 +1,57 @@
+//! Plays one case on one side.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::answers::Answers;
+use super::calls::Matcher;
+use super::cases::Case;
+use super::history::start_of;
+use super::rebuild::Rebuilt;
+use super::side::{Played, Side, conversation_print};
+use crate::agent::Stop;
+use crate::agent::system::{RECORDING, Toolboxes};
+
+/// The run, or the stop outside the system that broke it off.
+pub fn play(
+    case: &Case,
+    repeat: usize,
+    side: &Side,
+    rebuilt: &Rebuilt,
+    limit: Duration,
+) -> Result<Result<Played, Stop>> {
+    let system = side.prepared.system();
+    let context = rebuilt.slot_values(case.recording, case.turn);
+    let answers = Answers::new(
+        case.recording,
+        case.turn,
+        Matcher(system.declaration()),
+        side.prepared.recorded(),
+    );
+    let mut toolboxes = Toolboxes::new();
+    toolboxes.insert(RECORDING.into(), Box::new(answers));
+    // No write is real, so all are let through.
+    let session = side
+        .prepared
+        .session_on(toolboxes, &context, &|_, _, _| true)?;
+    let mut conversation = session.conversation(limit)?;
+    let start = start_of(case, system, &side.hosts, &context);
+    conversation.resume(start.earlier, &start.holder);
+
+    let began = Instant::now();
+    let answer = conversation.send(case.user());
+    if matches!(
+        answer.stop,
+        Stop::TimeLimit | Stop::Interrupted | Stop::ModelFailed(_)
+    ) {
+        return Ok(Err(answer.stop));
+    }
+    Ok(Ok(Played {
+        case: case.id.clone(),
+        conversation: conversation_print(case)?,
+        repeat,
+        seconds: began.elapsed().saturating_sub(answer.waited).as_secs_f64(),
+        recording: conversation.recording().clone(),
+    }))
+}

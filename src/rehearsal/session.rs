@@ -1,0 +1,322 @@
+//! One rehearsal from start to end: rebuild, ask, run both sides, and run again what is in doubt.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+
+use super::calls::Matcher;
+use super::cases::{Case, Cases};
+use super::folder::Folder;
+use super::grade::Graded;
+use super::judge::{self, AFTER, BEFORE, Pair};
+use super::rebuild::{Rebuilt, declared_name};
+use super::report::{self, Quote, Report};
+use super::schedule::{Job, Limits, Observer, Scheduler, lacking};
+use super::side::Side;
+use crate::agent::system::{ModelDeclaration, System};
+use crate::audit::Study;
+use crate::audit::profile::Profiles;
+use crate::change::{Change, How, MergedAgent};
+use crate::config::{BASELINE, Config};
+use crate::eval::compare::{Outcome, budget};
+use crate::forecast::{Forecaster, Planned};
+use crate::prices::{Prices, UNNAMED_MODEL};
+use crate::trace::Traffic;
+use crate::words::slug;
+
+/// Under this, the rebuilt system is too unlike the real one to say anything about it.
+const LEAST_FIDELITY: f64 = 0.5;
+
+pub struct Request<'a> {
+    pub config: &'a Config,
+    /// The server, and the model if the traced ones are not to be used.
+    pub model: ModelDeclaration,
+    pub prices: Prices,
+    pub most_cases: usize,
+    pub margin: f64,
+    pub limits: Limits,
+}
+
+/// The rebuilt system and its cases, on which any number of changes can be tried.
+pub struct Rehearsal<'a> {
+    request: &'a Request<'a>,
+    folder: Folder,
+    rebuilt: Rebuilt,
+    cases: Cases<'a>,
+    baseline: Side,
+    has_consent: Cell<bool>,
+}
+
+/// A report, and why it is not whole, if it is not. The reason may quote a server, so it stays out of files.
+pub struct Ending {
+    pub report: Report,
+    pub stopped: Option<String>,
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn prepare(traffic: &'a Traffic, study: &'a Study, request: &'a Request) -> Result<Self> {
+        let sample = study.recordings();
+        let recordings = Vec::from_iter(sample.iter().map(|own| own.recording));
+        let first_runs = recordings
+            .iter()
+            .filter_map(|own| own.runs().find_map(|run| run.agent.as_deref()));
+        let entries = traffic.entry_agents();
+        let mut starts =
+            Vec::from_iter(first_runs.filter(|agent| entries.iter().any(|entry| entry == agent)));
+        starts.sort_unstable();
+        let Some(&[main, ..]) = starts.chunk_by(|a, b| a == b).max_by_key(|same| same.len()) else {
+            bail!(
+                "these traces have no main agent, as code orders their agents, and a rehearsal cannot rebuild code. \
+                 Name a router with --entry, or try the change on the app with `onefold try`"
+            );
+        };
+        let rebuilt = Rebuilt::of(&recordings, main, request.model.api, request.config)?;
+        let cases = Cases::choose(
+            &sample,
+            main,
+            Matcher(rebuilt.system.declaration()),
+            request.most_cases,
+        );
+        if cases.chosen.is_empty() {
+            bail!(
+                "no turn can be played again. One needs the user's message, the reply, every tool's arguments and \
+                 result, and routes that a model chose. Export with content, as docs/traces.md shows, or use `onefold try`"
+            );
+        }
+        if request.model.name.is_none()
+            && rebuilt.system.declaration().model.name.as_deref() == Some("")
+        {
+            bail!("the traces name no model for {main}. Name one with --model");
+        }
+        let folder = Folder::open(request.config)?;
+        let saved = folder.keep(BASELINE, &rebuilt.system.clone().on_model(&request.model))?;
+        let baseline = Side::open(BASELINE, saved, &request.model, &folder, &cases.chosen)?;
+        Ok(Rehearsal {
+            request,
+            folder,
+            rebuilt,
+            cases,
+            baseline,
+            has_consent: Cell::new(false),
+        })
+    }
+
+    fn side_for(&self, changes: &[Planned], profiles: &Profiles) -> Result<Side> {
+        let mut system = self.baseline.prepared.system().clone();
+        let mut hosts = BTreeMap::new();
+        let mut words = Vec::new();
+        for Planned { change, how } in changes {
+            let change = with_declared_names(change);
+            if let Change::Fold(agents) = &change {
+                hosts.extend(
+                    agents
+                        .iter()
+                        .filter_map(|agent| Some((agent.clone(), host_of(agent, &system)?))),
+                );
+            }
+            (system, _) = system.changed(&change, how.unwrap_or(How::Inline), profiles)?;
+            words.push(change.to_string());
+            words.extend(how.map(|how| how.to_string()));
+        }
+        let name = folder_name(&words.join(" "));
+        let saved = self.folder.keep(&name, &system)?;
+        let mut side = Side::open(
+            &name,
+            saved,
+            &self.request.model,
+            &self.folder,
+            &self.cases.chosen,
+        )?;
+        side.hosts = hosts;
+        Ok(side)
+    }
+
+    pub fn run(
+        &self,
+        changes: &[Planned],
+        profiles: &Profiles,
+        forecaster: &Forecaster,
+        observer: &dyn Observer,
+    ) -> Result<Ending> {
+        let changed = self.side_for(changes, profiles)?;
+        let sides = [&self.baseline, &changed];
+        let cases = &self.cases.chosen;
+        let scheduler = Scheduler {
+            rebuilt: &self.rebuilt,
+            limits: &self.request.limits,
+            observer,
+            progress: Default::default(),
+        };
+        let mut repeats = vec![1; cases.len()];
+        let mut wanted = Vec::from_iter(cases.iter().map(|case| (case, 0)));
+        let mut allowance = budget::default_allowance(cases.len());
+        let pairs = loop {
+            let batches = lacking(&wanted, sides);
+            if !batches.is_empty() && !self.has_consent.replace(true) {
+                observer.consents(&self.quote(&batches.concat()))?;
+            }
+            scheduler.run(&batches)?;
+            let pairs = judge::pairs(cases, &repeats, sides);
+            if scheduler.progress.stop.get().is_some() || !is_faithful(&pairs) {
+                break pairs;
+            }
+            let doubtful = judge::judge(&pairs, self.request.margin).rerun;
+            let round = budget::affordable(&doubtful, allowance, |round| 2 * round.len());
+            if round.is_empty() {
+                break pairs;
+            }
+            allowance -= 2 * round.len();
+            wanted.clear();
+            for (case, repeats) in cases.iter().zip(&mut repeats) {
+                if round.iter().any(|index| pairs[*index].case.id == case.id) {
+                    wanted.push((case, *repeats));
+                    *repeats += 1;
+                }
+            }
+        };
+        let progress = scheduler.progress;
+        let failure = progress
+            .failure
+            .into_inner()
+            .filter(|_| pairs.len() < cases.len());
+        let stopped = progress.stop.into_inner().or(failure);
+        let report = self.report(changes, &pairs, &changed, forecaster, stopped.is_some())?;
+        Ok(Ending { report, stopped })
+    }
+
+    fn quote(&self, jobs: &[Job]) -> Quote {
+        let runs = jobs
+            .iter()
+            .flat_map(|job| &job.case.recording.turns[job.case.turn].runs);
+        let steps = Vec::from_iter(runs.flat_map(|run| run.model_steps()));
+        let named = self.request.model.name.as_deref();
+        let dollars = steps.iter().map(|step| {
+            let model = named.or(step.model.as_deref()).unwrap_or(UNNAMED_MODEL);
+            self.request.prices.dollars(model, &step.tokens)
+        });
+        let mut conversations = Vec::from_iter(jobs.iter().map(|job| job.case.conversation));
+        conversations.sort_unstable();
+        conversations.dedup();
+        Quote {
+            host: self.request.model.host(),
+            conversations: conversations.len(),
+            runs: jobs.len(),
+            tokens: steps
+                .iter()
+                .map(|step| Some(step.tokens.input()? + step.tokens.output?))
+                .sum(),
+            dollars: dollars.sum(),
+            guessed_writes: self.rebuilt.guessed_writes.clone(),
+        }
+    }
+
+    fn report(
+        &self,
+        changes: &[Planned],
+        pairs: &[Pair],
+        changed: &Side,
+        forecaster: &Forecaster,
+        is_cut_short: bool,
+    ) -> Result<Report> {
+        let cases: &[Case] = &self.cases.chosen;
+        let judgement = judge::judge(pairs, self.request.margin);
+        let verdict = match judgement.outcome {
+            Outcome::Worse if is_faithful(pairs) => Some(Outcome::Worse),
+            _ if is_cut_short => Some(Outcome::Incomplete),
+            outcome => is_faithful(pairs).then_some(outcome),
+        };
+        let mut agents = judgement.worse_groups;
+        agents.extend(
+            judgement
+                .broken
+                .iter()
+                .map(|index| pairs[*index].case.agent),
+        );
+        agents.extend(judgement.doubtful_groups);
+        let side = |index, side: &Side| report::Side {
+            figures: judge::figures(pairs, side, cases, &self.request.prices),
+            actions: judge::mean_grade(pairs, index, |own| Some(f64::from(own.actions))),
+            facts: judge::mean_grade(pairs, index, |own| own.facts),
+            folder: self
+                .request
+                .config
+                .relative(&self.folder.path.join(&side.name))
+                .display()
+                .to_string(),
+            is_edited: side.is_edited,
+        };
+        let forecast = forecaster.forecast(changes)?;
+        Ok(Report {
+            changes: changes.to_vec(),
+            verdict,
+            fidelity: fidelity(pairs),
+            cases: pairs.len(),
+            planned_cases: cases.len(),
+            misses: pairs
+                .iter()
+                .flat_map(|pair| &pair.graded)
+                .map(|runs| runs[0].misses)
+                .sum(),
+            margin: self.request.margin,
+            before: side(BEFORE, &self.baseline),
+            after: side(AFTER, changed),
+            forecast: report::Forecast {
+                today: forecast.today,
+                after: forecast.after,
+            },
+            agents: agents.into_iter().map(String::from).collect(),
+            differences: judge::findings(pairs, if verdict.is_some() { AFTER } else { BEFORE }),
+            unplayable_share: self.cases.unplayable_share,
+            derived_schemas: Vec::from_iter(self.rebuilt.derived_schemas.iter().cloned()),
+            guessed_writes: self.rebuilt.guessed_writes.clone(),
+            alone: Vec::new(),
+        })
+    }
+}
+
+fn fidelity(pairs: &[Pair]) -> Option<f64> {
+    judge::mean_grade(pairs, BEFORE, |own| Some(Graded::agreement(own)))
+}
+
+fn is_faithful(pairs: &[Pair]) -> bool {
+    fidelity(pairs).is_some_and(|fidelity| fidelity >= LEAST_FIDELITY)
+}
+
+fn with_declared_names(change: &Change) -> Change {
+    let names = Vec::from_iter(change.agents().iter().map(|agent| declared_name(agent)));
+    match change {
+        Change::Fold(_) => Change::Fold(names),
+        Change::Merge(_) => Change::Merge(names),
+        Change::AsTool(_) => Change::AsTool(MergedAgent::of(names)),
+        Change::Other(_) => change.clone(),
+    }
+}
+
+/// The agent that takes over in a fold: the main one if it is a caller, or else the first that is.
+fn host_of(agent: &str, system: &System) -> Option<String> {
+    let declaration = system.declaration();
+    let folded = system.successor_of(agent)?;
+    let callers = declaration
+        .agents
+        .iter()
+        .filter(|(_, own)| own.agents.iter().any(|callee| callee == folded));
+    callers
+        .map(|(name, _)| name)
+        .min_by_key(|name| **name != declaration.main)
+        .cloned()
+}
+
+/// A slug is cut at a length, so a long one ends in a hash that keeps it apart.
+fn folder_name(words: &str) -> String {
+    const LONGEST: usize = 48;
+    let name = slug(words);
+    if words.len() <= LONGEST {
+        return name;
+    }
+    format!(
+        "{}-{}",
+        &name[..name.floor_char_boundary(LONGEST)],
+        &crate::files::fingerprint(words)[..6]
+    )
+}
