@@ -14,6 +14,7 @@ mod init;
 mod mix;
 mod plan;
 mod prices;
+mod rehearse;
 mod run;
 mod running;
 mod scaffold;
@@ -47,6 +48,7 @@ struct Arguments {
 enum Command {
     Audit(audit::Arguments),
     Forecast(forecast::Arguments),
+    Rehearse(rehearse::Arguments),
     Coupling(coupling::Arguments),
     Show(show::Arguments),
     Coverage(coverage::Arguments),
@@ -148,6 +150,7 @@ fn run(command: Command) -> Result<Status> {
     match command {
         Command::Audit(arguments) => audit::run(arguments, &config()?),
         Command::Forecast(arguments) => forecast::run(arguments, &config()?),
+        Command::Rehearse(arguments) => rehearse::run(arguments, &config()?),
         Command::Coupling(arguments) => coupling::run(arguments, &config()?),
         Command::Show(arguments) => show::run(arguments, &config()?),
         Command::Coverage(arguments) => coverage::run(arguments, &config()?),

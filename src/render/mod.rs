@@ -55,6 +55,8 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "scaffold/response.schema.json",
     "scaffold/tool.json",
     "scaffold/tool.md",
+    "rehearsal.md",
+    "rehearsal-quote.md",
     "run.md",
     "parts/comparison.md",
     "parts/coverage.md",

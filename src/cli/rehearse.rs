@@ -1,0 +1,186 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::prices::PriceFlags;
+use super::running::RunFlags;
+use super::traces::TraceFlags;
+use super::{Status, console};
+use crate::agent::system::{Api, ModelDeclaration};
+use crate::audit::Study;
+use crate::change::{Change, How};
+use crate::config::Config;
+use crate::eval::compare::{DEFAULT_MARGIN, Outcome};
+use crate::forecast::Planned;
+use crate::process;
+use crate::rehearsal::{Ending, Limits, Observer, Quote, Rehearsal, Request};
+
+const JOBS: usize = 4;
+
+/// Try changes on recorded conversations, without touching the app
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  onefold rehearse exports/ --change fold:refunds --api anthropic"
+)]
+pub struct Arguments {
+    /// Trace files or folders [default: `traces` in onefold.toml]
+    traces: Vec<PathBuf>,
+    /// fold:A, merge:A+B or as-tool:A; repeat it for several together [default: the audit's worklist]
+    #[arg(long = "change", value_name = "CHANGE")]
+    changes: Vec<Change>,
+    /// How each fold is made [default: whichever the forecast favours]
+    #[arg(long)]
+    how: Option<How>,
+    /// The API that the model is behind
+    #[arg(long)]
+    api: Vendor,
+    /// The server [default: the vendor's own]
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The variable that holds the key [default: the vendor's, which goes to the vendor alone]
+    #[arg(long, value_name = "NAME")]
+    key_env: Option<String>,
+    /// One model for every agent [default: the traced ones]
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The most user turns to play
+    #[arg(long, value_name = "COUNT", default_value = "150", value_parser = clap::value_parser!(u32).range(1..))]
+    cases: u32,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    running: RunFlags,
+    #[command(flatten)]
+    prices: PriceFlags,
+    #[command(flatten)]
+    reading: TraceFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Vendor {
+    Anthropic,
+    Openai,
+}
+
+/// Asks, and shows progress, on standard error.
+struct Terminal<'a> {
+    config: &'a Config,
+    yes: bool,
+    bar: ProgressBar,
+}
+
+impl Observer for Terminal<'_> {
+    fn consents(&self, quote: &Quote) -> Result<()> {
+        console::aside(self.config, "rehearsal-quote.md", quote)?;
+        if !self.yes && !std::io::stdin().is_terminal() {
+            bail!("nothing was sent, as nobody could be asked. Add --yes to agree");
+        }
+        if !self.yes && !console::agrees("Send them?")? {
+            bail!("nothing was sent");
+        }
+        process::catch_interrupts();
+        Ok(())
+    }
+
+    fn starts(&self, runs: usize) {
+        self.bar.inc_length(runs as u64);
+    }
+
+    fn advances(&self) {
+        self.bar.inc(1);
+    }
+}
+
+impl Arguments {
+    fn request<'a>(&self, config: &'a Config) -> Request<'a> {
+        let api = match self.api {
+            Vendor::Anthropic => Api::Anthropic,
+            Vendor::Openai => Api::Openai,
+        };
+        let options = self.running.options();
+        Request {
+            config,
+            model: ModelDeclaration {
+                name: self.model.clone(),
+                base_url: self.base_url.clone(),
+                key_env: self.key_env.clone(),
+                ..ModelDeclaration::new(api)
+            },
+            prices: self.prices.prices(config),
+            most_cases: self.cases as usize,
+            margin: config.margin.unwrap_or(DEFAULT_MARGIN),
+            limits: Limits {
+                jobs: options.jobs.unwrap_or(JOBS),
+                timeout: options.timeout,
+                max_tokens: options.max_tokens,
+            },
+        }
+    }
+}
+
+pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    let request = arguments.request(config);
+    let traffic = arguments.reading.read(&arguments.traces, config)?;
+    console::warn(&traffic.intake.omissions());
+    let study = Study::of(&traffic)?;
+    let audit = study.shareable(config, &config.thresholds)?;
+    let mut changes = arguments.changes.clone();
+    if changes.is_empty() {
+        changes.extend(audit.worklist.iter().map(|item| item.change.clone()));
+    }
+    if changes.is_empty() {
+        bail!("the audit recommends no change. Name one with --change, as in --change fold:AGENT");
+    }
+    let forecaster = study.forecaster(request.prices.clone());
+    let mut planned = Vec::new();
+    for change in &changes {
+        planned.push(forecaster.plan(&planned, change, arguments.how)?);
+    }
+
+    let rehearsal = Rehearsal::prepare(&traffic, &study, &request)?;
+    let style = ProgressStyle::with_template("{pos}/{len} runs, {eta} left {wide_bar}")?;
+    let terminal = Terminal {
+        config,
+        yes: arguments.running.yes,
+        bar: ProgressBar::new(0).with_style(style),
+    };
+    let rehearse =
+        |changes: &[Planned]| rehearsal.run(changes, &audit.profiles, &forecaster, &terminal);
+    let Ending {
+        mut report,
+        mut stopped,
+    } = rehearse(&planned)?;
+    if arguments.changes.is_empty() && planned.len() > 1 && report.verdict == Some(Outcome::Worse) {
+        for change in planned.chunks(1) {
+            if stopped.is_none() {
+                let ending = rehearse(change)?;
+                report.alone.push(ending.report);
+                stopped = ending.stopped;
+            }
+        }
+    }
+    terminal.bar.finish_and_clear();
+
+    if arguments.json {
+        console::json(&report)?;
+    } else {
+        console::report(config, "rehearsal.md", &report)?;
+    }
+    match stopped {
+        Some(why) => {
+            console::note(&format!(
+                "It stopped early: {why}. The same command resumes."
+            ));
+            Ok(if process::is_interrupted() {
+                Status::Interrupted
+            } else {
+                Status::Stopped
+            })
+        }
+        None => Ok(Status::gate(report.verdict == Some(Outcome::Holds))),
+    }
+}
