@@ -1,10 +1,9 @@
 //! Version 1 stored trace ids as they were, and an id may be a customer's address.
 
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::pattern::pattern;
-use crate::trace::citation;
+use crate::trace::citation_of;
 
 /// Replaces each trace id in a line of version 1 with its citation.
 pub fn cite_traces(json: &mut Value) {
@@ -26,7 +25,7 @@ pub fn cite_traces(json: &mut Value) {
 fn cite_ids(json: &mut Value) {
     match json {
         Value::Array(ids) => ids.iter_mut().for_each(cite_ids),
-        Value::String(id) => *id = cite(id),
+        Value::String(id) => *id = citation_of(id),
         _ => {}
     }
 }
@@ -39,11 +38,7 @@ fn cite_in_source(json: &mut Value) {
     let phrase = pattern!(r"(?s)^(?:the prompt in )?trace (.+?)(?: and others|, line \d+)?$");
     if let Some(id) = phrase.captures(source).and_then(|found| found.get(1)) {
         let place = id.range();
-        let cited = cite(id.as_str());
+        let cited = citation_of(id.as_str());
         source.replace_range(place, &cited);
     }
-}
-
-fn cite(id: &str) -> String {
-    citation(id, xxh3_64(id.as_bytes()))
 }
