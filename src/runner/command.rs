@@ -6,14 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::app::{App, Attempt, Class, Failure, Needs, Script};
+use super::inbox::Inbox;
 use super::protocol::{Dialogue, Ready};
 use super::receiver::Receiver;
 use super::reconcile;
 use super::reports::{self, Expected};
 use super::service::{Service, free_port};
 use super::workdir::Workdir;
-use crate::config::Variant;
+use crate::config::{Config, Variant};
 use crate::process::{Finished, Output, Program, ending};
+use crate::trace::LiveReader;
 
 const TIME_FOR_A_SERVICES_SPANS: Duration = Duration::from_secs(10);
 /// A service that reports by events may send spans as well.
@@ -39,6 +41,7 @@ impl CommandApp {
     pub fn start(
         name: &str,
         variant: &Variant,
+        config: &Config,
         workdir: Workdir,
         needs: Needs,
         limit: Duration,
@@ -50,7 +53,7 @@ impl CommandApp {
             has_sent_spans: false.into(),
             port: None,
             service: None,
-            receiver: Receiver::start()?,
+            receiver: Receiver::start(Inbox::new(LiveReader::new(config)))?,
             workdir,
         };
         if !variant.serve.is_empty() {

@@ -24,7 +24,6 @@ const A_TURN_IS_MISSING: &str = "the spans of a turn never arrived. \
 const SPANS_ARE_MISSING: &str =
     "some spans never arrived. Flush the tracer provider before the app exits";
 
-#[derive(Default)]
 pub struct Inbox {
     reader: LiveReader,
     /// The key is a conversation's id, or for a service's spans their trace id.
@@ -41,6 +40,13 @@ struct Arrived {
 }
 
 impl Inbox {
+    pub fn new(reader: LiveReader) -> Self {
+        Inbox {
+            reader,
+            waiting: Mutex::default(),
+        }
+    }
+
     fn waiting(&self) -> MutexGuard<'_, HashMap<String, Arrived>> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }

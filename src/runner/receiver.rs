@@ -33,11 +33,11 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn start() -> Result<Self> {
-        Self::listen().context("cannot listen for spans on loopback")
+    pub fn start(inbox: Inbox) -> Result<Self> {
+        Self::listen(inbox).context("cannot listen for spans on loopback")
     }
 
-    fn listen() -> std::io::Result<Self> {
+    fn listen(inbox: Inbox) -> std::io::Result<Self> {
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             .max_blocking_threads(PARSING_THREADS)
@@ -47,7 +47,7 @@ impl Receiver {
         // Other programs on this machine cannot guess the path.
         let secret = random_id(32);
         let address = format!("http://{}/{secret}", listener.local_addr()?);
-        let inbox = Arc::<Inbox>::default();
+        let inbox = Arc::new(inbox);
         let router = Router::new()
             .route(&format!("/{secret}/{{*path}}"), axum::routing::any(receive))
             .layer(DefaultBodyLimit::max(MOST_REQUEST_BYTES))

@@ -115,7 +115,7 @@ impl AppSource {
             let app = DeclaredApp::start(system.clone(), variant, workdir, config, needs)?;
             return Ok(Box::new(app));
         }
-        let app = CommandApp::start(name, variant, workdir, needs, limit)?;
+        let app = CommandApp::start(name, variant, config, workdir, needs, limit)?;
         Ok(Box::new(app))
     }
 }

@@ -12,7 +12,8 @@ use super::container::{CallRow, ReadResult, Sink, TraceFile};
 use super::options::ReadOptions;
 use super::read::{Faults, PieceReader};
 use super::source::{Extent, Layout, Piece};
-use super::vocabulary::ContentReader;
+use super::vocabulary::{ContentReader, Vocabularies};
+use crate::config::Config;
 use crate::recording::Recording;
 
 /// Reads the OTLP requests of one run of an app.
@@ -56,13 +57,16 @@ impl Sink for Keeper<'_> {
     fn project(&mut self, _: &str) {}
 }
 
-impl Default for LiveReader {
-    fn default() -> Self {
-        LiveReader(Shared::new(&ReadOptions::default()))
-    }
-}
-
 impl LiveReader {
+    /// It knows spans by the user's vocabularies too. Filters are for exports, and do not apply.
+    pub fn new(config: &Config) -> Self {
+        LiveReader(Shared::new(&ReadOptions {
+            agent_key: config.agent_key.clone(),
+            vocabularies: Vocabularies::with(&config.vocabularies),
+            ..ReadOptions::default()
+        }))
+    }
+
     /// Reads the body of one OTLP request.
     pub fn read(&self, bytes: Vec<u8>, is_json: bool) -> Result<Vec<LiveSpan>> {
         let file = TraceFile::new("".as_ref(), &self.0.options);

@@ -193,7 +193,7 @@ fn live_spans() {
         &Scratch::new(),
         &[("json", otlp(&spans)), ("protobuf", protobuf(&spans))],
         |path| {
-            let reader = LiveReader::default();
+            let reader = LiveReader::new(&Default::default());
             reader
                 .read(std::fs::read(path)?, path.ends_with("json"))
                 .map(|spans| drop(reader.recording(spans, &[0])))

@@ -27,13 +27,18 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 /// Returns the row, or else the error.
 pub fn run_with(body: Option<(Vec<u8>, &str, &str)>) -> Value {
+    run_under("", body)
+}
+
+/// As `run_with`, where onefold.toml ends in these `tables`.
+fn run_under(tables: &str, body: Option<(Vec<u8>, &str, &str)>) -> Value {
     let turn = "echo $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT > .new; mv .new .endpoint
         until [ -e .sent ]; do sleep 0.01; done; reply fine";
     let checks = json!({"actions": [{"name": "returns_tool", "args": {"order": "A-1"}}], "only_expected_writes": true});
     let scratch = project(turn, vec![task("t", checks)]);
     scratch.write(
         "onefold.toml",
-        format!("writes = ['returns_tool']\n{}", config("")),
+        format!("writes = ['returns_tool']\n{}\n{tables}", config("")),
     );
     std::thread::scope(|scope| {
         scope.spawn(|| scratch.run("run baseline --yes"));
@@ -96,6 +101,21 @@ fn row_with(more: impl FnOnce(&mut Recorder)) -> Value {
         "application/json",
         "identity",
     )))
+}
+
+#[test]
+fn an_apps_spans_are_read_by_the_users_vocabulary() {
+    let mut recorder = Recorder::default();
+    recorder.turn("s").agent("returns", |run| {
+        run.model(100, 10).set("app.engine", "home-made");
+        run.tool("returns_tool", json!({"order": "A-1"}), json!({}));
+    });
+    let body = (otlp(&recorder.spans), "application/json", "identity");
+    let row = run_under(
+        "[[vocabulary]]\nattributes.model = ['app.engine']",
+        Some(body),
+    );
+    assert_eq!(row["model"], "home-made", "{row}");
 }
 
 #[test]
