@@ -4,6 +4,8 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
+mod rehearsal;
+
 use std::fmt::Write;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -374,12 +376,13 @@ fn main() {
         .skip(1)
         .filter(|argument| !argument.starts_with('-'))
         .collect();
-    let sections: [(&str, fn()); 6] = [
+    let sections: [(&str, fn()); 7] = [
         ("duckdb", against_duckdb),
         ("containers", containers),
         ("growth", growth),
         ("evals", evals),
         ("runner", runner),
+        ("rehearsal", rehearsal::rehearsal),
         ("loop", agent_loop),
     ];
     for (name, section) in sections
