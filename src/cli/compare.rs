@@ -46,7 +46,7 @@ pub struct Arguments {
     /// Also weight cost and time by the traffic in this file or folder [default: `traces` in onefold.toml]
     #[arg(long, value_name = "PATH")]
     traces: Vec<PathBuf>,
-    /// Exit 1 on worse, on incomplete, and on unclear with a worse score or more crashes
+    /// Exit 1 on worse, on incomplete, and on unclear with a worse score, more crashes or unseen writes
     #[arg(long)]
     fail_if_worse: bool,
     /// Write JUnit XML
