@@ -55,6 +55,19 @@ pub fn about(number: f64) -> String {
     }
 }
 
+/// An estimate in dollars, to two significant figures and at least to the cent: "$0.0042", "$1.20", "$46,000".
+pub fn dollars(amount: f64) -> String {
+    let rounded = two_figures(amount);
+    if rounded == 0.0 {
+        return "$0".into();
+    }
+    if rounded >= 10.0 {
+        return format!("${}", thousands(rounded as u64));
+    }
+    let decimals = (1.0 - rounded.log10().floor()).max(2.0) as usize;
+    format!("${rounded:.decimals$}")
+}
+
 /// Items in a sentence: "a, b and c", or "a, b and 7 more" past `most`.
 pub fn list(items: &[impl AsRef<str>], most: usize) -> String {
     let mut shown: Vec<String> = items
@@ -136,6 +149,12 @@ mod tests {
         assert_eq!(
             [0.349, 12.5001, 45_678.0].map(about),
             ["0.35", "13", "46,000"]
+        );
+        assert_eq!(
+            [0.0, 0.000_004_2, 0.004_23, 0.04, 0.5, 1.23, 9.99, 45_678.0]
+                .map(dollars)
+                .join(" "),
+            "$0 $0.0000042 $0.0042 $0.040 $0.50 $1.20 $10 $46,000"
         );
         assert_eq!(
             [list(&["a", "b", "c"], 3), list(&["a", "b", "c"], 1)],

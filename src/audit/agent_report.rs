@@ -5,29 +5,38 @@ use std::cmp::Reverse;
 use super::report::AgentReport;
 use super::verdict::{Explanation, Judgement};
 use crate::config::Thresholds;
+use crate::forecast::Forecaster;
 use crate::stats::share_interval;
 
 /// A report for each agent that ran, in the order of the verdict table.
 pub fn of_agents(
     judgements: &[Judgement],
+    forecaster: &Forecaster,
     conversations: u64,
     thresholds: &Thresholds,
 ) -> Vec<AgentReport> {
     let mut reports: Vec<_> = judgements
         .iter()
         .filter(|judgement| judgement.agent.tally.conversations > 0)
-        .map(|judgement| agent_report(judgement, conversations, thresholds))
+        .map(|judgement| agent_report(judgement, forecaster, conversations, thresholds))
         .collect();
     // The sort is stable, so agents that tie stay in the order of their names.
     reports.sort_by_key(|agent| (agent.verdict, Reverse(agent.conversations)));
     reports
 }
 
-fn agent_report(judgement: &Judgement, conversations: u64, thresholds: &Thresholds) -> AgentReport {
+fn agent_report(
+    judgement: &Judgement,
+    forecaster: &Forecaster,
+    conversations: u64,
+    thresholds: &Thresholds,
+) -> AgentReport {
     let agent = judgement.agent;
     let tally = agent.tally;
     let explanation = Explanation::of(judgement, thresholds);
     let own = tally.conversations as f64;
+    let bill = forecaster.share_of(Some(agent.name));
+    let bill = bill.filter(|_| tally.input.known().is_some());
     AgentReport {
         name: agent.name.into(),
         verdict: judgement.verdict(),
@@ -44,6 +53,8 @@ fn agent_report(judgement: &Judgement, conversations: u64, thresholds: &Threshol
         input_tokens: tally.input.known(),
         output_tokens: tally.output.known(),
         cached_tokens: tally.cached,
+        bill_share: bill.map(|bill| bill.bill_share),
+        dollars: bill.and_then(|bill| bill.dollars),
         runs_without_tokens: tally.runs - tally.input.count,
         model: agent.model.clone(),
         is_entry: agent.is_entry,

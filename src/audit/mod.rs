@@ -5,6 +5,7 @@
 
 mod agent_report;
 mod audience;
+mod business;
 mod chain_tally;
 mod chains;
 mod counters;
@@ -20,6 +21,7 @@ mod report;
 mod run_sizes;
 mod sampled;
 mod sampling;
+mod subagents;
 mod succession;
 mod tally;
 mod unowned;
@@ -31,10 +33,12 @@ pub mod wording;
 mod worklist;
 
 use anyhow::Result;
+pub use business::{Business, Saving, Savings, Summary};
 pub use chains::{Chains, chains};
 pub use coupling::{Coupling, coupling};
 pub use drawing::{EdgeKind, dot, edges, mermaid};
 pub use report::*;
+pub use subagents::{ModelCost, Subagent};
 pub use volume::Volume;
 
 use crate::config::{Config, Thresholds};
@@ -109,6 +113,13 @@ impl<'a> Study<'a> {
         )
     }
 
+    pub fn volume(&self, config: &Config) -> Volume {
+        let first = self.tally.period.first.and_then(trace::format_time);
+        let last = self.tally.period.last.and_then(trace::format_time);
+        let days = volume::days_between(first.as_deref(), last.as_deref());
+        Volume::new(self.tally.conversations, days, config)
+    }
+
     /// The audit for the plan, its record and the web page.
     pub fn shareable(&self, config: &Config, thresholds: &Thresholds) -> Result<Audit> {
         write_audit(self, Audience::Anyone, config, thresholds)
@@ -155,11 +166,16 @@ fn write_audit(
         &forecaster,
     )?;
 
-    let agents = agent_report::of_agents(&verdicts.judgements, total, thresholds);
+    let agents = agent_report::of_agents(&verdicts.judgements, &forecaster, total, thresholds);
     let mut findings = findings::in_calls(traffic, &sampled);
     findings.extend(findings::in_prompts(&agents, &profiles, config));
     findings.extend(findings::shared_tools(traffic, &profiles));
     findings.extend(findings::too_many_tools(&agents, &profiles, &worklist));
+
+    let planned: Vec<_> = worklist.iter().map(WorkItem::planned).collect();
+    let forecast = forecaster.forecast(&planned)?;
+    let business = Business::of(&forecaster, &forecast, study.volume(config));
+    let subagents = subagents::of(traffic, &sampled, &definitions, &Prices::of(config));
 
     let mut never_ran: Vec<String> = definitions.into_keys().collect();
     never_ran.retain(|name| !traffic.agents.contains(name));
@@ -197,6 +213,8 @@ fn write_audit(
         bounces: graph.bounces(),
         chains: chains::report(traffic, chains, sample, audience),
         thresholds: thresholds.clone(),
+        business: Some(business),
+        subagents,
         agents,
         worklist,
         open_questions,

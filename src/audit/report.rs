@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::business::Business;
+use super::subagents::Subagent;
 use crate::change::{Change, Confidence, How, Verdict};
 use crate::config::Thresholds;
-use crate::forecast::Shift;
+use crate::forecast::{Planned, Shift};
 
 /// The verdicts on a system, and all that they rest on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +30,10 @@ pub struct Audit {
     pub inferred: Inferred,
     #[serde(default)]
     pub unowned: Unowned,
+    /// `None` in a record that is older than the forecast.
+    pub business: Option<Business>,
+    /// For Claude Code, what each subagent costs.
+    pub subagents: Vec<Subagent>,
     pub agents: Vec<AgentReport>,
     pub worklist: Vec<WorkItem>,
     pub open_questions: Vec<Question>,
@@ -49,6 +55,26 @@ pub struct Audit {
 impl Audit {
     pub fn agent(&self, name: &str) -> Option<&AgentReport> {
         self.agents.iter().find(|agent| agent.name == name)
+    }
+
+    /// Whether both recommend the same changes, made in the same way.
+    pub fn advises_as(&self, other: &Audit) -> bool {
+        let is_advised = |item: &WorkItem| {
+            let mut others = other.worklist.iter();
+            others.any(|other| other.planned() == item.planned())
+        };
+        self.worklist.len() == other.worklist.len() && self.worklist.iter().all(is_advised)
+    }
+
+    /// Takes the business case, the shares of the bill and the forecasts of a `newer` audit that advises the same.
+    pub fn take_figures_of(&mut self, newer: &Audit) {
+        self.business = newer.business.clone();
+        for agent in &mut self.agents {
+            let newer = newer.agent(&agent.name);
+            agent.bill_share = newer.and_then(|newer| newer.bill_share);
+            agent.dollars = newer.and_then(|newer| newer.dollars);
+        }
+        self.worklist = newer.worklist.clone();
     }
 }
 
@@ -90,6 +116,10 @@ pub struct AgentReport {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cached_tokens: u64,
+    /// The share of the bill that its own model calls make. Without prices it rests on the usual ratios.
+    pub bill_share: Option<f64>,
+    /// What they cost in a mean conversation of the whole traffic.
+    pub dollars: Option<f64>,
     pub runs_without_tokens: u64,
     pub model: Option<String>,
     pub is_entry: bool,
@@ -223,6 +253,15 @@ pub struct WorkItem {
     pub notes: Vec<String>,
     /// The numbers of the open questions that could flip it, from 1.
     pub questions: Vec<usize>,
+}
+
+impl WorkItem {
+    pub fn planned(&self) -> Planned {
+        Planned {
+            change: self.change.clone(),
+            how: self.how,
+        }
+    }
 }
 
 /// The effect of a change on each conversation that it touches.

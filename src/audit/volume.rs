@@ -26,7 +26,8 @@ pub enum Volume {
 
 impl Volume {
     pub fn of(audit: &Audit, config: &Config) -> Self {
-        Self::new(audit.conversations, days_spanned(audit), config)
+        let days = days_between(audit.first_ts.as_deref(), audit.last_ts.as_deref());
+        Self::new(audit.conversations, days, config)
     }
 
     /// The volume where the traces hold `traced` conversations in `days`, if they have a clock.
@@ -74,9 +75,10 @@ impl Volume {
     }
 }
 
-fn days_spanned(audit: &Audit) -> Option<f64> {
-    let first: jiff::Timestamp = audit.first_ts.as_ref()?.parse().ok()?;
-    let last: jiff::Timestamp = audit.last_ts.as_ref()?.parse().ok()?;
+/// The days between two times as an audit writes them.
+pub(super) fn days_between(first: Option<&str>, last: Option<&str>) -> Option<f64> {
+    let first: jiff::Timestamp = first?.parse().ok()?;
+    let last: jiff::Timestamp = last?.parse().ok()?;
     Some(last.duration_since(first).as_secs_f64() / 86_400.0)
 }
 

@@ -5,6 +5,7 @@ use clap::{Args, ValueEnum};
 use minijinja::context;
 use minijinja::value::Serde;
 
+use super::prices::{PriceFlags, priced};
 use super::traces::TraceFlags;
 use super::{Status, console, non_negative, share};
 use crate::audit;
@@ -36,6 +37,8 @@ pub struct Arguments {
     export: Option<PathBuf>,
     #[command(flatten)]
     thresholds: ThresholdFlags,
+    #[command(flatten)]
+    prices: PriceFlags,
     #[command(flatten)]
     reading: TraceFlags,
 }
@@ -86,7 +89,9 @@ impl ThresholdFlags {
 }
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    let prices = arguments.prices.prices(config)?;
     let traffic = arguments.reading.read(&arguments.traces, config)?;
+    let config = &priced(config, &prices, &traffic);
     let thresholds = arguments.thresholds.over(&config.thresholds);
     let study = audit::Study::of(&traffic)?;
     let for_terminal = study.for_terminal(config, &thresholds)?;

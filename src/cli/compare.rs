@@ -107,7 +107,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         margin: arguments.margin.or(config.margin),
         skip_tags: arguments.skip_tag,
         exclude: arguments.exclude,
-        prices: arguments.prices.prices(config),
+        prices: arguments.prices.prices(config)?,
         mix: mix::read(&arguments.traces, &runs, &before, config)?,
     };
     let comparison = compare::compare(&before, &after, &options)?;

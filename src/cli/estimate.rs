@@ -61,7 +61,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         reps: arguments.reps,
         heavy: arguments.heavy,
         only: arguments.only,
-        prices: arguments.prices.prices(config),
+        prices: arguments.prices.prices(config)?,
     };
     let mut estimate = estimate(&source, &request)?;
     if let Some(name) = &arguments.actual {

@@ -2,13 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use serde::Serialize;
 
-use super::prices::PriceFlags;
+use super::prices::{PriceFlags, priced};
 use super::traces::TraceFlags;
 use super::{Status, console};
-use crate::audit::Study;
+use crate::audit::{Business, Study};
 use crate::change::{Change, How};
 use crate::config::Config;
+use crate::forecast::Forecast;
 
 /// Say what changes would save, before anyone makes them
 #[derive(Args)]
@@ -31,8 +33,17 @@ pub struct Arguments {
     reading: TraceFlags,
 }
 
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    forecast: Forecast,
+    business: Business,
+}
+
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    let prices = arguments.prices.prices(config)?;
     let traffic = arguments.reading.read(&arguments.traces, config)?;
+    let config = &priced(config, &prices, &traffic);
     console::warn(&traffic.intake.omissions());
     let study = Study::of(&traffic)?;
     let mut changes = arguments.changes;
@@ -40,16 +51,20 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         let worklist = study.shareable(config, &config.thresholds)?.worklist;
         changes.extend(worklist.into_iter().map(|item| item.change));
     }
-    let forecaster = study.forecaster(arguments.prices.prices(config));
+    let forecaster = study.forecaster(prices);
     let mut planned = Vec::new();
     for change in &changes {
         planned.push(forecaster.plan(&planned, change, arguments.how)?);
     }
     let forecast = forecaster.forecast(&planned)?;
+    let report = Report {
+        business: Business::of(&forecaster, &forecast, study.volume(config)),
+        forecast,
+    };
     if arguments.json {
-        console::json(&forecast)?;
+        console::json(&report)?;
     } else {
-        console::report(config, "forecast.md", &forecast)?;
+        console::report(config, "forecast.md", &report)?;
     }
     Ok(Status::Done)
 }

@@ -116,6 +116,11 @@ impl Forecaster {
         self.tariff.unpriced.iter().cloned().collect()
     }
 
+    /// What keeps the dollars from being exact.
+    pub fn price_caveats(&self) -> &[String] {
+        &self.price_caveats
+    }
+
     /// `None` is for the calls that no agent owns.
     pub fn share_of(&self, agent: Option<&str>) -> Option<AgentShare> {
         let number = agent.map(|name| self.traced.names.iter().position(|own| own == name));
@@ -124,7 +129,7 @@ impl Forecaster {
             .by_agent
             .get(&number.map_or(Some(None), |own| own.map(Some))?)?;
         let cost = total.cost / self.conversations as f64;
-        self.today.has_tokens.then(|| AgentShare {
+        (self.today.has_tokens && self.today.used.cost > 0.0).then(|| AgentShare {
             bill_share: cost / self.today.used.cost,
             dollars: self.today.has_dollars.then_some(cost),
         })
@@ -211,6 +216,7 @@ impl Forecaster {
         let after = self.today.used + moved;
         let error = self.error(&readings, moved);
         let today = self.known_after(&readings);
+        let shift = self.shift_of(&readings);
         let contexts = readings.iter().map(|own| own.main_context);
         Ok(Forecast {
             changes: changes.to_vec(),
@@ -219,8 +225,9 @@ impl Forecaster {
             range: Range {
                 low: today.known(after - error),
                 high: today.known(after + error),
+                bill_share_error: shift.bill_share.map(|_| error.cost / today.used.cost),
             },
-            shift: self.shift_of(&readings),
+            shift,
             hazards: Hazards {
                 serial_share: self.mean(|index| f64::from(readings[index].has_serial_runs)),
                 main_tools: self.main.map_or(0, |main| system.members[main].tools),

@@ -34,6 +34,8 @@ pub struct Forecast {
 pub struct Range {
     pub low: Figures,
     pub high: Figures,
+    /// How far `Shift::bill_share` may be out to either side. It is known without prices too.
+    pub bill_share_error: Option<f64>,
 }
 
 /// How far the figures move for a mean conversation. Below zero is a saving, and `None` is unknown.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::equipment::{Equipment, Tool};
 use super::script::{Agent, Model};
@@ -19,7 +19,7 @@ const USUAL_DESCRIPTION: f64 = 25.0;
 const TYPED_ANSWER: f64 = 150.0;
 
 /// A change, and for a fold how it is made.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Planned {
     pub change: Change,
     pub how: Option<How>,

@@ -138,6 +138,7 @@ fn stamp(config: &Config, options: &ReadOptions) -> String {
         options,
         &config.thresholds,
         &config.writes,
+        &config.prices,
         declared,
     );
     let prompts = config

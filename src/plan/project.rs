@@ -76,6 +76,20 @@ impl<'a> Project<'a> {
             .or(self.latest.as_ref())
     }
 
+    /// The audit that the plan shows, with its business case at today's prices and volume where that can be had.
+    pub fn priced_audit(&self) -> Option<Audit> {
+        let mut audit = self.audit()?.clone();
+        let mut volume = Volume::of(&audit, self.config);
+        if let Some(latest) = self.latest.as_ref().filter(|own| own.advises_as(&audit)) {
+            audit.take_figures_of(latest);
+            volume = Volume::of(latest, self.config);
+        }
+        if let Some(business) = &mut audit.business {
+            business.set_volume(volume);
+        }
+        Some(audit)
+    }
+
     /// The latest audit, or else the agreed.
     pub fn newest_audit(&self) -> Option<&Audit> {
         self.latest.as_ref().or(self.audit())

@@ -90,7 +90,7 @@ impl Plan {
         let current = project.config.variants.get(record.current());
         let mut plan = Plan {
             step: Step::Done,
-            audit: audit.cloned(),
+            audit: project.priced_audit(),
             graph: audit.map(audit::mermaid).unwrap_or_default(),
             agreed: record.verdicts().map(|(_, signature)| signature.clone()),
             differences: differences(project),

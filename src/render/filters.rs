@@ -9,6 +9,7 @@ const UNKNOWN: &str = "unknown";
 pub fn add_to(environment: &mut Environment) {
     environment.add_filter("percent", or_unknown(words::percent));
     environment.add_filter("about", or_unknown(words::about));
+    environment.add_filter("dollars", or_unknown(words::dollars));
     environment.add_filter("thousands", or_unknown(thousands));
     environment.add_filter("amount", or_unknown(amount));
     environment.add_filter("fixed", fixed);

@@ -58,6 +58,8 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "rehearsal.md",
     "rehearsal-quote.md",
     "run.md",
+    "parts/business.md",
+    "parts/subagents.md",
     "parts/comparison.md",
     "parts/coverage.md",
     "parts/estimate.md",

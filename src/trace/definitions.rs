@@ -28,6 +28,11 @@ pub fn definitions(traffic: &Traffic, project: &Path) -> BTreeMap<String, Defini
     found
 }
 
+/// Whether a harness such as Claude Code ran the agents, in which case files define them.
+pub fn is_from_harness(traffic: &Traffic) -> bool {
+    harnesses(traffic).next().is_some()
+}
+
 fn harnesses(traffic: &Traffic) -> impl Iterator<Item = &'static Harness> {
     let formats = traffic.intake.formats.keys();
     formats.filter_map(|format| format.harness())

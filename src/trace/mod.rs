@@ -21,7 +21,7 @@ pub use assembly::run::{Agent, Context, RunRecord};
 pub use assembly::traffic::Traffic;
 pub use citation::{citation, citation_of};
 pub use container::{Definition, Format};
-pub use definitions::{definition_folders, definitions};
+pub use definitions::{definition_folders, definitions, is_from_harness};
 pub use export::export;
 pub use intake::Intake;
 pub use live::{LiveReader, LiveSpan};

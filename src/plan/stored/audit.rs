@@ -1,5 +1,6 @@
 //! The audit that was agreed. The plan, the page and `scaffold` work from it when the traces are gone.
 
+use super::business::Business;
 use super::convert::stored;
 use super::work_item::WorkItem;
 use crate::change::{Confidence, Verdict};
@@ -18,6 +19,8 @@ stored! {
         output_tokens: Option<u64>,
         nothing_to_judge: Option<String>,
         warnings: Vec<String>,
+        #[serde(default)]
+        business: Option<Business>,
         agents: Vec<AgentReport>,
         worklist: Vec<WorkItem>,
         open_questions: Vec<Question>,
@@ -28,7 +31,7 @@ stored! {
         never_ran: Vec<String>,
         thresholds: Thresholds,
     }
-    not_stored { alerts, inferred, unowned, together, profiles }
+    not_stored { subagents, alerts, inferred, unowned, together, profiles }
 }
 
 stored! {
@@ -48,6 +51,10 @@ stored! {
         input_tokens: Option<u64>,
         output_tokens: Option<u64>,
         cached_tokens: u64,
+        #[serde(default)]
+        bill_share: Option<f64>,
+        #[serde(default)]
+        dollars: Option<f64>,
         runs_without_tokens: u64,
         model: Option<String>,
         is_entry: bool,

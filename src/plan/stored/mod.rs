@@ -4,6 +4,7 @@
 
 mod audit;
 mod baseline;
+mod business;
 mod citations;
 mod convert;
 mod task_use;

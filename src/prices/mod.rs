@@ -1,6 +1,11 @@
 //! Dollars from tokens, at prices that the user gave.
 
+mod litellm;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
 
 use crate::config::{Config, Price};
 use crate::recording::Tokens;
@@ -58,6 +63,14 @@ impl Prices {
             flat: None,
             by_model: config.prices.clone(),
         }
+    }
+
+    /// Adds the prices of a file in LiteLLM's format. A price that is set already is the user's own, and stays.
+    pub fn add_list(&mut self, path: &Path) -> Result<()> {
+        for (model, price) in litellm::read(path)? {
+            self.by_model.entry(model).or_insert(price);
+        }
+        Ok(())
     }
 
     pub fn for_model(&self, model: &str) -> Option<Price> {
