@@ -57,11 +57,15 @@ impl Audit {
         self.agents.iter().find(|agent| agent.name == name)
     }
 
+    pub fn work_item(&self, change: &Change) -> Option<&WorkItem> {
+        self.worklist.iter().find(|item| item.change == *change)
+    }
+
     /// Whether both recommend the same changes, made in the same way.
     pub fn advises_as(&self, other: &Audit) -> bool {
         let is_advised = |item: &WorkItem| {
-            let mut others = other.worklist.iter();
-            others.any(|other| other.planned() == item.planned())
+            let same = other.work_item(&item.change);
+            same.is_some_and(|same| same.how == item.how)
         };
         self.worklist.len() == other.worklist.len() && self.worklist.iter().all(is_advised)
     }
@@ -74,7 +78,11 @@ impl Audit {
             agent.bill_share = newer.and_then(|newer| newer.bill_share);
             agent.dollars = newer.and_then(|newer| newer.dollars);
         }
-        self.worklist = newer.worklist.clone();
+        for item in &mut self.worklist {
+            if let Some(newer) = newer.work_item(&item.change) {
+                item.shift = newer.shift;
+            }
+        }
     }
 }
 

@@ -20,6 +20,7 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("chain", |stages: Vec<Vec<String>>| words::chain(&stages));
     environment.add_filter("shell", escape::shell);
     environment.add_filter("toml", toml_value);
+    environment.add_filter("price_tables", price_tables);
     environment.add_filter("code", code);
     environment.add_filter("block", block);
 }
@@ -71,6 +72,18 @@ fn listed(items: Vec<String>, most: Option<usize>) -> String {
 fn toml_value(value: Value) -> String {
     let value = toml::Value::try_from(value);
     value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// The lines of onefold.toml that price these models, for the user to fill in.
+fn price_tables(models: Vec<String>) -> String {
+    let mut tables = Vec::new();
+    for model in models {
+        let name = toml::Value::from(model);
+        tables.push(format!(
+            "[prices.{name}]\ninput = ...\ncached = ...\noutput = ..."
+        ));
+    }
+    tables.join("\n\n")
 }
 
 /// The text as inline Markdown code.

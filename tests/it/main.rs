@@ -4,6 +4,7 @@ mod accounting;
 mod agent_loop;
 mod audit;
 mod bad_traces;
+mod business;
 mod compare;
 mod containers;
 mod coverage;

@@ -10,9 +10,11 @@ use crate::forecast::{Figures, Forecast, Forecaster};
 
 impl Business {
     pub fn of(forecaster: &Forecaster, forecast: &Forecast, volume: Volume) -> Self {
+        let unowned = forecaster.share_of(None).map(|own| own.bill_share);
         let mut business = Business {
             today: forecast.today,
             passing: forecaster.passing(),
+            unowned_bill_share: unowned.filter(|share| *share > 0.0),
             changes: forecast.changes.clone(),
             savings: Savings::of(forecast),
             unpriced_models: forecaster.unpriced_models(),
@@ -53,6 +55,10 @@ impl Savings {
                 error,
             })
         };
+        // Where no call was recorded, a saving of none only means that none could be seen.
+        if forecast.today.model_calls.is_none() && shift.model_calls == 0.0 {
+            return Savings::default();
+        }
         Savings {
             dollars: saving(shift.dollars, error(|own| own.dollars)),
             bill_share: saving(shift.bill_share, range.bill_share_error),

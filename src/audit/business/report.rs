@@ -9,6 +9,8 @@ use crate::forecast::{Figures, Passing, Planned};
 pub struct Business {
     pub today: Figures,
     pub passing: Passing,
+    /// The share of the bill that no agent owns, if there is one.
+    pub unowned_bill_share: Option<f64>,
     pub changes: Vec<Planned>,
     /// What all of the changes together save in a mean conversation.
     pub savings: Savings,
@@ -45,7 +47,7 @@ pub struct Summary {
     pub passing: Option<String>,
     /// What to do, as words that can follow "If you".
     pub change: Option<String>,
-    /// What that does, as words that can follow "you would".
+    /// What that does, as words that can follow "you would". `None` also where it is unknown.
     pub saving: Option<String>,
     pub bill: Option<String>,
     /// Where a month's conversations come from.

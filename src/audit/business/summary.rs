@@ -17,10 +17,12 @@ pub fn of(business: &Business, volume: Volume) -> Summary {
     };
     if !business.changes.is_empty() {
         summary.change = Some(changes(&business.changes));
+    }
+    if !business.changes.is_empty() && business.savings.model_calls.is_some() {
         summary.saving = Some(saving(business.savings));
         summary.bill = Some(bill(business));
     }
-    if business.today.dollars.is_some() || volume.monthly().is_some() {
+    if business.today.input_tokens.is_some() {
         summary.volume = Some(volume.explanation());
     }
     summary
@@ -94,7 +96,7 @@ fn changes(changes: &[Planned]) -> String {
     let mut tools = Vec::new();
     for Planned { change, how } in changes {
         match change {
-            Change::Merge(agents) => merges.push(list(agents, MOST_NAMED)),
+            Change::Merge(agents) => merges.push(merged(agents)),
             Change::Fold(agents) if *how == Some(How::Skill) => skills.extend(agents),
             Change::Fold(agents) => inline.extend(agents),
             Change::AsTool(agent) => tools.push(agent.to_string()),
@@ -125,6 +127,15 @@ fn changes(changes: &[Planned]) -> String {
     match clauses.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{}, and {last}", rest.join(", ")),
         _ => clauses.concat(),
+    }
+}
+
+fn merged(agents: &[String]) -> String {
+    match agents.split_first() {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{first} with {}", list(rest, MOST_NAMED))
+        }
+        _ => agents.concat(),
     }
 }
 

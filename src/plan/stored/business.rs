@@ -8,6 +8,7 @@ stored! {
     struct Business for audit::Business {
         today: Figures,
         passing: Passing,
+        unowned_bill_share: Option<f64>,
         changes: Vec<Planned>,
         savings: Savings,
         unpriced_models: Vec<String>,
