@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::business::Business;
 use super::subagents::Subagent;
+use super::volume::{Volume, days_between};
 use crate::change::{Change, Confidence, How, Verdict};
-use crate::config::Thresholds;
+use crate::config::{Config, Thresholds};
 use crate::forecast::{Planned, Shift};
 
 /// The verdicts on a system, and all that they rest on.
@@ -55,6 +56,11 @@ pub struct Audit {
 impl Audit {
     pub fn agent(&self, name: &str) -> Option<&AgentReport> {
         self.agents.iter().find(|agent| agent.name == name)
+    }
+
+    pub fn volume(&self, config: &Config) -> Volume {
+        let days = days_between(self.first_ts.as_deref(), self.last_ts.as_deref());
+        Volume::new(self.conversations, days, config)
     }
 
     pub fn work_item(&self, change: &Change) -> Option<&WorkItem> {

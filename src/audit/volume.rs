@@ -1,6 +1,5 @@
 //! How many conversations a month brings, and how that is known.
 
-use super::report::Audit;
 use crate::config::Config;
 use crate::words::{about, count};
 
@@ -25,11 +24,6 @@ pub enum Volume {
 }
 
 impl Volume {
-    pub fn of(audit: &Audit, config: &Config) -> Self {
-        let days = days_between(audit.first_ts.as_deref(), audit.last_ts.as_deref());
-        Self::new(audit.conversations, days, config)
-    }
-
     /// The volume where the traces hold `traced` conversations in `days`, if they have a clock.
     pub fn new(traced: u64, days: Option<f64>, config: &Config) -> Self {
         if let Some(conversations) = config.monthly_conversations {

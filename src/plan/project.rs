@@ -12,7 +12,7 @@ use super::record::Record;
 use super::renaming::Renaming;
 use super::trial::{Sides, Trial, stamp};
 use super::vocabulary::Vocabulary;
-use crate::audit::{Audit, Volume};
+use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::{BASELINE, Config};
 use crate::escape::shell;
@@ -79,10 +79,10 @@ impl<'a> Project<'a> {
     /// The audit that the plan shows, with its business case at today's prices and volume where that can be had.
     pub fn priced_audit(&self) -> Option<Audit> {
         let mut audit = self.audit()?.clone();
-        let mut volume = Volume::of(&audit, self.config);
+        let mut volume = audit.volume(self.config);
         if let Some(latest) = self.latest.as_ref().filter(|own| own.advises_as(&audit)) {
             audit.take_figures_of(latest);
-            volume = Volume::of(latest, self.config);
+            volume = latest.volume(self.config);
         }
         if let Some(business) = &mut audit.business {
             business.set_volume(volume);
@@ -261,9 +261,7 @@ impl<'a> Project<'a> {
 
     /// A trial at today's prices and monthly volume.
     fn priced(&self, mut trial: Trial) -> Trial {
-        let volume = self
-            .newest_audit()
-            .map(|audit| Volume::of(audit, self.config));
+        let volume = self.newest_audit().map(|audit| audit.volume(self.config));
         trial.price(&Prices::of(self.config), volume);
         trial
     }

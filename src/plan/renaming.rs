@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::audit::{Audit, ChainReport, Volume};
+use crate::audit::{Audit, ChainReport};
 use crate::change::{Change, MergedAgent};
 use crate::config::Config;
 use crate::eval::compare::spending::{Mix, Production};
@@ -121,7 +121,7 @@ impl Renaming {
             conversations: audit.conversations,
             others: [&audit.entry_agents[..], &config.exclude].concat(),
             aliases: self.aliases(config),
-            volume: Volume::of(audit, config),
+            volume: audit.volume(config),
         };
         Mix::of(&production, routed)
     }

@@ -36,7 +36,7 @@ fn sentence<'a>(report: &'a Value, key: &str) -> &'a str {
 
 #[test]
 fn today_is_the_traced_tokens_at_their_prices_and_the_agents_share_it() {
-    let audit = desk().json("audit --price-in 3 --price-out 15 --json");
+    let audit = desk().json("audit --price-in 3 --price-out 15");
     let total =
         (number(&audit["input_tokens"]) * 3.0 + number(&audit["output_tokens"]) * 15.0) / 1e6;
     assert_close(&audit["business"]["today"]["dollars"], total / 300.0);
@@ -52,7 +52,7 @@ fn today_is_the_traced_tokens_at_their_prices_and_the_agents_share_it() {
 fn the_audit_the_plan_the_page_and_the_forecast_make_the_same_case() {
     let scratch = desk();
     configure(&scratch, "monthly_conversations = 100000", PRICES);
-    let audit = scratch.json("audit --json");
+    let audit = scratch.json("audit");
     assert_has(sentence(&audit, "today"), &["It costs $0.0", " a month."]);
     assert_has(
         sentence(&audit, "volume"),
@@ -88,7 +88,7 @@ fn without_prices_the_bill_is_in_percent_and_the_lines_for_dollars_work() {
         .unwrap()
         .trim_start_matches("toml");
     configure(&scratch, "", &table.replace("...", "1"));
-    assert!(number(&scratch.json("forecast --json")["today"]["dollars"]) > 0.0);
+    assert!(number(&scratch.json("forecast")["today"]["dollars"]) > 0.0);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_teammate_without_the_traces_sees_the_agreed_case_and_new_prices_reach_the_p
         &["unknown until prices are set"],
     );
     configure(&scratch, "monthly_conversations = 100000", PRICES);
-    let audit = scratch.json("audit --json");
+    let audit = scratch.json("audit");
     let said = ["today", "saving", "bill"].map(|key| sentence(&audit, key));
     scratch.ok("plan");
     assert_has(&scratch.read("single-loop/PLAN.md"), &said);
@@ -140,11 +140,11 @@ fn a_litellm_list_prices_the_models_that_the_config_leaves_out() {
     });
     scratch.write("list.json", list.to_string());
     let today = |command: &str| scratch.json(command)["business"]["today"]["dollars"].clone();
-    let flat = number(&today("audit --price-in 3 --price-out 15 --json"));
-    assert_close(&today("audit --prices list.json --json"), 2.0 * flat);
-    assert_close(&today("forecast --prices list.json --json"), 2.0 * flat);
+    let flat = number(&today("audit --price-in 3 --price-out 15"));
+    assert_close(&today("audit --prices list.json"), 2.0 * flat);
+    assert_close(&today("forecast --prices list.json"), 2.0 * flat);
     configure(&scratch, "", PRICES);
-    assert_close(&today("audit --prices list.json --json"), flat);
+    assert_close(&today("audit --prices list.json"), flat);
 }
 
 #[test]
@@ -204,7 +204,7 @@ fn a_subagent_has_its_cost_by_cache_its_start_and_its_unused_tools() {
     let prices = "[prices.model-a]\ninput = 1\noutput = 10\ncached = 0.1\ncache_write = 2\n";
     scratch.write("onefold.toml", prices);
 
-    let audit = scratch.json("audit traces --json");
+    let audit = scratch.json("audit traces");
     let reviewer = named(&audit["subagents"], "reviewer");
     let cost = &reviewer["models"][0];
     assert_eq!(cost["cache_write_tokens"], 4_000);
