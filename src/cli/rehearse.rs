@@ -110,7 +110,7 @@ impl Arguments {
                 key_env: self.key_env.clone(),
                 ..ModelDeclaration::new(api)
             },
-            prices: self.prices.prices(config),
+            prices: self.prices.prices(config)?,
             most_cases: self.cases as usize,
             margin: config.margin.unwrap_or(DEFAULT_MARGIN),
             limits: Limits {
