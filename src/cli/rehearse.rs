@@ -96,13 +96,13 @@ impl Observer for Terminal<'_> {
 }
 
 impl Arguments {
-    fn request<'a>(&self, config: &'a Config) -> Request<'a> {
+    fn request<'a>(&self, config: &'a Config) -> Result<Request<'a>> {
         let api = match self.api {
             Vendor::Anthropic => Api::Anthropic,
             Vendor::Openai => Api::Openai,
         };
         let options = self.running.options();
-        Request {
+        Ok(Request {
             config,
             model: ModelDeclaration {
                 name: self.model.clone(),
@@ -118,12 +118,12 @@ impl Arguments {
                 timeout: options.timeout,
                 max_tokens: options.max_tokens,
             },
-        }
+        })
     }
 }
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
-    let request = arguments.request(config);
+    let request = arguments.request(config)?;
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     console::warn(&traffic.intake.omissions());
     let study = Study::of(&traffic)?;
