@@ -178,22 +178,23 @@ impl<M: Meter> Player<'_, M> {
         if !others.any(|other| self.are_joined(run.agent, other)) {
             return run.wait;
         }
-        let is_skill = self.system.members[run.agent].skill.is_some();
+        let skill_of = |run: &ScriptRun| self.system.members[run.agent].skill;
+        let loads_skill = skill_of(run).is_some() && skill_of(run) != before.and_then(skill_of);
         self.meter
-            .unrecorded_calls_go(if is_skill { 1.0 } else { 2.0 });
-        if is_skill { run.wait } else { 0.0 }
+            .unrecorded_calls_go(if loads_skill { 1.0 } else { 2.0 });
+        if loads_skill { run.wait } else { 0.0 }
     }
 
     fn load_skill(&mut self, run: &ScriptRun, history: &mut History) -> f64 {
         let Some(skill) = self.system.members[run.agent].skill else {
             return 0.0;
         };
-        if history.skills.contains(&run.agent) {
+        if history.skills.contains(&skill.of) {
             return 0.0;
         }
-        history.skills.push(run.agent);
+        history.skills.push(skill.of);
         let size = self.size_at(run, &run.calls[0], history);
-        history.next = Some(size + LOAD_SKILL + skill);
+        history.next = Some(size + LOAD_SKILL + skill.tokens);
         self.play(run.agent, &run.calls[0], size, LOAD_SKILL, history)
     }
 

@@ -40,8 +40,8 @@ pub struct Traced {
 pub struct Member {
     /// The agent that does its work, which may be itself.
     pub becomes: Agent,
-    /// For a fold into a skill, the skill's tokens.
-    pub skill: Option<f64>,
+    /// The skill that its prompt was folded into.
+    pub skill: Option<Skill>,
     pub is_tool: bool,
     /// What each call carries before any message, if it still runs.
     pub carries: f64,
@@ -53,6 +53,14 @@ pub struct Member {
     pub model: Option<Model>,
 }
 
+/// The prompts that one call loads. Agents that were merged before their fold share one.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Skill {
+    /// The agent, merged or not, that it was made from.
+    pub of: Agent,
+    pub tokens: f64,
+}
+
 pub struct System {
     pub members: Vec<Member>,
 }
@@ -62,6 +70,8 @@ pub struct System {
 struct Move {
     agent: Agent,
     how: How,
+    /// The agent that it was a part of, or itself.
+    from: Agent,
 }
 
 impl Traced {
@@ -107,8 +117,13 @@ impl Traced {
             let agents = self.agents_in(change)?;
             let how = how.filter(|_| matches!(change, Change::Fold(_)));
             let first = becomes[agents[0]];
+            let before = becomes.clone();
             for agent in agents {
-                let from = becomes[agent];
+                let from = before[agent];
+                // It went with an agent that it had been merged with.
+                if becomes[agent] != from {
+                    continue;
+                }
                 let into = match change {
                     Change::Fold(_) => self.host_of(agent, &becomes).unwrap_or(first),
                     _ => first,
@@ -119,10 +134,16 @@ impl Traced {
                     continue;
                 }
                 for moved in (0..becomes.len()).filter(|other| becomes[*other] == from) {
+                    let is_skill =
+                        |earlier: &Move| earlier.agent == moved && earlier.how == How::Skill;
+                    if moves.iter().any(is_skill) {
+                        continue;
+                    }
                     moves.retain(|earlier| earlier.agent != moved);
                     moves.push(Move {
                         agent: moved,
                         how: how.unwrap_or(How::Inline),
+                        from,
                     });
                 }
                 for own in becomes.iter_mut().filter(|own| **own == from) {
@@ -135,10 +156,17 @@ impl Traced {
 
     fn system_of(&self, mut members: Vec<Member>, becomes: &[Agent], moves: Vec<Move>) -> System {
         let mut taken_in = vec![Vec::new(); becomes.len()];
+        let mut skill_tokens = vec![0.0; becomes.len()];
+        for moved in moves.iter().filter(|moved| moved.how == How::Skill) {
+            skill_tokens[moved.from] += self.equipment[moved.agent].prompt;
+        }
         for moved in moves {
             taken_in[becomes[moved.agent]].push(moved);
             if moved.how == How::Skill {
-                members[moved.agent].skill = Some(self.equipment[moved.agent].prompt);
+                members[moved.agent].skill = Some(Skill {
+                    of: moved.from,
+                    tokens: skill_tokens[moved.from],
+                });
             }
         }
         for (agent, member) in members.iter_mut().enumerate() {
