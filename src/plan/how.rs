@@ -1,5 +1,7 @@
 //! Whether a fold is made inline or as a skill.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 
 use super::project::Project;
@@ -9,7 +11,8 @@ use crate::prices::Prices;
 use crate::trace::{self, ReadOptions};
 
 impl Project<'_> {
-    /// How to make `change`, if it is a fold: as `asked`, or else as the forecast favours, or else as a skill.
+    /// How to make `change`, if it is a fold: as `asked`, or else as the worklist or the forecast favours.
+    /// With neither to ask, it is a skill.
     pub fn how_for(&self, change: &Change, asked: Option<How>) -> Result<Option<How>> {
         if !matches!(change, Change::Fold(_)) {
             if asked.is_some() {
@@ -17,10 +20,20 @@ impl Project<'_> {
             }
             return Ok(None);
         }
-        match asked {
-            Some(how) => Ok(Some(how)),
-            None => Ok(Some(self.forecast_how(change)?.unwrap_or(How::Skill))),
+        if let Some(how) = asked.or_else(|| self.listed_how(change)) {
+            return Ok(Some(how));
         }
+        Ok(Some(self.forecast_how(change)?.unwrap_or(How::Skill)))
+    }
+
+    /// The way that the worklist names for a fold of these agents, in whatever order.
+    fn listed_how(&self, fold: &Change) -> Option<How> {
+        let agents = BTreeSet::from_iter(fold.agents());
+        let audits = self.audit().into_iter().chain(&self.latest);
+        audits
+            .flat_map(|audit| &audit.worklist)
+            .filter(|item| BTreeSet::from_iter(item.change.agents()) == agents)
+            .find_map(|item| item.how)
     }
 
     /// The way that gains more on top of the kept changes, where there are traces that name the agents.
