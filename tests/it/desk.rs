@@ -121,13 +121,14 @@ fn a_change_is_written_as_the_next_variant_and_the_same_command_resumes() {
 #[test]
 fn a_hidden_skill_shows_what_it_did() {
     let scratch = desk();
+    scratch.ok("try fold:refunds --how skill");
     scratch.write(
         "onefold.toml",
         scratch.read("onefold.toml")
-            + "[variants.v1]\nsystem = 'finished/system.toml'\nhide_skills = ['refunds']",
+            + "[variants.v2]\nsystem = 'single-loop/variants/v1/system.toml'\nhide_skills = ['refunds']",
     );
     assert_eq!(
-        column(&scratch.json("run v1")["failures"], "task"),
+        column(&scratch.json("run v2")["failures"], "task"),
         json!(["refund-too-old"])
     );
 }

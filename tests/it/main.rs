@@ -10,6 +10,7 @@ mod containers;
 mod coverage;
 mod desk;
 mod docs;
+mod forecast;
 mod fuzz;
 mod grading;
 mod inference;
