@@ -209,9 +209,12 @@ fn each_way_to_fold_is_a_variant_of_its_own_and_measures_near_its_forecast() {
     assert_has(&read("v2/skills/refunds/SKILL.md"), &[rule]);
     assert!(!read("v2/prompts/desk.md").contains(rule));
 
+    let files = std::fs::read_dir(scratch.path("single-loop/runs/baseline/spans")).unwrap();
+    let spans = files.flat_map(|file| std::fs::read(file.unwrap().path()).unwrap());
+    scratch.write("spans.jsonl", Vec::from_iter(spans));
     for (variant, how) in [("v1", "inline"), ("v2", "skill")] {
         let forecast = scratch.json(&format!(
-            "forecast single-loop/runs/baseline/spans --change fold:refunds --how {how}"
+            "forecast spans.jsonl --change fold:refunds --how {how}"
         ));
         let figures = measured(&scratch, variant);
         assert!((number(&forecast["after"]["model_calls"]) - figures[0]).abs() < 0.01);

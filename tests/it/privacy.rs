@@ -115,7 +115,12 @@ fn a_marker_in_every_place_of_a_trace_reaches_nothing_that_git_takes() {
     scratch.ok("plan --html plan.html");
     scratch.run("coverage --draft drafts.jsonl").expect(1);
     scratch.ok("scaffold --ownership");
-    for agent in ["orders", "returns", "logs"] {
+    for agent in [
+        "orders",
+        "returns --how inline",
+        "returns --how skill",
+        "logs",
+    ] {
         assert_has(
             &scratch.ok(&format!("scaffold {agent}")),
             &["git ignores them"],
@@ -185,7 +190,11 @@ fn drafts_from_the_users_own_files_are_for_git_and_quote_them() {
         "onefold.toml",
         "traces = ['traces.jsonl']\n[agents.faq]\nprompt = 'faq.md'",
     );
-    assert!(!scratch.ok("scaffold faq").contains("git ignores"));
+    assert!(
+        !scratch
+            .ok("scaffold faq --how skill")
+            .contains("git ignores")
+    );
     let checklist = scratch.read("single-loop/scaffold/fold-faq/CHECKLIST.md");
     assert_has(&checklist, &["of its own: \"Your name is Kit.\""]);
 }
