@@ -117,8 +117,7 @@ fn unknown_tokens_and_an_unknown_clock_stay_null() {
     assert_eq!(number(&uncounted["after"]["model_calls"]).round(), 2.0);
     assert_has(&uncounted["assumptions"].to_string(), &["no token counts"]);
 
-    let call =
-        |trace: usize| json!({"trace_id": trace.to_string(), "agent": "faq", "caller": "desk"});
+    let call = |trace: usize| json!({"trace_id": trace.to_string(), "ts": 1, "agent": "faq", "caller": "desk"});
     let untimed = Scratch::with("calls.jsonl", lines((0..CONVERSATIONS).map(call)))
         .json("forecast calls.jsonl --change fold:faq --how inline");
     assert_eq!(number(&untimed["shift"]["model_calls"]).round(), -2.0);
