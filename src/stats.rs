@@ -4,15 +4,26 @@ use statrs::distribution::{ContinuousCDF, Discrete, DiscreteCDF, Hypergeometric,
 
 /// The normal quantile of a two-sided 95% interval.
 const Z: f64 = 1.959_963_984_540_054;
+/// The normal quantile of a two-sided 99.9% interval.
+const Z_NEARLY_SURE: f64 = 3.290_526_731_491_926;
 
 /// Wilson's 95% interval, which stays honest at small counts and at 0 or 100%.
 pub fn share_interval(hits: f64, total: f64) -> [f64; 2] {
+    wilson_interval(hits, total, Z)
+}
+
+/// Wilson's 99.9% interval, for a share in a sample that other ids would have drawn differently.
+pub fn sampled_share_interval(hits: f64, total: f64) -> [f64; 2] {
+    wilson_interval(hits, total, Z_NEARLY_SURE)
+}
+
+fn wilson_interval(hits: f64, total: f64, z: f64) -> [f64; 2] {
     if total <= 0.0 {
         return [0.0, 1.0];
     }
-    let centre = hits + Z * Z / 2.0;
-    let spread = Z * (hits * (total - hits) / total + Z * Z / 4.0).sqrt();
-    let bound = |edge: f64| (edge / (total + Z * Z)).clamp(0.0, 1.0);
+    let centre = hits + z * z / 2.0;
+    let spread = z * (hits * (total - hits) / total + z * z / 4.0).sqrt();
+    let bound = |edge: f64| (edge / (total + z * z)).clamp(0.0, 1.0);
     let low = if hits > 0.0 {
         bound(centre - spread)
     } else {

@@ -63,7 +63,7 @@ fn agent_report(
         tool_runs: tally.tool_runs,
         handoff_runs: tally.handoff_runs,
         reads: tally.reads,
-        several_turns: tally.several_turns,
+        several_turns: agent.turns.held,
         follow_ups: tally.follow_ups,
         parallel: tally.parallel,
         most_copies: tally.most_copies,

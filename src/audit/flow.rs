@@ -16,6 +16,8 @@ const FLOWS_LISTED: usize = 5;
 /// The values that travel from one agent to the one that follows it.
 #[derive(Default)]
 pub struct PairFlows<'a> {
+    /// The sampled conversations that hold the pair.
+    pub read: BTreeSet<u64>,
     /// The conversations in which both agents' tool values could be read.
     pub sampled: BTreeSet<u64>,
     /// For each route, its first sighting in each conversation.
@@ -53,6 +55,9 @@ pub fn find<'a>(
     for conversation in &sampled.conversations {
         let records = conversation.records.iter();
         let specialists: Vec<_> = records.filter(|run| traffic.is_specialist(run)).collect();
+        if specialists.len() < 2 {
+            continue;
+        }
         let from_user = said_by_user(conversation);
         succession::for_each(&specialists, |first, then| {
             if first.agent != then.agent
@@ -100,6 +105,7 @@ impl<'a> PairFlows<'a> {
         sampled: &Sampled,
     ) {
         let conversation = taker.record.conversation;
+        self.read.insert(conversation);
         for step in taker.run.own_tool_steps() {
             let arguments = step.arguments.reveal();
             if arguments.is_null() {

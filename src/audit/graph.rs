@@ -18,6 +18,7 @@ const LINKS_LISTED: usize = 1_000;
 pub struct Graph<'a> {
     traffic: &'a Traffic,
     tally: &'a Tally,
+    by_name: HashMap<&'a str, Agent>,
     /// The number of conversations that hold both agents.
     together: UnGraphMap<Agent, u64>,
     succession: DiGraphMap<Agent, &'a PairTally>,
@@ -29,11 +30,32 @@ impl<'a> Graph<'a> {
         Graph {
             traffic,
             tally,
+            by_name: traffic.agents.iter().map(String::as_str).zip(0..).collect(),
             together: meetings(chains, traffic.agents.len()),
             succession: edges
                 .map(|(&(first, then), counts)| (first, then, counts))
                 .collect(),
         }
+    }
+
+    /// The number of conversations in the traffic.
+    pub fn conversations(&self) -> u64 {
+        self.tally.conversations
+    }
+
+    /// The share of the rarer agent's conversations that hold the other too, in any order.
+    pub fn share_together(&self, a: &str, b: &str) -> f64 {
+        let [a, b] = [a, b].map(|name| self.by_name[name]);
+        let of_rarer = self.conversations_of(a).min(self.conversations_of(b));
+        self.conversations_of_both(a, b) as f64 / of_rarer.max(1) as f64
+    }
+
+    fn conversations_of(&self, agent: Agent) -> u64 {
+        self.tally.agents[agent as usize].conversations
+    }
+
+    fn conversations_of_both(&self, a: Agent, b: Agent) -> u64 {
+        self.together.edge_weight(a, b).copied().unwrap_or(0)
     }
 
     /// Every pair, most conversations first. None merges yet: that is for the verdicts to say.
@@ -55,13 +77,13 @@ impl<'a> Graph<'a> {
         counts: &PairTally,
         flows: Option<&PairFlows>,
     ) -> Pair {
-        let conversations_of = |agent: Agent| self.tally.agents[agent as usize].conversations;
+        let conversations_of = |agent| self.conversations_of(agent);
         let (rarer, commoner) = if conversations_of(first) <= conversations_of(then) {
             (first, then)
         } else {
             (then, first)
         };
-        let both = self.together.edge_weight(first, then).copied().unwrap_or(0);
+        let both = self.conversations_of_both(first, then);
         let total = self.tally.conversations as f64;
         let few = conversations_of(rarer) as f64;
         let many = conversations_of(commoner) as f64;
@@ -93,6 +115,7 @@ impl<'a> Graph<'a> {
             handoffs: counts.handoffs,
             mean_gap_seconds: counts.gap.mean_seconds(),
             values: flows.map(PairFlows::flows).unwrap_or_default(),
+            read: flows.map_or(0, |flows| flows.read.len() as u64),
             sampled: flows.map_or(0, |flows| flows.sampled.len() as u64),
             merges: false,
         }

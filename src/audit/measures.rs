@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::sampled::{Sampled, SampledRun};
 use super::tally::{AgentTally, Tally};
+use super::turns::Turns;
 use crate::recording::Via;
 use crate::trace::{Definition, Traffic};
 
@@ -20,6 +21,7 @@ const BRIEF_NAMES: [&str; 8] = [
 pub struct Measures<'a> {
     pub name: &'a str,
     pub tally: &'a AgentTally,
+    pub turns: Turns,
     pub is_entry: bool,
     /// The framework ships it, so the user cannot edit it.
     pub is_built_in: bool,
@@ -39,6 +41,7 @@ pub fn of_agents<'a>(
     traffic: &'a Traffic,
     tally: &'a Tally,
     sampled: &Sampled,
+    turns: &[Turns],
     definitions: &BTreeMap<String, Definition>,
 ) -> Vec<Measures<'a>> {
     let mut measures = Vec::new();
@@ -55,6 +58,7 @@ pub fn of_agents<'a>(
         measures.push(Measures {
             name,
             tally,
+            turns: turns[index],
             is_entry: traffic.is_entry[index],
             is_built_in: definition.is_none() && traffic.intake.is_built_in_agent(name),
             model: traced_model.or_else(|| definition?.model.clone()),

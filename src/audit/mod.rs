@@ -24,6 +24,7 @@ mod sampling;
 mod subagents;
 mod succession;
 mod tally;
+mod turns;
 mod unowned;
 mod values;
 mod verdict;
@@ -149,13 +150,17 @@ fn write_audit(
 
     let definitions = trace::definitions(traffic, &config.root);
     let profiles = profile::of(traffic, &sampled, config, &definitions)?;
-    let measures = measures::of_agents(traffic, tally, &sampled, &definitions);
+    // A share that decides a verdict is taken from every conversation that was read.
+    let drawn = Vec::from_iter(study.drawn.iter().map(|drawn| drawn.conversation));
+    let all_read = sampled::Sampled::of(traffic, sample, &drawn, audience);
+    let turns = turns::of_agents(tally, &all_read, config);
+    let measures = measures::of_agents(traffic, tally, &sampled, &turns, &definitions);
     let graph = Graph::of(traffic, tally, chains);
-    let pairs = graph.pairs(&flow::find(traffic, &sampled));
+    let pairs = graph.pairs(&flow::find(traffic, &all_read));
 
     let total = tally.conversations;
     let forecaster = study.forecaster(Prices::of(config));
-    let verdicts = verdict::judge(&measures, &pairs, total, traffic, config, thresholds);
+    let verdicts = verdict::judge(&measures, &pairs, &graph, traffic, config, thresholds);
     let open_questions = verdicts.open_questions();
     let worklist = worklist::plan(
         &verdicts,

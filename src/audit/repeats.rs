@@ -9,22 +9,43 @@ pub enum Stay {
     OneTurn,
     /// It answered one more message without a tool, which may have been a closing "thanks".
     FollowUp,
-    SeveralTurns,
+    /// It went on with its tools after one answer, such as a confirmation or a missing value.
+    OneAnswer,
+    /// It took two answers or more.
+    Dialogue,
 }
 
-/// The longest stretch of turns in a row in which the agent faced the user.
+impl Stay {
+    /// `stretch` is one of [`stretches`].
+    pub fn of(stretch: &[&RunRecord]) -> Stay {
+        let first_turn = stretch[0].turn;
+        let later_turns = stretch[stretch.len() - 1].turn - first_turn;
+        let last_at_work = stretch.iter().rfind(|run| run.tool_calls > 0);
+        let later_turns_at_work = last_at_work.map_or(0, |run| run.turn - first_turn);
+        // A last turn without a tool may be a "thanks", which is no answer.
+        let answers = later_turns_at_work.max(later_turns.saturating_sub(1));
+        if answers > 1 {
+            Stay::Dialogue
+        } else if later_turns_at_work == 1 {
+            Stay::OneAnswer
+        } else if later_turns > 0 {
+            Stay::FollowUp
+        } else {
+            Stay::OneTurn
+        }
+    }
+}
+
+/// Splits an agent's runs into stretches of turns in a row in which it faced the user.
+pub fn stretches<'a, 'r>(runs: &'a [&'r RunRecord]) -> impl Iterator<Item = &'a [&'r RunRecord]> {
+    runs.chunk_by(|before, next| {
+        let faces_user = matches!(next.via, Via::Start | Via::Handoff);
+        next.turn == before.turn || (faces_user && next.turn == before.turn + 1)
+    })
+}
+
 pub fn longest_stay(runs: &[&RunRecord]) -> Stay {
-    let turns: Vec<_> = runs.chunk_by(|a, b| a.turn == b.turn).collect();
-    let stretches = turns.chunk_by(|before, next| {
-        let faces_user = matches!(next[0].via, Via::Start | Via::Handoff);
-        faces_user && next[0].turn == before[0].turn + 1
-    });
-    let stays = stretches.map(|stretch| match stretch {
-        [_] => Stay::OneTurn,
-        [_, last] if last.iter().all(|run| run.tool_calls == 0) => Stay::FollowUp,
-        _ => Stay::SeveralTurns,
-    });
-    stays.max().unwrap_or(Stay::OneTurn)
+    stretches(runs).map(Stay::of).max().unwrap_or(Stay::OneTurn)
 }
 
 /// The most copies of the agent that ran at the same time. One that it called itself is no copy.

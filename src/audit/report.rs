@@ -143,7 +143,7 @@ pub struct AgentReport {
     pub tool_runs: u64,
     pub handoff_runs: u64,
     pub reads: Option<Reads>,
-    /// The conversations in which its job took several user turns.
+    /// The conversations in which it held the user: in a dialogue, or with a job that it had begun to carry out.
     pub several_turns: u64,
     /// The conversations in which it answered a later message, which may have been a closing word.
     pub follow_ups: u64,
@@ -196,6 +196,9 @@ pub struct Pair {
     /// The time between the end of the first and the start of the second.
     pub mean_gap_seconds: Option<f64>,
     pub values: Vec<Flow>,
+    /// How many of its conversations were read for their content.
+    #[serde(default)]
+    pub read: u64,
     /// The sampled conversations in which the pair's tool values could be read.
     pub sampled: u64,
     /// It is the reason for a merge.
@@ -203,6 +206,15 @@ pub struct Pair {
 }
 
 impl Pair {
+    /// The agent that is not the rarer one.
+    pub(super) fn commoner(&self) -> &str {
+        if self.first == self.rarer {
+            &self.then
+        } else {
+            &self.first
+        }
+    }
+
     /// The other agent, if this one is in the pair.
     pub(super) fn partner_of(&self, agent: &str) -> Option<&str> {
         if self.first == agent {

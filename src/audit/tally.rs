@@ -36,13 +36,16 @@ pub struct AgentTally {
     pub failed_runs: u64,
     pub tool_calls: u64,
     pub tool_errors: u64,
-    pub several_turns: u64,
+    /// The conversations in which its longest stay was a dialogue.
+    pub dialogues: u64,
+    /// The conversations in which it went on after one answer, and no more.
+    pub one_answer: u64,
     pub follow_ups: u64,
     pub parallel: u64,
     pub most_copies: u32,
     /// The medians of `sizes`, taken once everything is counted.
     pub reads: Option<Reads>,
-    sizes: RunSizes,
+    pub sizes: RunSizes,
     pub models: HashMap<u32, u64>,
     pub callers: HashMap<Agent, u64>,
     pub examples: Examples<SAMPLE_PER_AGENT>,
@@ -97,7 +100,7 @@ impl Tally {
         };
         let mut tally = traffic.fold(new, |tally, runs| tally.add(traffic, runs), Tally::merge);
         tally.agents.par_iter_mut().for_each(|agent| {
-            agent.reads = std::mem::take(&mut agent.sizes).into_reads();
+            agent.reads = agent.sizes.medians();
         });
         tally
     }
@@ -218,7 +221,8 @@ impl Tally {
                 match repeats::longest_stay(own) {
                     repeats::Stay::OneTurn => {}
                     repeats::Stay::FollowUp => agent.follow_ups += 1,
-                    repeats::Stay::SeveralTurns => agent.several_turns += 1,
+                    repeats::Stay::OneAnswer => agent.one_answer += 1,
+                    repeats::Stay::Dialogue => agent.dialogues += 1,
                 }
             }
         }
@@ -356,7 +360,8 @@ impl AgentTally {
         self.failed_runs += other.failed_runs;
         self.tool_calls += other.tool_calls;
         self.tool_errors += other.tool_errors;
-        self.several_turns += other.several_turns;
+        self.dialogues += other.dialogues;
+        self.one_answer += other.one_answer;
         self.follow_ups += other.follow_ups;
         self.parallel += other.parallel;
         self.most_copies = self.most_copies.max(other.most_copies);

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use crate::config::Config;
 use crate::pattern::pattern;
 
 const ROLES: &str = "agent agents specialist subagent team expert assistant desk bot";
@@ -274,6 +275,14 @@ pub fn sentences(text: &str) -> Vec<&str> {
     }
     sentences.push(&text[start..]);
     sentences
+}
+
+/// Whether a tool changes something: as onefold.toml lists the writes, or else as its name sounds.
+pub fn is_write(tool: &str, config: &Config) -> bool {
+    match &config.writes {
+        Some(writes) => writes.iter().any(|write| write == tool),
+        None => sounds_like_a_write(tool),
+    }
 }
 
 /// Whether a tool's name starts with a verb that changes something. It serves where nobody has listed the writes.

@@ -3,6 +3,7 @@
 mod accounting;
 mod agent_loop;
 mod audit;
+mod awkward;
 mod bad_traces;
 mod business;
 mod compare;

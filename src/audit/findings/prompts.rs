@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::kind::Kind;
 use crate::audit::profile::{Profile, Profiles, Prompt};
 use crate::audit::report::{AgentReport, Finding};
-use crate::audit::wording::{Line, Name, sounds_like_a_write};
+use crate::audit::wording::{Line, Name, is_write};
 use crate::change::Verdict;
 use crate::config::Config;
 use crate::words::{count, list, one_line, shortened};
@@ -122,11 +122,7 @@ impl Reader<'_> {
         let tools: BTreeSet<&String> = offered.chain(&self.agent.tools).collect();
         let mut findings = Vec::new();
         for tool in tools {
-            let is_write = match &config.writes {
-                Some(writes) => writes.contains(tool),
-                None => sounds_like_a_write(tool),
-            };
-            if is_write
+            if is_write(tool, config)
                 && !self.profile.refusing_tools.contains(tool)
                 && let Some(ban) = self.first_where(|line| line.forbids(tool))
             {

@@ -1,8 +1,10 @@
 //! The words for every basis, piece of evidence, doubt and open question.
 
 use super::judgement::{Basis, Doubt, Evidence, Judgement, Unknown};
+use super::weight::HEAVY_SHARE;
 use crate::audit::measures::Measures;
 use crate::audit::report::{Pair, Question, Reads};
+use crate::audit::run_sizes::Spread;
 use crate::change::Verdict;
 use crate::config::Thresholds;
 use crate::escape::toml_key;
@@ -44,9 +46,10 @@ fn basis_text(judgement: &Judgement) -> Option<String> {
         Basis::DeclaredIsolated => "declared isolated".into(),
         Basis::HoldsUser => format!(
             "its job takes several user turns in {}",
-            of_its_conversations(tally.several_turns, agent)
+            of_its_conversations(agent.turns.held, agent)
         ),
-        Basis::ReadsMuch(reads) => reads_text(reads),
+        Basis::ReadsMuch { medians, spread } if spread.heavy_share() > 0.5 => reads_text(medians),
+        Basis::ReadsMuch { spread, .. } => heavy_runs_text(spread),
         Basis::RunsInParallel => format!(
             "up to {} copies run at once, in {}",
             tally.most_copies,
@@ -75,8 +78,13 @@ fn would_change(judgement: &Judgement, thresholds: &Thresholds) -> String {
         Basis::DeclaredExternal { .. } => taking_out("external"),
         Basis::DeclaredToTalkToUser => taking_out("talks_to_user"),
         Basis::DeclaredIsolated => taking_out("isolated"),
-        Basis::HoldsUser => "Finishing its job in one turn in half of its conversations.".into(),
-        Basis::ReadsMuch(_) => format!("Reading under {heavy} tokens a run."),
+        Basis::HoldsUser => {
+            "Asking the user at most once, before it acts, in half of its conversations.".into()
+        }
+        Basis::ReadsMuch { .. } => format!(
+            "Reading under {heavy} tokens on average, and in over {} of its runs.",
+            percent(1.0 - HEAVY_SHARE)
+        ),
         Basis::RunsInParallel => format!(
             "Copies running at once in under {} of its conversations.",
             percent(thresholds.min_parallel)
@@ -86,7 +94,7 @@ fn would_change(judgement: &Judgement, thresholds: &Thresholds) -> String {
             list(&judgement.merge_with, 4)
         ),
         Basis::Light => format!(
-            "Reading {heavy} tokens a run, holding the user for several turns, \
+            "Reading {heavy} tokens a run, leading a dialogue with the user, \
              or a coupling from {coupling} with another specialist."
         ),
     }
@@ -123,7 +131,12 @@ fn evidence_text(evidence: &Evidence, agent: &Measures) -> String {
             "{}, but {partner} stays apart for a reason of its own",
             pair_text(pair)
         ),
+        Evidence::GroupTooScattered(pair) => format!(
+            "{}, but a merge would take in agents that seldom run together",
+            pair_text(pair)
+        ),
         Evidence::Reads(reads) => reads_text(reads),
+        Evidence::HeavyRuns(spread) => heavy_runs_text(spread),
         Evidence::CalledAsTool => format!(
             "called as a tool in {} of {}, by {}",
             tally.tool_runs,
@@ -139,7 +152,11 @@ fn evidence_text(evidence: &Evidence, agent: &Measures) -> String {
         Evidence::Called => format!("called by {}", callers()),
         Evidence::SeveralTurns => format!(
             "takes several user turns in {}",
-            of_its_conversations(tally.several_turns, agent)
+            of_its_conversations(agent.turns.held, agent)
+        ),
+        Evidence::AsksOnce => format!(
+            "asks the user once before it acts, as the main agent can, in {}",
+            of_its_conversations(agent.turns.asked_once, agent)
         ),
         Evidence::FollowUps => format!(
             "answers one more message without a tool in {}",
@@ -165,7 +182,17 @@ fn doubt_text(doubt: &Doubt) -> String {
         Doubt::SeldomSeen(own) => format!("small sample: seen in {}", count(own, "conversation")),
         Doubt::SmallSample(all) => format!("small sample: {} in all", count(all, "conversation")),
         Doubt::TurnsNearThreshold => {
-            "the true share of long conversations may be under half".into()
+            "the true share of long conversations may be either side of half".into()
+        }
+        Doubt::OnlyAsksOnce => {
+            "it mostly asks just once before it acts, which is no reason for `talks_to_user`".into()
+        }
+        Doubt::HeavyTail => {
+            "some of its runs read much, which would stay in the main context".into()
+        }
+        Doubt::ValueNearThreshold => {
+            "too few conversations were sampled to tell whether a value travels in half of them"
+                .into()
         }
         Doubt::CopiesNearThreshold => {
             "the true share of conversations with copies may be under the threshold".into()
@@ -209,9 +236,9 @@ impl QuestionText {
                 if_no: "external = false",
             },
             Unknown::TalksToUser => QuestionText {
-                question: "Does its job take several turns with the user? \
-                           The traces cannot settle that.",
-                doubt: "it may hold the user for several turns",
+                question: "Does it lead a dialogue of its own with the user, such as an interview? \
+                           Asking to confirm a write, or for one missing value, does not count.",
+                doubt: "it may lead a dialogue with the user",
                 if_yes: "talks_to_user = true",
                 becomes: Verdict::Keep,
                 if_no: "talks_to_user = false",
@@ -268,6 +295,14 @@ fn reads_text(reads: &Reads) -> String {
         Some(returns) => format!("reads {added} tokens a run and returns {}", about(returns)),
         None => format!("takes {added} input tokens a run"),
     }
+}
+
+fn heavy_runs_text(spread: &Spread) -> String {
+    format!(
+        "reads {} tokens in {} of its runs",
+        about(spread.heavy_mean),
+        percent(spread.heavy_share())
+    )
 }
 
 fn pair_text(pair: &Pair) -> String {

@@ -2,6 +2,7 @@
 
 use crate::audit::measures::Measures;
 use crate::audit::report::{Flow, Pair, Reads};
+use crate::audit::run_sizes::Spread;
 use crate::change::{Confidence, Verdict};
 
 /// With fewer conversations than this, an agent's verdict has low confidence; with twice as many, high.
@@ -33,9 +34,12 @@ pub enum Basis {
     },
     DeclaredToTalkToUser,
     DeclaredIsolated,
-    /// Its job takes several user turns in most of its conversations.
+    /// It holds the user in most of its conversations.
     HoldsUser,
-    ReadsMuch(Reads),
+    ReadsMuch {
+        medians: Reads,
+        spread: Spread,
+    },
     /// Copies of it often run at once.
     RunsInParallel,
     /// It is bound to another specialist. The evidence has the pairs.
@@ -64,12 +68,16 @@ pub enum Evidence<'a> {
         pair: &'a Pair,
         partner: &'a str,
     },
+    /// A bound pair whose merge would take in agents that seldom run together.
+    GroupTooScattered(&'a Pair),
     Reads(Reads),
+    HeavyRuns(Spread),
     CalledAsTool,
     ReachedByHandoff,
     /// Its callers are known, but not how they reach it.
     Called,
     SeveralTurns,
+    AsksOnce,
     FollowUps,
     Copies,
     FailedRuns,
@@ -86,7 +94,13 @@ pub enum Doubt<'a> {
     /// The traffic has only this many conversations.
     SmallSample(u64),
     TurnsNearThreshold,
+    /// It is declared to talk to the user, and mostly just asks once before it acts.
+    OnlyAsksOnce,
     CopiesNearThreshold,
+    /// It is not heavy, but some of its runs are.
+    HeavyTail,
+    /// The sample does not settle whether a value travels often enough to bind a pair.
+    ValueNearThreshold,
     ReadsNearThreshold,
     CouplingNearThreshold,
     OnlyInputTotals,
@@ -141,7 +155,7 @@ impl Basis {
             Basis::DeclaredExternal { .. } | Basis::DeclaredToTalkToUser | Basis::HoldsUser => {
                 Verdict::Keep
             }
-            Basis::DeclaredIsolated | Basis::ReadsMuch(_) | Basis::RunsInParallel => {
+            Basis::DeclaredIsolated | Basis::ReadsMuch { .. } | Basis::RunsInParallel => {
                 Verdict::AsTool
             }
             Basis::Coupled | Basis::ClosestPartner => Verdict::Merge,

@@ -1,75 +1,19 @@
-//! Which pairs of agents are bound closely enough to merge, and the groups that they form.
+//! The groups that bound pairs form. Every two members of a group mostly run together.
 
 use std::cmp::Reverse;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::{DiGraphMap, UnGraphMap};
 
-use super::judgement::FEW;
+use super::bond::{Bond, rests_on_the_sample};
+use crate::audit::graph::Graph;
 use crate::audit::report::Pair;
 use crate::change::Verdict;
 use crate::config::{Config, Thresholds};
 
-const SIGNIFICANCE: f64 = 0.05;
-
-/// What a pair's counts say about merging it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Bond {
-    /// One seldom follows the other.
-    Loose,
-    /// The commoner agent is nearly as frequent without the rarer one.
-    Chance,
-    /// Too few conversations to rule chance out.
-    Unproven,
-    /// Both run in nearly every conversation, so only their order is evidence.
-    FixedOrder,
-    BeyondChance,
-    ValueTravels,
-}
-
-impl Bond {
-    /// `total` is the number of conversations in the traffic.
-    pub fn of(pair: &Pair, total: u64, thresholds: &Thresholds) -> Bond {
-        if pair.coupling < thresholds.min_coupling || pair.share < thresholds.min_share {
-            return Bond::Loose;
-        }
-        let carried = pair.values.first().map_or(0, |flow| flow.conversations);
-        if carried >= 2 && carried * 2 >= pair.sampled {
-            return Bond::ValueTravels;
-        }
-        let is_in_nearly_all = pair.rarer_conversations * 20 >= total * 19;
-        if is_in_nearly_all {
-            return Bond::by_order(pair);
-        }
-        if let Some(without_rarer) = pair.without_rarer
-            && pair.with_rarer < thresholds.min_lift * without_rarer
-        {
-            return Bond::Chance;
-        }
-        if pair.p_value > SIGNIFICANCE {
-            return Bond::Unproven;
-        }
-        Bond::BeyondChance
-    }
-
-    fn by_order(pair: &Pair) -> Bond {
-        if pair.conversations < FEW {
-            Bond::Unproven
-        } else if pair.reversed * 10 <= pair.conversations {
-            Bond::FixedOrder
-        } else {
-            Bond::Chance
-        }
-    }
-
-    fn binds(self) -> bool {
-        matches!(
-            self,
-            Bond::FixedOrder | Bond::BeyondChance | Bond::ValueTravels
-        )
-    }
-}
+/// An agent merges with one of several unrelated partners only if that pair is this many times all the others.
+const DOMINANT: u64 = 2;
 
 /// The merges that the pairs call for.
 pub struct Merges<'a> {
@@ -77,22 +21,108 @@ pub struct Merges<'a> {
     pub by_pair: Vec<bool>,
     /// The sets of agents that those pairs connect, each in the order that work flows through it.
     pub groups: Vec<Vec<&'a str>>,
+    /// The agents that another sample might have grouped differently.
+    pub(super) unsettled: HashSet<&'a str>,
+}
+
+/// The pairs, with what decides which of them merge.
+pub(super) struct Candidates<'a, 'g> {
+    pub pairs: &'a [Pair],
+    /// One for each pair.
+    pub bonds: &'g [Bond],
+    /// The agents that have no verdict of their own.
+    pub undecided: &'g HashSet<&'a str>,
+    pub graph: &'g Graph<'g>,
+    pub thresholds: &'g Thresholds,
+}
+
+impl<'a> Candidates<'a, '_> {
+    /// For each pair, whether it merges. The most frequent pairs come first, and so have the first choice.
+    fn merging(&self) -> Vec<bool> {
+        let bound = self.bound_pairs_by_commoner();
+        let mut groups = HashMap::<&str, Vec<&str>>::default();
+        let mut by_pair = Vec::with_capacity(self.pairs.len());
+        for (pair, bond) in self.pairs.iter().zip(self.bonds) {
+            let merges = bond.binds()
+                && self.are_both_undecided(pair)
+                && !self.is_one_of_many(pair, &bound[pair.commoner()])
+                && self.join(pair, &mut groups);
+            by_pair.push(merges);
+        }
+        by_pair
+    }
+
+    fn are_both_undecided(&self, pair: &Pair) -> bool {
+        self.undecided.contains(&*pair.first) && self.undecided.contains(&*pair.then)
+    }
+
+    fn run_together(&self, a: &str, b: &str) -> bool {
+        a == b || self.graph.share_together(a, b) >= self.thresholds.min_coupling
+    }
+
+    fn bound_pairs_by_commoner(&self) -> HashMap<&'a str, Vec<&'a Pair>> {
+        let mut bound = HashMap::<_, Vec<_>>::default();
+        for pair in self.pairs {
+            if Bond::at_any_share(pair, self.graph.conversations(), self.thresholds).binds() {
+                bound.entry(pair.commoner()).or_default().push(pair);
+            }
+        }
+        bound
+    }
+
+    /// Whether the commoner agent, whose bound pairs are `siblings`, is a step that unrelated specialists share.
+    fn is_one_of_many(&self, pair: &Pair, siblings: &[&Pair]) -> bool {
+        let unrelated = siblings
+            .iter()
+            .filter(|other| !self.run_together(&pair.rarer, &other.rarer));
+        let elsewhere: u64 = unrelated.map(|other| other.conversations).sum();
+        pair.conversations < DOMINANT * elsewhere
+    }
+
+    /// Joins the groups of the pair's agents if all their members run together, and says whether they are now one.
+    fn join(&self, pair: &'a Pair, groups: &mut HashMap<&'a str, Vec<&'a str>>) -> bool {
+        let group_of = |agent: &'a str| groups.get(agent).cloned().unwrap_or_else(|| vec![agent]);
+        let first = group_of(&pair.first);
+        let then = group_of(&pair.then);
+        if first == then {
+            return true;
+        }
+        let fits = |agent: &&str| then.iter().all(|other| self.run_together(agent, other));
+        if !first.iter().all(fits) {
+            return false;
+        }
+        let joined = [first, then].concat();
+        for &agent in &joined {
+            groups.insert(agent, joined.clone());
+        }
+        true
+    }
+
+    /// The agents that could merge with one another, where one of them has a pair that the sample does not settle.
+    fn unsettled(&self) -> HashSet<&'a str> {
+        let mut with_open_pair = HashSet::default();
+        let mut could_merge = UnGraphMap::<&str, ()>::new();
+        for (pair, &bond) in self.pairs.iter().zip(self.bonds) {
+            let is_open = rests_on_the_sample(pair, self.graph.conversations(), self.thresholds);
+            if is_open {
+                with_open_pair.insert(pair.commoner());
+            }
+            if bond != Bond::Loose && (is_open || bond.binds()) && self.are_both_undecided(pair) {
+                could_merge.add_edge(&pair.first, &pair.then, ());
+            }
+        }
+        let mut linked = tarjan_scc(&could_merge);
+        linked.retain(|agents| agents.iter().any(|agent| with_open_pair.contains(agent)));
+        linked.into_iter().flatten().collect()
+    }
 }
 
 impl<'a> Merges<'a> {
-    /// `bonds` has one item for each pair. `undecided` are the agents that have no verdict of their own.
-    pub fn of(
-        pairs: &'a [Pair],
-        bonds: &[Bond],
-        undecided: &HashSet<&str>,
-        config: &Config,
-    ) -> Self {
-        let mut by_pair = Vec::with_capacity(pairs.len());
-        for (pair, bond) in pairs.iter().zip(bonds) {
-            let both_are_undecided =
-                undecided.contains(&*pair.first) && undecided.contains(&*pair.then);
-            by_pair.push(bond.binds() && both_are_undecided);
-        }
+    pub(super) fn of(candidates: &Candidates<'a, '_>, config: &Config) -> Self {
+        let Candidates {
+            pairs, undecided, ..
+        } = *candidates;
+        let mut by_pair = candidates.merging();
 
         let told_to_merge: HashSet<&str> = config
             .agents
@@ -108,7 +138,11 @@ impl<'a> Merges<'a> {
             }
         }
         let groups = groups(pairs, &by_pair);
-        Merges { by_pair, groups }
+        Merges {
+            by_pair,
+            groups,
+            unsettled: candidates.unsettled(),
+        }
     }
 
     /// The other agents of this one's group, by name.

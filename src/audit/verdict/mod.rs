@@ -3,22 +3,26 @@
 //! Each agent is first judged [`alone`]. Those left undecided merge where their pairs bind them, and otherwise fold.
 
 mod alone;
+mod bond;
 mod explanation;
 mod judgement;
 mod merges;
 mod questions;
+mod weight;
 
 pub use explanation::Explanation;
 use foldhash::HashSet;
 pub use judgement::Judgement;
 
+use super::graph::Graph;
 use super::measures::Measures;
 use super::report::{Pair, Question, Unowned};
 use crate::change::Verdict;
 use crate::config::{Config, Thresholds};
 use crate::trace::Traffic;
+use bond::Bond;
 use judgement::{Basis, Doubt, Evidence, Unknown};
-use merges::{Bond, Merges};
+use merges::{Candidates, Merges};
 use questions::Questions;
 
 /// A folded agent's evidence names this many of its frequent pairs.
@@ -47,15 +51,16 @@ struct Ruling<'a> {
     doubts: Vec<Doubt<'a>>,
 }
 
-/// Judges every agent. `total` is the number of conversations in the traffic.
+/// Judges every agent.
 pub fn judge<'a>(
     agents: &'a [Measures<'a>],
     pairs: &'a [Pair],
-    total: u64,
+    graph: &Graph,
     traffic: &Traffic,
     config: &Config,
     thresholds: &Thresholds,
 ) -> Verdicts<'a> {
+    let total = graph.conversations();
     let mut judged_alone = Vec::new();
     let mut undecided = HashSet::default();
     for agent in agents {
@@ -68,7 +73,14 @@ pub fn judge<'a>(
 
     let bond_of = |pair| Bond::of(pair, total, thresholds);
     let bonds: Vec<Bond> = pairs.iter().map(bond_of).collect();
-    let merges = Merges::of(pairs, &bonds, &undecided, config);
+    let candidates = Candidates {
+        pairs,
+        bonds: &bonds,
+        undecided: &undecided,
+        graph,
+        thresholds,
+    };
+    let merges = Merges::of(&candidates, config);
     let questions = Questions::new(agents, traffic, thresholds);
     let unowned = Unowned::of(traffic, agents);
 
@@ -78,15 +90,18 @@ pub fn judge<'a>(
         let frequent = frequent_pairs(agent.name, pairs, &bonds, &merges);
         let ruling = match alone.basis {
             Some(basis) => rule_alone(basis, &merge_with),
-            None if merge_with.is_empty() => rule_fold(&frequent),
+            None if merge_with.is_empty() => rule_fold(&frequent, &undecided),
             None => rule_merge(&frequent, thresholds),
         };
         let unknowns = questions.about(agent, ruling.basis.verdict(), &config.agent(agent.name));
 
         let mut evidence = ruling.evidence;
-        evidence.extend(facts(agent, &ruling.basis));
+        evidence.extend(facts(agent, &ruling.basis, thresholds));
         let mut doubts: Vec<Doubt> = alone.doubts;
         doubts.extend(ruling.doubts);
+        if merges.unsettled.contains(agent.name) {
+            doubts.push(Doubt::ValueNearThreshold);
+        }
         if unowned.is_too_much() {
             doubts.push(Doubt::MuchIsUnowned);
         }
@@ -188,7 +203,7 @@ fn rule_merge<'a>(frequent: &[FrequentPair<'a>], thresholds: &Thresholds) -> Rul
 }
 
 /// A fold, with the reason why each of the agent's frequent pairs is no merge.
-fn rule_fold<'a>(frequent: &[FrequentPair<'a>]) -> Ruling<'a> {
+fn rule_fold<'a>(frequent: &[FrequentPair<'a>], undecided: &HashSet<&str>) -> Ruling<'a> {
     let mut evidence = Vec::new();
     let mut doubts = Vec::new();
     for frequent in frequent.iter().take(PAIRS_EXPLAINED) {
@@ -199,6 +214,7 @@ fn rule_fold<'a>(frequent: &[FrequentPair<'a>]) -> Ruling<'a> {
                 evidence.push(Evidence::PairUnproven(pair));
                 doubts.push(Doubt::MayMergeWith(partner));
             }
+            _ if undecided.contains(partner) => evidence.push(Evidence::GroupTooScattered(pair)),
             _ => evidence.push(Evidence::PartnerStaysApart { pair, partner }),
         }
     }
@@ -210,15 +226,20 @@ fn rule_fold<'a>(frequent: &[FrequentPair<'a>]) -> Ruling<'a> {
 }
 
 /// What is known of the agent whatever its verdict, without what the basis says already.
-fn facts<'a>(agent: &'a Measures, basis: &Basis) -> Vec<Evidence<'a>> {
+fn facts<'a>(agent: &'a Measures, basis: &Basis, thresholds: &Thresholds) -> Vec<Evidence<'a>> {
     let tally = agent.tally;
     let is_specialist = !agent.is_entry;
     let mut facts = Vec::new();
     if is_specialist
-        && !matches!(basis, Basis::ReadsMuch(_) | Basis::Light)
+        && !matches!(basis, Basis::ReadsMuch { .. } | Basis::Light)
         && let Some(reads) = tally.reads
     {
         facts.push(Evidence::Reads(reads));
+    }
+    let spread = tally.sizes.spread_of_reads(thresholds.heavy_tokens);
+    let says_how_heavy = matches!(basis, Basis::ReadsMuch { .. });
+    if is_specialist && !says_how_heavy && weight::has_heavy_tail(spread) {
+        facts.push(Evidence::HeavyRuns(spread));
     }
     if tally.tool_runs > 0 {
         facts.push(Evidence::CalledAsTool);
@@ -229,8 +250,11 @@ fn facts<'a>(agent: &'a Measures, basis: &Basis) -> Vec<Evidence<'a>> {
     if tally.tool_runs + tally.handoff_runs == 0 && !agent.callers.is_empty() {
         facts.push(Evidence::Called);
     }
-    if is_specialist && tally.several_turns > 0 && basis.verdict() != Verdict::Keep {
+    if is_specialist && agent.turns.held > 0 && basis.verdict() != Verdict::Keep {
         facts.push(Evidence::SeveralTurns);
+    }
+    if is_specialist && agent.turns.asked_once > 0 {
+        facts.push(Evidence::AsksOnce);
     }
     if is_specialist && tally.follow_ups > 0 {
         facts.push(Evidence::FollowUps);

@@ -1,6 +1,7 @@
 //! What traces cannot show, asked only where the answer could change a verdict.
 
 use super::judgement::Unknown;
+use super::weight;
 use crate::audit::measures::Measures;
 use crate::change::Verdict;
 use crate::config::{AgentConfig, Thresholds};
@@ -12,11 +13,11 @@ pub struct Questions<'a> {
     /// Most traces cannot be joined into conversations.
     turns_are_hidden: bool,
     is_pipeline: bool,
-    heavy_tokens: f64,
+    thresholds: &'a Thresholds,
 }
 
 impl<'a> Questions<'a> {
-    pub fn new(agents: &'a [Measures], traffic: &Traffic, thresholds: &Thresholds) -> Self {
+    pub fn new(agents: &'a [Measures], traffic: &Traffic, thresholds: &'a Thresholds) -> Self {
         let entries = agents.iter().filter(|agent| agent.is_entry);
         let gaps = &traffic.intake.gaps;
         Questions {
@@ -24,7 +25,7 @@ impl<'a> Questions<'a> {
             turns_are_hidden: !traffic.intake.has_spans()
                 || gaps.traces_without_conversation * 2 > gaps.traces,
             is_pipeline: traffic.is_pipeline,
-            heavy_tokens: thresholds.heavy_tokens.into(),
+            thresholds,
         }
     }
 
@@ -48,21 +49,21 @@ impl<'a> Questions<'a> {
 
     fn could_change(&self, unknown: Unknown, agent: &Measures, verdict: Verdict) -> bool {
         let tally = agent.tally;
-        let is_heavy = |tokens: f64| tokens >= self.heavy_tokens;
+        let heavy_tokens = self.thresholds.heavy_tokens;
         match unknown {
             Unknown::IsExternal => tally.model_calls == 0,
             Unknown::TalksToUser => {
                 let may_face_user = tally.tool_runs < tally.invocations() && !self.is_pipeline;
-                let often_stays =
-                    (tally.several_turns + tally.follow_ups) * 2 > tally.conversations;
+                let often_stays = (agent.turns.held + tally.follow_ups) * 2 > tally.conversations;
                 (self.turns_are_hidden && may_face_user) || often_stays
             }
             Unknown::ToolsCouldReturnLess => {
-                verdict == Verdict::AsTool && tally.reads.is_some_and(|reads| is_heavy(reads.added))
+                let reads = tally.sizes.spread_of_reads(heavy_tokens);
+                verdict == Verdict::AsTool && weight::is_heavy(reads, self.thresholds)
             }
             Unknown::StartIsFetched => {
-                let own_start = tally.reads.and_then(|reads| reads.own_start);
-                verdict != Verdict::AsTool && own_start.is_some_and(is_heavy)
+                let own_starts = tally.sizes.spread_of_own_starts(heavy_tokens);
+                verdict != Verdict::AsTool && weight::is_heavy(own_starts, self.thresholds)
             }
             Unknown::ModelIsThePoint => verdict == Verdict::Fold && self.has_own_model(agent),
         }

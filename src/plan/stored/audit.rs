@@ -108,6 +108,7 @@ stored! {
         sampled: u64,
         merges: bool,
     }
+    not_stored { read }
 }
 
 stored! {
