@@ -47,10 +47,10 @@ stored! {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 enum Act {
     AgreeVerdicts {
-        audit: audit::Audit,
+        audit: Box<audit::Audit>,
     },
     AgreeBaseline {
-        evals: baseline::Evals,
+        evals: Box<baseline::Evals>,
     },
     AcceptGap {
         variant: String,
@@ -69,10 +69,10 @@ impl Stores<entry::Act> for Act {
     fn store(act: &entry::Act) -> Self {
         match act {
             entry::Act::AgreeVerdicts(audit) => Act::AgreeVerdicts {
-                audit: Stores::store(&**audit),
+                audit: Box::new(Stores::store(&**audit)),
             },
             entry::Act::AgreeBaseline(evals) => Act::AgreeBaseline {
-                evals: Stores::store(&**evals),
+                evals: Box::new(Stores::store(&**evals)),
             },
             entry::Act::AcceptGap { variant, chains } => Act::AcceptGap {
                 variant: variant.clone(),
