@@ -3,6 +3,7 @@
 //! A [`Study`] runs the stages in order: count every conversation, read a sample again for its content, measure,
 //! judge, list the work, and write the report.
 
+mod advice;
 mod agent_report;
 mod audience;
 mod business;
@@ -14,6 +15,7 @@ mod drawing;
 mod findings;
 mod flow;
 mod graph;
+mod hazards;
 mod measures;
 pub mod profile;
 mod repeats;
@@ -160,22 +162,16 @@ fn write_audit(
 
     let total = tally.conversations;
     let forecaster = study.forecaster(Prices::of(config));
-    let verdicts = verdict::judge(&measures, &pairs, &graph, traffic, config, thresholds);
+    let mut verdicts = verdict::judge(&measures, &pairs, &graph, traffic, config, thresholds);
+    let advice = advice::advise(&mut verdicts, &forecaster, thresholds)?;
     let open_questions = verdicts.open_questions();
-    let worklist = worklist::plan(
-        &verdicts,
-        &pairs,
-        &open_questions,
-        chains,
-        total,
-        &forecaster,
-    )?;
+    let worklist = worklist::items(&advice, &verdicts, &open_questions, chains, total);
 
     let agents = agent_report::of_agents(&verdicts.judgements, &forecaster, total, thresholds);
     let mut findings = findings::in_calls(traffic, &sampled);
     findings.extend(findings::in_prompts(&agents, &profiles, config));
     findings.extend(findings::shared_tools(traffic, &profiles));
-    findings.extend(findings::too_many_tools(&agents, &profiles, &worklist));
+    findings.extend(findings::too_many_tools(&agents, &advice));
 
     let planned: Vec<_> = worklist.iter().map(WorkItem::planned).collect();
     let forecast = forecaster.forecast(&planned)?;

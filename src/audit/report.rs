@@ -275,6 +275,8 @@ pub struct WorkItem {
     /// What it does to a mean conversation of the whole traffic, on top of the items before it.
     pub shift: Shift,
     pub estimate: Estimate,
+    /// For a merge, that folding the merged agent afterwards would not pay.
+    pub stays_merged: bool,
     /// What to know before making it: what it may make worse, or why it is listed though it gains nothing.
     pub notes: Vec<String>,
     /// The numbers of the open questions that could flip it, from 1.
@@ -290,7 +292,7 @@ impl WorkItem {
     }
 }
 
-/// The effect of a change on each conversation that it touches.
+/// The forecast of a change for a mean conversation of those in which its agents run.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Estimate {
     pub model_calls_removed: f64,

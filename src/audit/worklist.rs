@@ -1,177 +1,119 @@
-//! The changes to make, in order, each with an estimate. `docs/verdicts.md` gives the method.
+//! Writes the advice as the report's worklist.
 
-use std::cmp::Reverse;
-
-use anyhow::Result;
-
+use super::advice::{Advice, Reason, seems_to_lose};
 use super::chain_tally::Chain;
-use super::counters::Sum;
-use super::measures::Measures;
-use super::report::{Estimate, Pair, Question, WorkItem};
+use super::hazards::Warner;
+use super::report::{Estimate, Question, WorkItem};
 use super::verdict::Verdicts;
-use crate::change::{Change, MergedAgent, Verdict};
-use crate::forecast::{Forecaster, Shift};
-use crate::words::two_figures;
+use crate::change::Change;
+use crate::forecast::Shift;
+use crate::words::{list, two_figures};
 
-/// A change, with its effect summed over all the conversations that it touches.
-struct Proposal {
-    verdict: Verdict,
-    change: Change,
-    conversations: u64,
-    calls_removed: f64,
-    seconds_removed: Option<f64>,
-    tokens_added: Option<f64>,
-}
-
-/// The worklist: merges, then folds, then tools. `total` is the number of conversations in the traffic.
-pub fn plan(
+/// `total` is the number of conversations in the traffic.
+pub fn items(
+    advice: &[Advice],
     verdicts: &Verdicts,
-    pairs: &[Pair],
     questions: &[Question],
     chains: &[Chain],
     total: u64,
-    forecaster: &Forecaster,
-) -> Result<Vec<WorkItem>> {
-    let agents: Vec<&Measures> = verdicts.judgements.iter().map(|one| one.agent).collect();
-    let mut all_waits = Sum::default();
-    for agent in &agents {
-        all_waits.merge(agent.tally.wait);
-    }
-
-    let mut proposals = Vec::new();
-    for group in &verdicts.merges.groups {
-        let is_fixed = |agent: &&Measures| agent.is_built_in && group.contains(&agent.name);
-        if !agents.iter().any(is_fixed) {
-            proposals.push(merge(group, &agents, pairs, chains));
-        }
-    }
-    for judgement in &verdicts.judgements {
-        let agent = judgement.agent;
-        if agent.is_built_in || agent.tally.conversations == 0 {
-            continue;
-        }
-        match judgement.verdict() {
-            Verdict::Fold => proposals.push(fold(agent, all_waits)),
-            Verdict::AsTool if !agent.is_typed_tool => proposals.push(as_tool(agent)),
-            _ => {}
-        }
-    }
-    proposals.sort_by_cached_key(|proposal| {
-        let agents = proposal.change.agents().to_vec();
-        (proposal.verdict, Reverse(proposal.conversations), agents)
-    });
+) -> Vec<WorkItem> {
+    let mut warner = Warner::default();
     let mut items = Vec::new();
-    let mut made = Vec::new();
-    let mut before = forecaster.shift(&made)?;
-    for proposal in proposals {
-        let mut item = work_item(proposal, questions, total);
-        if let Ok(planned) = forecaster.plan(&made, &item.change, None) {
-            item.how = planned.how;
-            made.push(planned);
-            let after = forecaster.shift(&made)?;
-            item.shift = after - before;
-            before = after;
-        }
-        items.push(item);
+    for advice in advice {
+        let effect = &advice.effect;
+        let change = &effect.planned.change;
+        let conversations = conversations(change, verdicts, chains);
+        let mut notes = Vec::from_iter(why_listed(advice));
+        notes.extend(warner.about(effect));
+        items.push(WorkItem {
+            change: change.clone(),
+            how: effect.planned.how,
+            agents: change.agents().to_vec(),
+            conversations,
+            share: conversations as f64 / total as f64,
+            shift: effect.shift,
+            estimate: estimate(&effect.where_used),
+            stays_merged: advice.reason == Reason::MergeAlone,
+            notes,
+            questions: question_numbers(change.agents(), questions),
+        });
     }
-    Ok(items)
+    items
 }
 
-/// A delegation costs the call that sends the brief and the one that reports back. A handoff costs the first only.
-fn calls_spent_passing_work(passes: u64, handoffs: u64) -> f64 {
-    (2 * passes - handoffs) as f64
-}
-
-/// `agents` are in the order of `Traffic::agents`, as chains index them.
-fn merge(group: &[&str], agents: &[&Measures], pairs: &[Pair], chains: &[Chain]) -> Proposal {
-    let is_inside = |pair: &&Pair| group.contains(&&*pair.first) && group.contains(&&*pair.then);
-    let inside: Vec<&Pair> = pairs.iter().filter(is_inside).collect();
-    let calls = inside
-        .iter()
-        .map(|pair| calls_spent_passing_work(pair.occurrences, pair.handoffs));
-    let seconds = inside
-        .iter()
-        .map(|pair| Some(pair.mean_gap_seconds? * pair.occurrences as f64));
-
+/// The conversations that a change touches. A merge touches those in which two of its agents run.
+fn conversations(change: &Change, verdicts: &Verdicts, chains: &[Chain]) -> u64 {
+    let names = change.agents();
+    if let [name] = names {
+        return verdicts
+            .of(name)
+            .map_or(0, |own| own.agent.tally.conversations);
+    }
+    let is_named = |name: &str| names.iter().any(|own| own == name);
+    let judgements = verdicts.judgements.iter();
+    let is_member = Vec::from_iter(judgements.map(|own| is_named(own.agent.name)));
+    let least = if matches!(change, Change::Merge(_)) {
+        2
+    } else {
+        1
+    };
     let mut conversations = 0;
     for chain in chains {
-        let in_chain = chain.stages.iter().flatten();
-        let members = in_chain.filter(|agent| group.contains(&agents[**agent as usize].name));
-        if members.count() > 1 {
+        let agents = chain.stages.iter().flatten();
+        if agents.filter(|agent| is_member[**agent as usize]).count() >= least {
             conversations += chain.conversations;
         }
     }
-    Proposal {
-        verdict: Verdict::Merge,
-        change: Change::Merge(group.iter().map(|name| name.to_string()).collect()),
-        conversations,
-        calls_removed: calls.sum(),
-        seconds_removed: seconds.sum(),
-        tokens_added: Some(0.0),
+    conversations
+}
+
+fn estimate(where_used: &Shift) -> Estimate {
+    // Taking from zero, unlike a minus sign, never gives -0.
+    let removed = |moved: f64| two_figures(0.0 - moved);
+    Estimate {
+        model_calls_removed: removed(where_used.model_calls),
+        handoff_seconds_removed: where_used.seconds.map(removed),
+        main_context_tokens_added: where_used.main_context_tokens.map(two_figures),
     }
 }
 
-/// `all_waits` stands in where the agent's own waits were not timed.
-fn fold(agent: &Measures, all_waits: Sum) -> Proposal {
-    let tally = agent.tally;
-    // A run that continues a conversation was sent for by nobody.
-    let sent_for = tally.tool_runs + tally.handoff_runs;
-    let passes = if agent.callers.is_empty() || sent_for == 0 {
-        tally.invocations()
-    } else {
-        sent_for
-    };
-    let wait = tally.wait.mean_seconds().or(all_waits.mean_seconds());
-    let tokens_in_a_run = tally
-        .reads
-        .map(|reads| reads.added + reads.own_start.unwrap_or(0.0));
-    Proposal {
-        verdict: Verdict::Fold,
-        change: Change::Fold(vec![agent.name.into()]),
-        conversations: tally.conversations,
-        calls_removed: calls_spent_passing_work(passes, tally.handoff_runs),
-        seconds_removed: wait.map(|seconds| seconds * passes as f64),
-        tokens_added: tokens_in_a_run.map(|tokens| tokens * tally.invocations() as f64),
-    }
-}
-
-fn as_tool(agent: &Measures) -> Proposal {
-    let tally = agent.tally;
-    let returns = tally.reads.and_then(|reads| reads.returns).unwrap_or(0.0);
-    Proposal {
-        verdict: Verdict::AsTool,
-        change: Change::AsTool(MergedAgent::of([agent.name])),
-        conversations: tally.conversations,
-        calls_removed: 0.0,
-        seconds_removed: Some(0.0),
-        // A result that already comes back to the main agent adds nothing new.
-        tokens_added: Some(returns * tally.handoff_runs as f64),
-    }
-}
-
-fn work_item(proposal: Proposal, questions: &[Question], total: u64) -> WorkItem {
-    let agents = proposal.change.agents().to_vec();
+fn question_numbers(agents: &[String], questions: &[Question]) -> Vec<usize> {
     let mut numbers = Vec::new();
     for (number, question) in (1..).zip(questions) {
         if question.agents.iter().any(|agent| agents.contains(agent)) {
             numbers.push(number);
         }
     }
-    let conversations = proposal.conversations;
-    let per_conversation = |sum: f64| two_figures(sum / conversations.max(1) as f64);
-    WorkItem {
-        change: proposal.change,
-        how: None,
-        shift: Shift::default(),
-        notes: Vec::new(),
-        agents,
-        conversations,
-        share: conversations as f64 / total as f64,
-        estimate: Estimate {
-            model_calls_removed: per_conversation(proposal.calls_removed),
-            handoff_seconds_removed: proposal.seconds_removed.map(per_conversation),
-            main_context_tokens_added: proposal.tokens_added.map(per_conversation),
-        },
-        questions: numbers,
+    numbers
+}
+
+/// Why a change is on the worklist, where its verdict and its figures do not say.
+fn why_listed(advice: &Advice) -> Option<String> {
+    let change = &advice.effect.planned.change;
+    let agents = list(change.agents(), 4);
+    if advice.effect.shift.gain().is_positive() {
+        return match advice.reason {
+            Reason::MergeThenFold => Some(format!(
+                "{agents} do one job, and once merged they would be folded, so this does both at once."
+            )),
+            Reason::MergeAlone => Some("Folding the merged agent as well would not pay.".into()),
+            Reason::Verdict | Reason::Overruled => None,
+        };
     }
+    let why = match change {
+        _ if advice.reason == Reason::Overruled => "onefold.toml asks for it".into(),
+        Change::AsTool(_) => format!(
+            "{agents} needs a context of its own, and as a tool with typed inputs it can be tested alone"
+        ),
+        Change::Merge(_) => {
+            format!("{agents} do one job, and what passes between them can get lost")
+        }
+        _ if seems_to_lose(&advice.effect.shift) => {
+            "without prices its loss is within the forecast's error. Set [prices] in onefold.toml before you make it".into()
+        }
+        _ => "it leaves less to route and to maintain".into(),
+    };
+    Some(format!(
+        "It gains nothing in cost and time. It is listed because {why}."
+    ))
 }

@@ -10,7 +10,7 @@ use super::{Status, console};
 use crate::audit::{Business, Study};
 use crate::change::{Change, How};
 use crate::config::Config;
-use crate::forecast::Forecast;
+use crate::forecast::{Forecast, Stack};
 
 /// Say what changes would save, before anyone makes them
 #[derive(Args)]
@@ -52,11 +52,11 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         changes.extend(worklist.into_iter().map(|item| item.change));
     }
     let forecaster = study.forecaster(prices);
-    let mut planned = Vec::new();
+    let mut stack = Stack::new(&forecaster);
     for change in &changes {
-        planned.push(forecaster.plan(&planned, change, arguments.how)?);
+        stack.extend(&[stack.effect_of(change, arguments.how)?.planned])?;
     }
-    let forecast = forecaster.forecast(&planned)?;
+    let forecast = forecaster.forecast(stack.made())?;
     let report = Report {
         business: Business::of(&forecaster, &forecast, study.volume(config)),
         forecast,

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::script::{Agent, Model};
 use super::size;
-use crate::recording::{ModelStep, Recording, Run, ToolKind};
+use crate::recording::{ModelStep, Recording, Run, ToolKind, Via};
 use crate::trace::handoff_in;
 
 /// Without content, this share of an agent's smallest input is taken to be its prompt and tools.
@@ -55,6 +55,8 @@ impl Equipment {
 struct Sightings<'a> {
     /// The call with the least input, whose messages blur the rest least.
     smallest: Option<(u64, &'a Recording, &'a Run, &'a ModelStep)>,
+    /// The run that handed off to that call's run.
+    giver: Option<&'a Run>,
     prompts: BTreeSet<&'a str>,
     called_tools: BTreeSet<&'a str>,
 }
@@ -70,7 +72,8 @@ pub fn of_agents(agents: &[String], recordings: &[&Recording]) -> Vec<Equipment>
                 let Some(agent) = number(&run.agent) else {
                     continue;
                 };
-                seen[agent].add(recording, run);
+                let giver = run.caller.filter(|_| run.via == Via::Handoff);
+                seen[agent].add(recording, run, giver.map(|index| &turn.runs[index]));
                 for step in run.tool_steps().filter(|step| step.kind != ToolKind::Own) {
                     let started = step
                         .started
@@ -84,7 +87,17 @@ pub fn of_agents(agents: &[String], recordings: &[&Recording]) -> Vec<Equipment>
             }
         }
     }
-    let mut all: Vec<_> = seen.iter().map(|own| own.equipment(&routes)).collect();
+    // What a giver's last call held beyond its smallest is messages, and a handoff passes those on.
+    let inherited = |giver: &Run| {
+        let (least, ..) = seen[number(&giver.agent)?].smallest?;
+        let last = giver
+            .model_steps()
+            .filter_map(|step| step.tokens.input())
+            .next_back()?;
+        last.checked_sub(least)
+    };
+    let equipment = |own: &Sightings| own.equipment(&routes, own.giver.and_then(inherited));
+    let mut all: Vec<_> = seen.iter().map(equipment).collect();
     for (_, recording, _, step) in seen.iter().filter_map(|own| own.smallest) {
         for tool in step.content.tools.iter().map(|id| &recording.tools[*id]) {
             if let Some(reached) = routes.get(&*tool.name).filter(|reached| reached.len() == 1) {
@@ -98,7 +111,7 @@ pub fn of_agents(agents: &[String], recordings: &[&Recording]) -> Vec<Equipment>
 }
 
 impl<'a> Sightings<'a> {
-    fn add(&mut self, recording: &'a Recording, run: &'a Run) {
+    fn add(&mut self, recording: &'a Recording, run: &'a Run, giver: Option<&'a Run>) {
         self.called_tools
             .extend(run.tool_steps().map(|step| &*step.name));
         let Some(step) = run.model_steps().find(|step| step.calls > 0) else {
@@ -112,15 +125,34 @@ impl<'a> Sightings<'a> {
             && self.smallest.is_none_or(|(least, ..)| input < least)
         {
             self.smallest = Some((input, recording, run, step));
+            self.giver = giver;
         }
     }
 
-    fn equipment(&self, routes: &HashMap<&str, BTreeSet<Agent>>) -> Equipment {
-        let Some((input, recording, run, step)) = self.smallest else {
-            return Equipment::default();
+    /// `inherited` is the tokens of messages that its smallest call is known to have been handed.
+    fn equipment(
+        &self,
+        routes: &HashMap<&str, BTreeSet<Agent>>,
+        inherited: Option<u64>,
+    ) -> Equipment {
+        let tool = |name: &str, tokens: f64| {
+            let unused_route = || handoff_in(name).map(|_| BTreeSet::new());
+            let reaches = routes.get(name).cloned().or_else(unused_route);
+            (name.to_owned(), Tool { tokens, reaches })
         };
-        let input = input as f64;
+        let Some((input, recording, run, step)) = self.smallest else {
+            return Equipment {
+                tools: self
+                    .called_tools
+                    .iter()
+                    .map(|name| tool(name, 0.0))
+                    .collect(),
+                ..Equipment::default()
+            };
+        };
         let content = &step.content;
+        let unrecorded = inherited.filter(|tokens| content.history.is_empty() && *tokens < input);
+        let input = (input - unrecorded.unwrap_or(0)) as f64;
         let offered = if content.tools.is_empty() {
             &run.offered
         } else {
@@ -130,12 +162,13 @@ impl<'a> Sightings<'a> {
         let has_schemas = offered.iter().any(|tool| !tool.parameters.is_null());
         let mut sizes: BTreeMap<&str, f64> =
             self.called_tools.iter().map(|name| (*name, 0.0)).collect();
-        if has_schemas {
-            sizes.extend(
-                offered
-                    .iter()
-                    .map(|tool| (&*tool.name, size::of_tool(tool))),
-            );
+        for tool in offered {
+            let size = if has_schemas {
+                size::of_tool(tool)
+            } else {
+                0.0
+            };
+            sizes.insert(&tool.name, size);
         }
         let text = content
             .system
@@ -162,23 +195,15 @@ impl<'a> Sightings<'a> {
             None if has_schemas => rest,
             None => rest * PROMPT_SHARE,
         };
-        let tool = |(name, tokens): (&str, f64)| {
-            let unused_route = || handoff_in(name).map(|_| BTreeSet::new());
-            let reaches = routes.get(name).cloned().or_else(unused_route);
-            (
-                name.to_owned(),
-                Tool {
-                    tokens: tokens * scale,
-                    reaches,
-                },
-            )
-        };
         let variation = Variation::of(&self.prompts);
         Equipment {
             prompt,
             steady_prompt: prompt * variation.steady_start,
             varying_prompt: prompt * variation.varying,
-            tools: sizes.into_iter().map(tool).collect(),
+            tools: sizes
+                .into_iter()
+                .map(|(name, size)| tool(name, size * scale))
+                .collect(),
             unexplained: if text.is_some() { rest } else { rest - prompt },
             description: 0.0,
             model: None,

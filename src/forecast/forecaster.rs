@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::assumptions::Assumption;
 use super::cache::{Cache, Sighting};
+use super::extrapolation::{Difference, Extrapolation};
 use super::meter::{Bill, Reading, Used};
 use super::replay::replay;
 use super::report::{AgentShare, Figures, Forecast, Hazards, Passing, Range, Shift};
@@ -14,16 +15,11 @@ use super::system::{Planned, System, Traced};
 use super::tariff::{Tariff, USUAL_RATIOS};
 use super::timing::Timing;
 use super::today::Today;
-use crate::change::{Change, How};
 use crate::config::Price;
 use crate::prices::{Billed, Prices, UNNAMED_MODEL};
 use crate::recording::Recording;
 use crate::trace::Traffic;
 
-/// The error of the method on changes that were measured: 3 points, or a quarter of the change.
-const LEAST_ERROR: f64 = 0.03;
-const ERROR_OF_CHANGE: f64 = 0.25;
-const STANDARD_ERRORS: f64 = 1.96;
 /// A smaller share of the bill is not worth a sentence.
 const WORTH_SAYING: f64 = 0.01;
 
@@ -34,9 +30,9 @@ pub struct Weighted<'a> {
 }
 
 pub struct Forecaster {
-    traced: Traced,
+    pub(super) traced: Traced,
     main: Option<Agent>,
-    scripts: Vec<Script>,
+    pub(super) scripts: Vec<Script>,
     /// By the scripts' models.
     prices: Vec<Price>,
     tariff: Tariff,
@@ -182,42 +178,22 @@ impl Forecaster {
         }
     }
 
-    /// The way to make `change`, on top of `earlier`, that gains most in bill and time together. `how` overrules it.
-    pub fn plan(&self, earlier: &[Planned], change: &Change, how: Option<How>) -> Result<Planned> {
-        let planned = |how| Planned {
-            change: change.clone(),
-            how,
-        };
-        if !matches!(change, Change::Fold(_)) {
-            return self.traced.agents_in(change).map(|_| planned(None));
-        }
-        let loss = |how| -> Result<f64> {
-            let shift = self.shift(&[earlier, &[planned(Some(how))]].concat())?;
-            Ok(shift.bill_share.unwrap_or(0.0) + shift.time_share.unwrap_or(0.0))
-        };
-        let how = match how {
-            Some(how) => self.traced.agents_in(change).map(|_| how)?,
-            None if loss(How::Skill)? < loss(How::Inline)? => How::Skill,
-            None => How::Inline,
-        };
-        Ok(planned(Some(how)))
-    }
-
     /// How far `changes` move the figures. It is the quick part of [`Forecaster::forecast`].
     pub fn shift(&self, changes: &[Planned]) -> Result<Shift> {
         let system = self.traced.after(changes)?;
-        Ok(self.shift_of(&self.replay_all(&system, &self.cache, &self.prices)))
+        let readings = self.replay_all(&system, &self.cache, &self.prices);
+        Ok(self.extrapolation().shift(&self.differences(&readings)))
     }
 
     pub fn forecast(&self, changes: &[Planned]) -> Result<Forecast> {
         let system = self.traced.after(changes)?;
         let readings = self.replay_all(&system, &self.cache, &self.prices);
-        let moved = self.moved(&readings);
-        let after = self.today.used + moved;
-        let error = self.error(&readings, moved);
-        let today = self.known_after(&readings);
-        let shift = self.shift_of(&readings);
-        let contexts = readings.iter().map(|own| own.main_context);
+        let differences = self.differences(&readings);
+        let extrapolation = self.extrapolation();
+        let after = self.today.used + extrapolation.moved(&differences);
+        let error = extrapolation.error(&differences);
+        let today = extrapolation.known_after(&differences);
+        let shift = extrapolation.shift(&differences);
         Ok(Forecast {
             changes: changes.to_vec(),
             today: self.today(),
@@ -228,130 +204,71 @@ impl Forecaster {
                 bill_share_error: shift.bill_share.map(|_| error.cost / today.used.cost),
             },
             shift,
-            hazards: Hazards {
-                serial_share: self.mean(|index| f64::from(readings[index].has_serial_runs)),
-                main_tools: self.main.map_or(0, |main| system.members[main].tools),
-                largest_context: contexts.reduce(f64::max).filter(|tokens| *tokens > 0.0),
-            },
+            hazards: self.hazards(&system, &differences),
             assumptions: self.assumptions(changes, &system, &readings)?,
         })
+    }
+
+    pub(super) fn hazards(&self, system: &System, differences: &[Difference]) -> Hazards {
+        let contexts = differences.iter().map(|own| own.after.main_context);
+        Hazards {
+            serial_share: self.extrapolation().serial_share(differences),
+            main_tools: self.main.map_or(0, |main| system.members[main].tools),
+            largest_context: contexts.reduce(f64::max).filter(|tokens| *tokens > 0.0),
+        }
+    }
+
+    pub(super) fn replay(&self, script: &Script, system: &System) -> Reading {
+        self.replay_with(script, system, &self.cache, &self.prices)
+    }
+
+    fn replay_with(
+        &self,
+        script: &Script,
+        system: &System,
+        cache: &Cache,
+        prices: &[Price],
+    ) -> Reading {
+        let mut bill = Bill {
+            system,
+            cache,
+            timing: &self.timing,
+            prices,
+            main: self.main,
+            reading: Reading::default(),
+        };
+        bill.reading.used.seconds = replay(script, &self.traced, system, &mut bill);
+        bill.reading
     }
 
     fn replay_all(&self, system: &System, cache: &Cache, prices: &[Price]) -> Vec<Reading> {
         /// Fewer scripts than this are not worth a thread.
         const BATCH: usize = 64;
-        let replay_one = |script| {
-            let mut bill = Bill {
-                system,
-                cache,
-                timing: &self.timing,
-                prices,
-                main: self.main,
-                reading: Reading::default(),
-            };
-            bill.reading.used.seconds = replay(script, &self.traced, system, &mut bill);
-            bill.reading
-        };
         self.scripts
             .par_iter()
             .with_min_len(BATCH)
-            .map(replay_one)
+            .map(|script| self.replay_with(script, system, cache, prices))
             .collect()
     }
 
-    fn total_weight(&self) -> f64 {
-        self.scripts
-            .iter()
-            .map(|script| script.weight)
-            .sum::<f64>()
-            .max(1.0)
+    pub(super) fn extrapolation(&self) -> Extrapolation<'_> {
+        let weights = self.scripts.iter().map(|script| script.weight);
+        Extrapolation {
+            today: &self.today,
+            recorded: self.recorded,
+            total_weight: weights.sum::<f64>().max(1.0),
+        }
     }
 
-    fn mean(&self, of_script: impl Fn(usize) -> f64) -> f64 {
-        let scripts = self.scripts.iter().enumerate();
-        scripts
-            .map(|(index, script)| script.weight * of_script(index))
-            .sum::<f64>()
-            / self.total_weight()
-    }
-
-    /// What turns a weighted sum over the sample into a mean for the traffic. Scaling the sample's own recorded sum to
-    /// the true mean takes out much of its luck.
-    fn scale(&self) -> Used {
-        let by_weight = 1.0 / self.total_weight();
-        let scale = |today: f64, recorded: f64| {
-            if today > 0.0 && recorded > 0.0 {
-                today / recorded
-            } else {
-                by_weight
-            }
-        };
-        self.today.used.zip(self.recorded, scale)
-    }
-
-    fn differences(&self, readings: &[Reading]) -> impl Iterator<Item = (f64, Used)> {
+    /// `readings` are the replays of every script.
+    fn differences(&self, readings: &[Reading]) -> Vec<Difference> {
         let pairs = readings.iter().zip(&self.unchanged).zip(&self.scripts);
-        pairs.map(|((after, before), script)| (script.weight, after.used - before.used))
-    }
-
-    fn moved(&self, readings: &[Reading]) -> Used {
-        let mut sum = Used::default();
-        for (weight, difference) in self.differences(readings) {
-            sum += difference * weight;
-        }
-        sum.zip(self.scale(), |sum, scale| sum * scale)
-    }
-
-    /// Today's figures, of which tokens are no longer known once calls go that were never recorded.
-    fn known_after(&self, readings: &[Reading]) -> Today {
-        let are_recorded = !readings.iter().any(|own| own.lost_unrecorded_calls);
-        Today {
-            has_tokens: self.today.has_tokens && are_recorded,
-            has_dollars: self.today.has_dollars && are_recorded,
-            by_agent: Default::default(),
-            ..self.today
-        }
-    }
-
-    fn shift_of(&self, readings: &[Reading]) -> Shift {
-        let moved = self.moved(readings);
-        let today = self.known_after(readings);
-        let has_seconds = today.has_seconds && today.used.seconds > 0.0;
-        let context =
-            self.mean(|index| readings[index].main_context - self.unchanged[index].main_context);
-        Shift {
-            model_calls: moved.calls,
-            seconds: has_seconds.then_some(moved.seconds),
-            dollars: today.has_dollars.then_some(moved.cost),
-            bill_share: (today.has_tokens && today.used.cost > 0.0)
-                .then(|| moved.cost / today.used.cost),
-            time_share: has_seconds.then(|| moved.seconds / today.used.seconds),
-            main_context_tokens: today.has_tokens.then_some(context),
-        }
-    }
-
-    /// The error of the method, and that of the sample.
-    fn error(&self, readings: &[Reading], moved: Used) -> Used {
-        let mut variance = Used::default();
-        let mut mean = Used::default();
-        for (weight, difference) in self.differences(readings) {
-            mean += difference * (weight / self.total_weight());
-        }
-        for (weight, difference) in self.differences(readings) {
-            variance +=
-                difference.zip(mean, |own, mean| (own - mean).powi(2)) * (weight * (weight - 1.0));
-        }
-        let mut error = variance.zip(self.scale(), |variance, scale| {
-            STANDARD_ERRORS * variance.max(0.0).sqrt() * scale
+        let differences = pairs.map(|((&after, &before), script)| Difference {
+            weight: script.weight,
+            before,
+            after,
         });
-        error += moved.zip(self.today.used, |moved, today| {
-            if moved == 0.0 {
-                0.0
-            } else {
-                (LEAST_ERROR * today).max(ERROR_OF_CHANGE * moved.abs())
-            }
-        });
-        error
+        differences.collect()
     }
 
     /// The share of today's bill that `cache` would save on `system`, whose replay is `readings`.
@@ -363,7 +280,8 @@ impl Forecaster {
         readings: &[Reading],
     ) -> f64 {
         let with_cache = self.replay_all(system, cache, prices);
-        (self.moved(readings).cost - self.moved(&with_cache).cost) / self.today.used.cost
+        let cost = |readings| self.extrapolation().moved(&self.differences(readings)).cost;
+        (cost(readings) - cost(&with_cache)) / self.today.used.cost
     }
 
     fn assumptions(

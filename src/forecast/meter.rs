@@ -95,7 +95,7 @@ pub struct Reading {
     /// The largest input of the main agent.
     pub main_context: f64,
     pub has_serial_runs: bool,
-    pub lost_unrecorded_calls: bool,
+    pub unrecorded_calls_gone: f64,
 }
 
 impl Meter for Bill<'_> {
@@ -117,7 +117,7 @@ impl Meter for Bill<'_> {
 
     fn unrecorded_calls_go(&mut self, calls: f64) {
         self.reading.used.calls -= calls;
-        self.reading.lost_unrecorded_calls = true;
+        self.reading.unrecorded_calls_gone += calls;
     }
 
     fn runs_become_serial(&mut self) {

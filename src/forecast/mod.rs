@@ -6,6 +6,7 @@
 mod assumptions;
 mod cache;
 mod equipment;
+mod extrapolation;
 mod fit;
 mod forecaster;
 mod meter;
@@ -14,11 +15,14 @@ mod report;
 mod roles;
 mod script;
 mod size;
+mod stack;
 mod system;
 mod tariff;
 mod timing;
 mod today;
 
+pub use extrapolation::method_error;
 pub use forecaster::{Forecaster, Weighted};
 pub use report::{AgentShare, Figures, Forecast, Hazards, Passing, Range, Shift};
+pub use stack::{Effect, Stack};
 pub use system::Planned;

@@ -52,7 +52,28 @@ pub struct Shift {
     pub main_context_tokens: Option<f64>,
 }
 
+/// What a change is worth. Calls decide between changes that save the same, as where nothing else is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub struct Gain {
+    /// The share of the bill and the share of the time that it saves, added up.
+    bill_and_time: f64,
+    model_calls: f64,
+}
+
+impl Gain {
+    pub fn is_positive(self) -> bool {
+        self > Gain::default()
+    }
+}
+
 impl Shift {
+    pub fn gain(&self) -> Gain {
+        Gain {
+            bill_and_time: -(self.bill_share.unwrap_or(0.0) + self.time_share.unwrap_or(0.0)),
+            model_calls: -self.model_calls,
+        }
+    }
+
     /// Combines each figure with the same figure of `other`. What either does not know stays unknown.
     fn zip(self, other: Shift, combine: fn(f64, f64) -> f64) -> Shift {
         let known = |own: Option<f64>, other: Option<f64>| Some(combine(own?, other?));

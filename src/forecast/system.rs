@@ -106,13 +106,15 @@ impl Traced {
 
     pub fn unchanged(&self) -> System {
         let agents = Vec::from_iter(0..self.names.len());
-        self.system_of(vec![Member::default(); agents.len()], &agents, Vec::new())
+        let taken_in = vec![Vec::new(); agents.len()];
+        self.system_of(vec![Member::default(); agents.len()], &agents, &taken_in)
     }
 
     pub fn after(&self, changes: &[Planned]) -> Result<System> {
         let mut becomes: Vec<Agent> = (0..self.names.len()).collect();
         let mut members = vec![Member::default(); becomes.len()];
-        let mut moves = Vec::<Move>::new();
+        // For each agent, those whose work it has taken over, in the order of their prompts.
+        let mut taken_in = vec![Vec::<Move>::new(); becomes.len()];
         for Planned { change, how } in changes {
             let agents = self.agents_in(change)?;
             let how = how.filter(|_| matches!(change, Change::Fold(_)));
@@ -133,35 +135,42 @@ impl Traced {
                 if from == into || self.is_entry[from] {
                     continue;
                 }
-                for moved in (0..becomes.len()).filter(|other| becomes[*other] == from) {
-                    let is_skill =
-                        |earlier: &Move| earlier.agent == moved && earlier.how == How::Skill;
-                    if moves.iter().any(is_skill) {
-                        continue;
+                let how = how.unwrap_or(How::Inline);
+                let mut group = std::mem::take(&mut taken_in[from]);
+                group.push(Move {
+                    agent: from,
+                    how,
+                    from,
+                });
+                group.sort_unstable_by_key(|moved| moved.agent);
+                for mut moved in group {
+                    // A skill stays the skill that it is.
+                    if moved.how != How::Skill {
+                        moved = Move { how, from, ..moved };
                     }
-                    moves.retain(|earlier| earlier.agent != moved);
-                    moves.push(Move {
-                        agent: moved,
-                        how: how.unwrap_or(How::Inline),
-                        from,
-                    });
-                }
-                for own in becomes.iter_mut().filter(|own| **own == from) {
-                    *own = into;
+                    becomes[moved.agent] = into;
+                    taken_in[into].push(moved);
                 }
             }
         }
-        Ok(self.system_of(members, &becomes, moves))
+        Ok(self.system_of(members, &becomes, &taken_in))
     }
 
-    fn system_of(&self, mut members: Vec<Member>, becomes: &[Agent], moves: Vec<Move>) -> System {
-        let mut taken_in = vec![Vec::new(); becomes.len()];
+    fn system_of(
+        &self,
+        mut members: Vec<Member>,
+        becomes: &[Agent],
+        taken_in: &[Vec<Move>],
+    ) -> System {
         let mut skill_tokens = vec![0.0; becomes.len()];
-        for moved in moves.iter().filter(|moved| moved.how == How::Skill) {
+        for moved in taken_in
+            .iter()
+            .flatten()
+            .filter(|moved| moved.how == How::Skill)
+        {
             skill_tokens[moved.from] += self.equipment[moved.agent].prompt;
         }
-        for moved in moves {
-            taken_in[becomes[moved.agent]].push(moved);
+        for moved in taken_in.iter().flatten() {
             if moved.how == How::Skill {
                 members[moved.agent].skill = Some(Skill {
                     of: moved.from,
@@ -169,10 +178,11 @@ impl Traced {
                 });
             }
         }
+        let sizes = Vec::from_iter(taken_in.iter().map(|moves| moves.len() + 1));
         for (agent, member) in members.iter_mut().enumerate() {
             member.becomes = becomes[agent];
             if member.becomes == agent {
-                self.equip(member, &taken_in[agent], becomes);
+                self.equip(member, &taken_in[agent], becomes, &sizes);
             }
         }
         System { members }
@@ -186,7 +196,8 @@ impl Traced {
     }
 
     /// Tools come first in a request, then the agent's own prompt, then those that it took in.
-    fn equip(&self, member: &mut Member, taken_in: &[Move], becomes: &[Agent]) {
+    /// `sizes` has, for each agent, the number of traced agents whose work it does.
+    fn equip(&self, member: &mut Member, taken_in: &[Move], becomes: &[Agent], sizes: &[usize]) {
         let own = &self.equipment[member.becomes];
         let is_needed = |tool: &Tool| {
             let mut reached = tool.reaches.iter().flatten();
@@ -208,7 +219,8 @@ impl Traced {
                     && match reached.len() {
                         0 => index > 0,
                         _ => {
-                            !routed.insert(reached) && (index > 0 || self.was_merged(tool, becomes))
+                            !routed.insert(reached)
+                                && (index > 0 || was_merged(tool, becomes, sizes))
                         }
                     };
                 if !is_spare {
@@ -239,14 +251,15 @@ impl Traced {
         member.tools = tools.len();
         member.model = own.model;
     }
+}
 
-    fn was_merged(&self, route: &Tool, becomes: &[Agent]) -> bool {
-        let reached = || route.reaches.iter().flatten();
-        let others = (0..becomes.len()).filter(|other| reached().all(|own| own != other));
-        others
-            .into_iter()
-            .any(|other| reached().any(|own| becomes[*own] == becomes[other]))
+/// Whether an agent that the route reaches is now one with an agent that it does not reach.
+fn was_merged(route: &Tool, becomes: &[Agent], sizes: &[usize]) -> bool {
+    let mut reached = BTreeMap::<Agent, usize>::new();
+    for agent in route.reaches.iter().flatten() {
+        *reached.entry(becomes[*agent]).or_default() += 1;
     }
+    reached.iter().any(|(now, count)| *count < sizes[*now])
 }
 
 /// One stretch of a prompt.

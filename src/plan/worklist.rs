@@ -1,6 +1,7 @@
 //! The audit's worklist, as decisions have moved it on.
 
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::mem::discriminant;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -18,21 +19,12 @@ use crate::words::did_you_mean;
 #[derive(Clone, Serialize)]
 pub struct Item {
     pub change: Change,
-    /// The audit's own item, which has the estimate.
+    /// The audit's own item, which has the forecast.
     pub planned: Option<WorkItem>,
     /// Why it is here, where the audit did not put it.
     pub origin: Option<String>,
     /// The variant that settled it, and how.
     pub settled: Option<(String, Decision)>,
-}
-
-/// The place of a kind of change in the worklist.
-fn rank(change: &Change) -> u8 {
-    match change {
-        Change::Merge(_) => 0,
-        Change::Fold(_) => 1,
-        Change::AsTool(_) | Change::Other(_) => 2,
-    }
 }
 
 struct Worklist<'a> {
@@ -52,13 +44,40 @@ impl Worklist<'_> {
             .collect()
     }
 
+    /// Whether two changes do the same to the same agents, in whatever order they name them.
+    fn is_same(&self, a: &Change, b: &Change) -> bool {
+        let agents = |change| BTreeSet::from_iter(self.originals(change));
+        discriminant(a) == discriminant(b) && agents(a) == agents(b)
+    }
+
+    /// Whether the audit found that folding the agent that this merge makes would not pay.
+    fn stays_merged(&self, merge: &Change) -> bool {
+        let mut planned = self.audit.worklist.iter();
+        planned.any(|item| item.stays_merged && self.is_same(&item.change, merge))
+    }
+
+    /// Whether a change names several agents that call for a merge, and have not had it.
+    fn skips_merge(&self, change: &Change) -> bool {
+        let members = self.renaming.members(change, Some(self.audit));
+        let merge = Change::Merge(self.originals(change));
+        let first = change
+            .agents()
+            .first()
+            .and_then(|name| self.audit.agent(name));
+        members.len() > 1
+            && first.is_some_and(|agent| {
+                let group = [std::slice::from_ref(&agent.name), &agent.merge_with].concat();
+                self.is_same(&merge, &Change::Merge(group))
+            })
+    }
+
     fn settles(&self, trial: &Trial, decision: Decision, item: &Item) -> bool {
         let decided = self.originals(&trial.change);
         let own = self.originals(&item.change);
         if own.is_empty() || !own.iter().all(|name| decided.contains(name)) {
             return false;
         }
-        let is_same = rank(&item.change) == rank(&trial.change) && own.len() == decided.len();
+        let is_same = self.is_same(&item.change, &trial.change);
         // A kept fold of an agent also does away with any other plan for it.
         let is_final = decision == Decision::Keep && !matches!(trial.change, Change::Merge(_));
         is_same || (is_final && item.settled.is_none())
@@ -79,9 +98,13 @@ impl Worklist<'_> {
                 as_tool,
                 format!("merged in {variant}, and together they read much"),
             ),
-            (Change::Merge(_), Decision::Keep) => (
+            (Change::Merge(_), Decision::Keep) if !self.stays_merged(&trial.change) => (
                 Change::Fold(members),
                 format!("merged in {variant}, and light"),
+            ),
+            (Change::Fold(_), Decision::Revert) if self.skips_merge(&trial.change) => (
+                Change::Merge(members),
+                format!("their fold was reverted in {variant}, and they still do one job"),
             ),
             (Change::Fold(_), Decision::Revert) if trial.comparison.verdict == Outcome::Worse => {
                 (as_tool, format!("its fold stayed worse in {variant}"))
@@ -94,15 +117,6 @@ impl Worklist<'_> {
             origin: Some(origin),
             settled: None,
         })
-    }
-
-    fn conversations(&self, item: &Item) -> Option<u64> {
-        if let Some(planned) = &item.planned {
-            return Some(planned.conversations);
-        }
-        let names = self.originals(&item.change);
-        let agents = names.iter().filter_map(|name| self.audit.agent(name));
-        agents.map(|agent| agent.conversations).max()
     }
 }
 
@@ -136,9 +150,14 @@ impl Project<'_> {
                 }
             }
             if let Some(next) = worklist.follow_up(trial, decision)
-                && items.iter().all(|item| item.change != next.change)
+                && !items
+                    .iter()
+                    .any(|item| worklist.is_same(&item.change, &next.change))
             {
-                items.push(next);
+                // It takes the place of the change that it follows from, whose gain set the order.
+                let is_cause = |item: &Item| worklist.is_same(&item.change, &trial.change);
+                let cause = items.iter().position(is_cause);
+                items.insert(cause.map_or(items.len(), |index| index + 1), next);
             }
         }
         // The config is asked too, as no new audit can take it in where the traces are gone.
@@ -149,7 +168,6 @@ impl Project<'_> {
         items.retain(|item| {
             item.settled.is_some() || !worklist.originals(&item.change).iter().any(is_declined)
         });
-        items.sort_by_key(|item| (rank(&item.change), Reverse(worklist.conversations(item))));
         items
     }
 

@@ -12,6 +12,7 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("dollars", or_unknown(words::dollars));
     environment.add_filter("thousands", or_unknown(thousands));
     environment.add_filter("amount", or_unknown(amount));
+    environment.add_filter("total", total);
     environment.add_filter("fixed", fixed);
     environment.add_filter("change", change);
     environment.add_filter("counted", words::count);
@@ -40,6 +41,11 @@ fn amount(number: f64) -> String {
     } else {
         thousands(number)
     }
+}
+
+/// The sum, which is unknown if any part is.
+fn total(parts: Vec<Option<f64>>) -> Option<f64> {
+    parts.into_iter().sum()
 }
 
 fn fixed(number: Option<f64>, digits: usize) -> String {

@@ -17,7 +17,12 @@ fn system(conversations: usize, mut each: impl FnMut(&mut Recorder, usize)) -> S
 fn routing(conversations: usize, route: impl Fn(usize) -> Vec<&'static str>) -> Scratch {
     system(conversations, |recorder, number| {
         recorder.routed(&format!("s{number}"), |desk| {
-            route(number).into_iter().for_each(|name| desk.light(name))
+            for (index, name) in route(number).into_iter().enumerate() {
+                if index > 0 {
+                    desk.model(550, 40);
+                }
+                desk.light(name);
+            }
         });
     })
 }
@@ -90,8 +95,8 @@ fn the_first_screen_has_verdicts_then_the_worklist_then_questions_and_no_values(
         &report,
         &[
             "finder_tool.room_id travels into booker_tool.room",
-            "| 1 | merge:finder+booker |",
-            "| 2 | fold:faq |",
+            "| 1 | fold:faq, inline |",
+            "| merge:finder+booker |",
         ],
     );
     assert!(!report.contains("ROOM-") && !report.contains("Bath"));
@@ -122,7 +127,8 @@ fn a_merge_group_can_have_three_agents() {
 fn an_agent_that_follows_everything_merges_with_nothing() {
     let audit =
         routing(60, |number| vec![["a", "b", "c"][number % 3], "logger"]).json("audit traces");
-    assert_eq!(verdict(&audit, "a"), "fold high");
+    assert_eq!(verdict(&audit, "logger"), "fold high");
+    assert_eq!(named(&audit["agents"], "a")["merge_with"], json!([]));
     assert_has(
         &named(&audit["agents"], "a")["evidence"].to_string(),
         &["chance explains it"],
@@ -162,9 +168,12 @@ fn thresholds_and_declarations_change_verdicts() {
         verdict(&scratch.json("audit traces"), "reader"),
         "as-tool medium"
     );
-    assert_eq!(
-        verdict(&scratch.json("audit traces --heavy-tokens 90000"), "reader"),
-        "fold high"
+    // It is then light enough to fold, but what it read would stay in the history and be paid for again.
+    let audit = scratch.json("audit traces --heavy-tokens 90000");
+    assert_eq!(verdict(&audit, "reader"), "keep high");
+    assert_has(
+        &named(&audit["agents"], "reader")["evidence"][0].to_string(),
+        &["folding it would raise the bill"],
     );
     scratch.write(
         "onefold.toml",

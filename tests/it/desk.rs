@@ -28,7 +28,7 @@ fn the_demo_catches_the_faulty_change_and_ends_on_the_finished_system() {
             "say nothing about real models",
         ],
     );
-    assert_eq!(report.matches("| holds | keep |").count(), 5);
+    assert_eq!(report.matches("| holds | keep |").count(), 4);
     assert_has(
         &scratch.read("here/single-loop/PLAN.md"),
         &["nothing is left on the worklist", "puts rides before docks"],
@@ -40,12 +40,12 @@ fn the_demo_catches_the_faulty_change_and_ends_on_the_finished_system() {
             .unwrap()
     };
     assert_eq!(
-        files(scratch.path("here/single-loop/variants/v6/system.toml")),
+        files(scratch.path("here/single-loop/variants/v5/system.toml")),
         files(fixture("bike-desk/finished/system.toml").into())
     );
     assert!(
         !scratch
-            .path("here/single-loop/variants/v6/data.json")
+            .path("here/single-loop/variants/v5/data.json")
             .exists()
     );
     assert_has(&scratch.refused("demo here"), &["not empty"]);

@@ -1,6 +1,7 @@
 //! Every test that runs the real binary. They link as one, which keeps builds short.
 
 mod accounting;
+mod advice;
 mod agent_loop;
 mod audit;
 mod awkward;

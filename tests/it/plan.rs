@@ -86,8 +86,9 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
         &scratch,
         "agree baseline",
         &[
-            "onefold scaffold merge:orders+shipping",
-            "onefold try merge:orders+shipping",
+            "Left to do: fold:returns, as-tool:logs and merge:orders+shipping.",
+            "onefold scaffold fold:returns",
+            "onefold try fold:returns",
         ],
     );
     ["orders", "returns", "logs"]
@@ -118,7 +119,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     check_in(
         &scratch,
         "decide v1 keep",
-        &["Left to do: fold:", "fold:orders+shipping"],
+        &["Left to do: fold:returns and as-tool:logs."],
     );
 
     add(
@@ -137,7 +138,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     check_in(
         &scratch,
         "decide v2 revert --why broken",
-        &["as-tool:returns", "onefold try fold:orders+shipping"],
+        &["onefold try as-tool:returns"],
     );
     assert_has(&scratch.refused("try v2 --yes"), &["keeps its number"]);
 
@@ -170,7 +171,7 @@ fn a_migration_goes_from_the_audit_through_a_kept_and_a_reverted_change() {
     check_in(
         &scratch,
         "plan",
-        &["are gone", "onefold try fold:orders+shipping"],
+        &["are gone", "onefold try as-tool:returns"],
     );
     assert_has(
         &scratch.read("single-loop/PLAN.md"),

@@ -7,4 +7,4 @@ mod tools;
 
 pub use calls::in_calls;
 pub use prompts::in_prompts;
-pub use tools::{shared_tools, too_many_tools};
+pub use tools::{MOST_TOOLS, shared_tools, too_many_tools};

@@ -1,16 +1,16 @@
 //! Findings in the tools that agents hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::kind::Kind;
+use crate::audit::advice::Advice;
 use crate::audit::profile::Profiles;
-use crate::audit::report::{AgentReport, Finding, WorkItem};
-use crate::change::Verdict;
+use crate::audit::report::{AgentReport, Finding};
 use crate::trace::Traffic;
 use crate::words::list;
 
 /// Past this many tools, a model picks the right one less often.
-const MOST_TOOLS: usize = 30;
+pub const MOST_TOOLS: usize = 30;
 const PLUMBING: [&str; 8] = [
     "load_skill",
     "search_tools",
@@ -51,33 +51,14 @@ pub fn shared_tools(traffic: &Traffic, profiles: &Profiles) -> Vec<Finding> {
 }
 
 /// A finding if the worklist would leave the main agent with more tools than a model picks well from.
-pub fn too_many_tools(
-    agents: &[AgentReport],
-    profiles: &Profiles,
-    worklist: &[WorkItem],
-) -> Option<Finding> {
-    let (inside, outside): (Vec<_>, Vec<_>) = agents.iter().partition(|agent| {
-        !agent.built_in
-            && matches!(
-                agent.verdict,
-                Verdict::Main | Verdict::Fold | Verdict::Merge
-            )
-    });
-    let mut tools = BTreeSet::new();
-    for agent in &inside {
-        tools.extend(&agent.tools);
-        if let Some(profile) = profiles.get(&agent.name) {
-            tools.extend(&profile.tools);
-        }
-    }
-    // Each agent that stays outside the main loop is one more tool in it.
-    let count = tools.len() + outside.len();
-    if count <= MOST_TOOLS || worklist.is_empty() {
+pub fn too_many_tools(agents: &[AgentReport], advice: &[Advice]) -> Option<Finding> {
+    let count = advice.last()?.effect.hazards.main_tools;
+    if count <= MOST_TOOLS {
         return None;
     }
-    let main = inside.first()?;
+    let main = agents.iter().find(|agent| agent.is_entry)?;
     let message = format!(
-        "With the worklist done and merged agents folded, the main agent would have {count} tools. \
+        "With the worklist done, the main agent would have {count} tools. \
          Past {MOST_TOOLS}, models pick worse: defer the rare ones behind tool search."
     );
     let source = format!("trace {} and others", main.example_traces.first()?);

@@ -8,6 +8,7 @@ use crate::audit::run_sizes::Spread;
 use crate::change::Verdict;
 use crate::config::Thresholds;
 use crate::escape::toml_key;
+use crate::forecast::Shift;
 use crate::words::{about, count, list, percent};
 
 /// A judgement in words.
@@ -60,6 +61,10 @@ fn basis_text(judgement: &Judgement) -> Option<String> {
             "the closest partner of {}, whose verdict is overruled",
             list(&judgement.merge_with, 4)
         ),
+        Basis::FoldLoses(shift) => fold_text(shift),
+        Basis::FoldLosesAfterOthers(shift) => {
+            format!("after the other changes, {}", fold_text(shift))
+        }
         Basis::Light => match &tally.reads {
             Some(reads) => format!("light: {}", reads_text(reads)),
             None => "no sign that it needs a context of its own".into(),
@@ -93,6 +98,9 @@ fn would_change(judgement: &Judgement, thresholds: &Thresholds) -> String {
             "A coupling with {} under {coupling}.",
             list(&judgement.merge_with, 4)
         ),
+        Basis::FoldLoses(_) | Basis::FoldLosesAfterOthers(_) => {
+            "A shorter prompt, fewer tools, more traffic, or a cheaper main agent.".into()
+        }
         Basis::Light => format!(
             "Reading {heavy} tokens a run, leading a dialogue with the user, \
              or a coupling from {coupling} with another specialist."
@@ -135,6 +143,7 @@ fn evidence_text(evidence: &Evidence, agent: &Measures) -> String {
             "{}, but a merge would take in agents that seldom run together",
             pair_text(pair)
         ),
+        Evidence::FoldWould(shift) => fold_text(shift),
         Evidence::Reads(reads) => reads_text(reads),
         Evidence::HeavyRuns(spread) => heavy_runs_text(spread),
         Evidence::CalledAsTool => format!(
@@ -202,6 +211,7 @@ fn doubt_text(doubt: &Doubt) -> String {
         Doubt::OnlyInputTotals => {
             "only input totals are known, and they include what it inherited".into()
         }
+        Doubt::LossWithinError => "the rise in the bill is within the forecast's error".into(),
         Doubt::ReadsUnknown => "what it reads is unknown".into(),
         Doubt::OnlyOrderBinds => {
             "both run in nearly every conversation, so only their order binds them".into()
@@ -303,6 +313,21 @@ fn heavy_runs_text(spread: &Spread) -> String {
         about(spread.heavy_mean),
         percent(spread.heavy_share())
     )
+}
+
+fn fold_text(shift: &Shift) -> String {
+    let moves = |share: f64, what: &str| {
+        let verb = if share > 0.0 { "raise" } else { "cut" };
+        format!("{verb} {what} by {}", percent(share.abs()))
+    };
+    let mut effects = Vec::new();
+    effects.extend(shift.bill_share.map(|share| moves(share, "the bill")));
+    effects.extend(shift.time_share.map(|share| moves(share, "the time")));
+    if effects.is_empty() {
+        let calls = about(shift.model_calls.abs());
+        effects.push(format!("save {calls} model calls a conversation"));
+    }
+    format!("folding it would {}", list(&effects, 2))
 }
 
 fn pair_text(pair: &Pair) -> String {

@@ -4,6 +4,7 @@ use crate::audit::measures::Measures;
 use crate::audit::report::{Flow, Pair, Reads};
 use crate::audit::run_sizes::Spread;
 use crate::change::{Confidence, Verdict};
+use crate::forecast::Shift;
 
 /// With fewer conversations than this, an agent's verdict has low confidence; with twice as many, high.
 pub const FEW: u64 = 5;
@@ -46,6 +47,10 @@ pub enum Basis {
     Coupled,
     /// An agent that onefold.toml tells to merge has no closer partner.
     ClosestPartner,
+    /// Its fold would cost more than it saves.
+    FoldLoses(Shift),
+    /// Its fold would do so on top of the worklist's other changes.
+    FoldLosesAfterOthers(Shift),
     /// No other rule applies.
     Light,
 }
@@ -70,6 +75,8 @@ pub enum Evidence<'a> {
     },
     /// A bound pair whose merge would take in agents that seldom run together.
     GroupTooScattered(&'a Pair),
+    /// What folding a kept agent would do.
+    FoldWould(Shift),
     Reads(Reads),
     HeavyRuns(Spread),
     CalledAsTool,
@@ -106,6 +113,7 @@ pub enum Doubt<'a> {
     OnlyInputTotals,
     ReadsUnknown,
     OnlyOrderBinds,
+    LossWithinError,
     /// Many of the tokens belong to no agent, and some may be its own.
     MuchIsUnowned,
     /// It is told to merge, and has nobody to merge with.
@@ -159,6 +167,7 @@ impl Basis {
                 Verdict::AsTool
             }
             Basis::Coupled | Basis::ClosestPartner => Verdict::Merge,
+            Basis::FoldLoses(_) | Basis::FoldLosesAfterOthers(_) => Verdict::Keep,
             Basis::Light => Verdict::Fold,
         }
     }

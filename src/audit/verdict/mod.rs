@@ -7,6 +7,7 @@ mod bond;
 mod explanation;
 mod judgement;
 mod merges;
+mod payoff;
 mod questions;
 mod weight;
 
@@ -121,7 +122,23 @@ pub fn judge<'a>(
     }
 }
 
-impl Verdicts<'_> {
+impl<'a> Verdicts<'a> {
+    fn index_of(&self, agent: &str) -> Option<usize> {
+        let found = self
+            .judgements
+            .binary_search_by_key(&agent, |own| own.agent.name);
+        found.ok()
+    }
+
+    pub fn of(&self, agent: &str) -> Option<&Judgement<'a>> {
+        Some(&self.judgements[self.index_of(agent)?])
+    }
+
+    pub fn of_mut(&mut self, agent: &str) -> Option<&mut Judgement<'a>> {
+        let index = self.index_of(agent)?;
+        Some(&mut self.judgements[index])
+    }
+
     /// One question for each unknown that some verdict depends on.
     pub fn open_questions(&self) -> Vec<Question> {
         let ask = |unknown| {

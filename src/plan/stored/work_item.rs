@@ -6,7 +6,7 @@ use super::convert::{Stores, stored};
 use crate::change::{Change, How};
 use crate::{audit, forecast};
 
-/// Version 1 has no `how`, `shift` or `notes`.
+/// Version 1 has no `how`, `shift`, `stays_merged` or `notes`.
 #[derive(Serialize, Deserialize)]
 pub struct WorkItem {
     change: Change,
@@ -16,6 +16,8 @@ pub struct WorkItem {
     share: f64,
     shift: Option<Shift>,
     estimate: Estimate,
+    #[serde(default)]
+    stays_merged: bool,
     #[serde(default)]
     notes: Vec<String>,
     questions: Vec<usize>,
@@ -31,6 +33,7 @@ impl Stores<audit::WorkItem> for WorkItem {
             share: item.share,
             shift: Some(Shift::store(&item.shift)),
             estimate: Estimate::store(&item.estimate),
+            stays_merged: item.stays_merged,
             notes: item.notes.clone(),
             questions: item.questions.clone(),
         }
@@ -48,6 +51,7 @@ impl Stores<audit::WorkItem> for WorkItem {
                 None => self.estimate.for_whole_traffic(self.share),
             },
             estimate: self.estimate.open(),
+            stays_merged: self.stays_merged,
             notes: self.notes,
             questions: self.questions,
         }
