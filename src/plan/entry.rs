@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::evals::Evals;
+use super::rehearsed::Rehearsed;
 use super::trial::Trial;
 use crate::audit::Audit;
 use crate::config::Config;
@@ -29,6 +30,7 @@ pub enum Act {
         variant: String,
         chains: Vec<String>,
     },
+    Rehearse(Box<Rehearsed>),
     Try(Box<Trial>),
     Decide(Decision, Box<Trial>),
 }

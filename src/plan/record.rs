@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::entry::{Act, Decision, Entry, Signature};
 use super::evals::Evals;
 use super::line::Line;
+use super::rehearsed::Rehearsed;
 use super::stored;
 use super::trial::Trial;
 use crate::audit::Audit;
@@ -71,6 +72,31 @@ impl Record {
             Act::AgreeBaseline(evals) => Some((&**evals, &entry.signature)),
             _ => None,
         })
+    }
+
+    /// The last rehearsal of each set of changes, oldest first.
+    pub fn rehearsals(&self) -> Vec<&Rehearsed> {
+        let mut latest = Vec::<&Rehearsed>::new();
+        for entry in self.entries() {
+            if let Act::Rehearse(rehearsal) = &entry.act {
+                latest.retain(|earlier| !earlier.has_subject_of(rehearsal));
+                latest.push(rehearsal);
+            }
+        }
+        latest
+    }
+
+    /// Writes a rehearsal's result, unless that is on record already.
+    pub fn add_rehearsal(&mut self, config: &Config, rehearsal: Rehearsed) -> Result<()> {
+        if self
+            .rehearsals()
+            .iter()
+            .any(|earlier| rehearsal.repeats(earlier))
+        {
+            return Ok(());
+        }
+        let signature = Signature::now(None, None, config);
+        self.append(config, signature, Act::Rehearse(Box::new(rehearsal)))
     }
 
     pub fn decisions(&self) -> impl DoubleEndedIterator<Item = (Decision, &Trial, &Signature)> {

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::entry::{Decision, Signature};
 use super::evals::Evals;
 use super::project::Project;
+use super::rehearsed::Rehearsed;
 use super::trial::Trial;
 use super::worklist::Item;
 use crate::audit::{self, AgentReport, Audit};
@@ -30,6 +31,8 @@ pub struct Plan {
     pub worklist: Vec<Item>,
     /// The specialists that have no work item.
     pub left_alone: Vec<String>,
+    /// The last rehearsal of each set of changes.
+    pub rehearsals: Vec<Rehearsed>,
     pub changes: Vec<ChangeState>,
     /// The variants that were kept, in order.
     pub kept: Vec<String>,
@@ -108,6 +111,7 @@ impl Plan {
                 .iter()
                 .map(|trial| (trial.variant.clone(), trial.change.clone()))
                 .collect(),
+            rehearsals: record.rehearsals().into_iter().cloned().collect(),
             current: record.current().into(),
             is_declared: current.is_some_and(|variant| variant.system.is_some()),
             gains: gains(&changes, record.current()),

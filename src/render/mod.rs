@@ -44,6 +44,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "plan.md",
     "quote.md",
     "summary.md",
+    "parts/rehearsed.md",
     "parts/spending.md",
     "parts/step.md",
     "parts/trial.md",

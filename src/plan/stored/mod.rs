@@ -7,6 +7,7 @@ mod baseline;
 mod business;
 mod citations;
 mod convert;
+mod rehearsed;
 mod task_use;
 mod trial;
 mod work_item;
@@ -56,6 +57,9 @@ enum Act {
         variant: String,
         chains: Vec<String>,
     },
+    Rehearse {
+        rehearsal: rehearsed::Rehearsed,
+    },
     Try {
         trial: Box<trial::Trial>,
     },
@@ -78,6 +82,9 @@ impl Stores<entry::Act> for Act {
                 variant: variant.clone(),
                 chains: chains.clone(),
             },
+            entry::Act::Rehearse(rehearsal) => Act::Rehearse {
+                rehearsal: Stores::store(&**rehearsal),
+            },
             entry::Act::Try(trial) => Act::Try {
                 trial: Box::new(Stores::store(&**trial)),
             },
@@ -93,6 +100,7 @@ impl Stores<entry::Act> for Act {
             Act::AgreeVerdicts { audit } => entry::Act::AgreeVerdicts(Box::new(audit.open())),
             Act::AgreeBaseline { evals } => entry::Act::AgreeBaseline(Box::new(evals.open())),
             Act::AcceptGap { variant, chains } => entry::Act::AcceptGap { variant, chains },
+            Act::Rehearse { rehearsal } => entry::Act::Rehearse(Box::new(rehearsal.open())),
             Act::Try { trial } => entry::Act::Try(Box::new(trial.open())),
             Act::Decide { decision, trial } => entry::Act::Decide(decision, Box::new(trial.open())),
         }
