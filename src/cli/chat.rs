@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
@@ -5,7 +6,8 @@ use clap::Args;
 use serde_json::{Map, Value};
 
 use super::{Status, console};
-use crate::config::Config;
+use crate::agent::system::SYSTEM_FILE;
+use crate::config::{Config, Variant};
 use crate::escape;
 use crate::eval::timeline;
 use crate::recording::{Recording, Step, Turn};
@@ -16,7 +18,7 @@ use crate::words::shortened;
 #[derive(Args)]
 #[command(after_help = "Example:\n  onefold chat baseline --context rider=U-1")]
 pub struct Arguments {
-    /// A variant in onefold.toml
+    /// A variant in onefold.toml, or the folder of a declared system, such as one that `rehearse` rebuilt
     variant: String,
     /// What a task's extra keys would say, such as who is signed in; a value that is JSON is read as such
     #[arg(long, value_name = "KEY=VALUE", value_parser = super::assignment)]
@@ -74,6 +76,18 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         .into_iter()
         .map(|(key, value)| (key, value.parse().unwrap_or(Value::String(value))))
         .collect();
-    runner::chat(config, &arguments.variant, context, &Terminal::default())?;
+    let mut config = config.clone();
+    let file = Path::new(&arguments.variant).join(SYSTEM_FILE);
+    if file.is_file() {
+        let variant = Variant {
+            system: Some(std::path::absolute(file)?),
+            ..Variant::default()
+        };
+        config
+            .variants
+            .entry(arguments.variant.clone())
+            .or_insert(variant);
+    }
+    runner::chat(&config, &arguments.variant, context, &Terminal::default())?;
     Ok(Status::Done)
 }

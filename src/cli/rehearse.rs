@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
+use minijinja::context;
+use minijinja::value::Serde;
 
 use super::prices::PriceFlags;
 use super::running::RunFlags;
@@ -15,8 +17,8 @@ use crate::change::{Change, How};
 use crate::config::Config;
 use crate::eval::compare::{DEFAULT_MARGIN, Outcome};
 use crate::forecast::Planned;
-use crate::process;
-use crate::rehearsal::{Ending, Limits, Observer, Quote, Rehearsal, Request};
+use crate::rehearsal::{Ending, Limits, Observer, Quote, Rehearsal, Report, Request};
+use crate::{plan, process};
 
 const JOBS: usize = 4;
 
@@ -49,6 +51,9 @@ pub struct Arguments {
     /// The most user turns to play
     #[arg(long, value_name = "COUNT", default_value = "150", value_parser = clap::value_parser!(u32).range(1..))]
     cases: u32,
+    /// The mean drop in a grade that matters, as a share [default: `margin` in onefold.toml, or 0.1]
+    #[arg(long, value_name = "SHARE", value_parser = super::compare::margin)]
+    margin: Option<f64>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -70,12 +75,16 @@ enum Vendor {
 struct Terminal<'a> {
     config: &'a Config,
     yes: bool,
+    /// Whether each change may be rehearsed alone afterwards.
+    tries_each: bool,
     bar: ProgressBar,
 }
 
 impl Observer for Terminal<'_> {
     fn consents(&self, quote: &Quote) -> Result<()> {
-        console::aside(self.config, "rehearsal-quote.md", quote)?;
+        let data =
+            context! { tries_each => self.tries_each, ..minijinja::Value::from(Serde(quote)) };
+        console::aside(self.config, "rehearsal-quote.md", &data)?;
         if !self.yes && !std::io::stdin().is_terminal() {
             bail!("nothing was sent, as nobody could be asked. Add --yes to agree");
         }
@@ -112,7 +121,7 @@ impl Arguments {
             },
             prices: self.prices.prices(config)?,
             most_cases: self.cases as usize,
-            margin: config.margin.unwrap_or(DEFAULT_MARGIN),
+            margin: self.margin.or(config.margin).unwrap_or(DEFAULT_MARGIN),
             limits: Limits {
                 jobs: options.jobs.unwrap_or(JOBS),
                 timeout: options.timeout,
@@ -122,7 +131,39 @@ impl Arguments {
     }
 }
 
+/// The URL is written into the rebuilt system's files. It is not repeated here, for the same reason.
+fn require_no_secret(base_url: &str) -> Result<()> {
+    let address = base_url.split_once("//").map_or(base_url, |(_, rest)| rest);
+    let authority = address.split('/').next().unwrap_or(address);
+    if authority.contains('@') || address.contains('?') {
+        bail!(
+            "--base-url is written to a file, so it may hold no user, password or query. \
+             Put the key in an environment variable, and name that with --key-env"
+        );
+    }
+    Ok(())
+}
+
+fn add_to_plan(report: &Report, config: &Config) -> Result<()> {
+    let reports = std::iter::once(report).chain(&report.alone);
+    let results = Vec::from_iter(reports.filter_map(Report::for_plan));
+    if results.is_empty() || !plan::is_started(config) {
+        return Ok(());
+    }
+    let mut project = super::plan::open(config)?;
+    for result in results {
+        project.record.add_rehearsal(config, result)?;
+    }
+    super::plan::render(&project, false)?;
+    let path = config.own(plan::PLAN_FILE);
+    console::note(&format!("The result is in {}.", path.display()));
+    Ok(())
+}
+
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    if let Some(base_url) = &arguments.base_url {
+        require_no_secret(base_url)?;
+    }
     let request = arguments.request(config)?;
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     console::warn(&traffic.intake.omissions());
@@ -146,6 +187,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let terminal = Terminal {
         config,
         yes: arguments.running.yes,
+        tries_each: arguments.changes.is_empty() && planned.len() > 1,
         bar: ProgressBar::new(0).with_style(style),
     };
     let rehearse =
@@ -154,7 +196,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         mut report,
         mut stopped,
     } = rehearse(&planned)?;
-    if arguments.changes.is_empty() && planned.len() > 1 && report.verdict == Some(Outcome::Worse) {
+    if terminal.tries_each && report.verdict == Some(Outcome::Worse) {
         for change in planned.chunks(1) {
             if stopped.is_none() {
                 let ending = rehearse(change)?;
@@ -170,10 +212,11 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     } else {
         console::report(config, "rehearsal.md", &report)?;
     }
+    add_to_plan(&report, config)?;
     match stopped {
         Some(why) => {
             console::note(&format!(
-                "It stopped early: {why}. The same command resumes."
+                "It did not finish: {why}. The same command resumes."
             ));
             Ok(if process::is_interrupted() {
                 Status::Interrupted

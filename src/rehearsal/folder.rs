@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::agent::system::{SYSTEM_FILE, System};
+use crate::agent::system::{Api, ModelDeclaration, SYSTEM_FILE, System};
 use crate::config::{Config, OWN_FOLDER};
 use crate::files;
 
-/// It holds the fingerprint of a system as onefold wrote it, by which an edit shows.
+/// It has two lines: the fingerprint of the files as onefold wrote them, by which an edit shows, and that of the
+/// system that they were written from.
 const STAMP: &str = ".rebuilt";
 
 /// The folder, which no other rehearsal uses until this is dropped.
@@ -21,7 +22,16 @@ pub struct Folder {
 /// A system as it stands in its files.
 pub struct Saved {
     pub system: System,
-    pub is_edited: bool,
+    pub origin: Origin,
+}
+
+/// How a system's files came to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Rebuilt,
+    Edited,
+    /// They were edited, and what they were made from has changed since.
+    Stale,
 }
 
 pub fn path_in(config: &Config) -> PathBuf {
@@ -30,6 +40,11 @@ pub fn path_in(config: &Config) -> PathBuf {
 
 pub fn fingerprint(system: &System) -> Result<String> {
     Ok(files::fingerprint(serde_json::to_vec(&system.files()?)?))
+}
+
+/// The file, in the rehearsals' folder, of the runs of the system with this fingerprint.
+pub fn runs_file(folder: &Path, fingerprint: &str) -> PathBuf {
+    folder.join("runs").join(format!("{fingerprint}.jsonl"))
 }
 
 impl Folder {
@@ -53,31 +68,28 @@ impl Folder {
     /// The system under `name` if the user has edited it, and otherwise `fresh`, which takes its place.
     pub fn keep(&self, name: &str, fresh: &System) -> Result<Saved> {
         let folder = self.path.join(name);
-        if let Some(system) = edited_in(&folder)? {
-            return Ok(Saved {
-                system,
-                is_edited: true,
-            });
+        // The server is left out, since the command names it anew each time.
+        let source = fingerprint(&fresh.clone().on_model(&ModelDeclaration::new(Api::Openai)))?;
+        if let Some(saved) = edited_in(&folder, &source)? {
+            return Ok(saved);
         }
         // Without a stamp, files that a kill left half replaced count as no edit.
         _ = fs::remove_file(folder.join(STAMP));
         _ = fs::remove_dir_all(folder.join("skills"));
         fresh.save(&folder, None)?;
         let system = System::load(&folder.join(SYSTEM_FILE))?;
-        files::write(&folder.join(STAMP), fingerprint(&system)?)?;
+        files::write(
+            &folder.join(STAMP),
+            format!("{}\n{source}\n", fingerprint(&system)?),
+        )?;
         Ok(Saved {
             system,
-            is_edited: false,
+            origin: Origin::Rebuilt,
         })
-    }
-
-    /// The file of the runs of the system with this fingerprint.
-    pub fn runs_of(&self, fingerprint: &str) -> PathBuf {
-        self.path.join("runs").join(format!("{fingerprint}.jsonl"))
     }
 }
 
-fn edited_in(folder: &Path) -> Result<Option<System>> {
+fn edited_in(folder: &Path, source: &str) -> Result<Option<Saved>> {
     let Ok(stamp) = fs::read_to_string(folder.join(STAMP)) else {
         return Ok(None);
     };
@@ -88,5 +100,14 @@ fn edited_in(folder: &Path) -> Result<Option<System>> {
         )
     };
     let system = System::load(&folder.join(SYSTEM_FILE)).with_context(way_out)?;
-    Ok((fingerprint(&system)? != stamp).then_some(system))
+    let mut lines = stamp.lines();
+    if lines.next() == Some(&fingerprint(&system)?) {
+        return Ok(None);
+    }
+    let origin = if lines.next() == Some(source) {
+        Origin::Edited
+    } else {
+        Origin::Stale
+    };
+    Ok(Some(Saved { system, origin }))
 }

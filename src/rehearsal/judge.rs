@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::calls::Matcher;
 use super::cases::Case;
 use super::grade::{Graded, grade};
 use super::report::{Difference, Finding};
@@ -26,7 +25,7 @@ pub struct Pair<'a> {
 /// `repeats` says how often each case has been asked for.
 pub fn pairs<'a>(cases: &'a [Case], repeats: &[usize], sides: [&Side; 2]) -> Vec<Pair<'a>> {
     // One yardstick for both, whatever was edited in the changed side.
-    let matcher = Matcher(sides[BEFORE].prepared.system().declaration());
+    let matcher = sides[BEFORE].matcher();
     let mut pairs = Vec::new();
     for (case, repeats) in cases.iter().zip(repeats) {
         let mut graded = [Vec::new(), Vec::new()];

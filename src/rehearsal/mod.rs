@@ -4,13 +4,16 @@
 //! from its `history`, with `answers` from the recording. A `grade` holds each run against what was recorded.
 
 mod answers;
+mod bound;
 mod calls;
 mod cases;
+mod changed;
 mod facts;
 mod folder;
 mod grade;
 mod history;
 mod judge;
+mod latest;
 mod play;
 mod rebuild;
 mod report;
@@ -18,6 +21,7 @@ mod schedule;
 mod session;
 mod side;
 
+pub use latest::{CaseRuns, case_called, looks_like_a_case};
 pub use report::*;
 pub use schedule::{Limits, Observer};
 pub use session::{Ending, Rehearsal, Request};

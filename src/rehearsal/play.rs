@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::answers::Answers;
-use super::calls::Matcher;
 use super::cases::Case;
 use super::history::start_of;
 use super::rebuild::Rebuilt;
@@ -13,20 +12,26 @@ use super::side::{Played, Side, conversation_print};
 use crate::agent::Stop;
 use crate::agent::system::{RECORDING, Toolboxes};
 
-/// The run, or the stop outside the system that broke it off.
+/// A run, whole or not.
+pub struct Attempt {
+    pub played: Played,
+    /// The stop outside the system that broke it off.
+    pub broken_by: Option<Stop>,
+}
+
 pub fn play(
     case: &Case,
     repeat: usize,
     side: &Side,
     rebuilt: &Rebuilt,
     limit: Duration,
-) -> Result<Result<Played, Stop>> {
+) -> Result<Attempt> {
     let system = side.prepared.system();
     let context = rebuilt.slot_values(case.recording, case.turn);
     let answers = Answers::new(
         case.recording,
         case.turn,
-        Matcher(system.declaration()),
+        side.matcher(),
         side.prepared.recorded(),
     );
     let mut toolboxes = Toolboxes::new();
@@ -41,17 +46,19 @@ pub fn play(
 
     let began = Instant::now();
     let answer = conversation.send(case.user());
-    if matches!(
-        answer.stop,
-        Stop::TimeLimit | Stop::Interrupted | Stop::ModelFailed(_)
-    ) {
-        return Ok(Err(answer.stop));
-    }
-    Ok(Ok(Played {
+    let played = Played {
         case: case.id.clone(),
         conversation: conversation_print(case)?,
         repeat,
         seconds: began.elapsed().saturating_sub(answer.waited).as_secs_f64(),
         recording: conversation.recording().clone(),
-    }))
+    };
+    let is_broken = matches!(
+        answer.stop,
+        Stop::TimeLimit | Stop::Interrupted | Stop::ModelFailed(_)
+    );
+    Ok(Attempt {
+        played,
+        broken_by: is_broken.then_some(answer.stop),
+    })
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::eval::compare::Outcome;
 use crate::forecast::{Figures, Planned};
+use crate::plan::{Moves, Rehearsed};
 
 /// What the user is asked to agree to.
 #[derive(Serialize)]
@@ -15,6 +16,7 @@ pub struct Quote {
     pub tokens: Option<u64>,
     pub dollars: Option<f64>,
     pub guessed_writes: Option<Vec<String>>,
+    pub stale_folders: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -39,12 +41,38 @@ pub struct Report {
     /// What the changed side did differently from the recording, and the unchanged one did not, worst first. Without
     /// a verdict, it is what the unchanged side did differently.
     pub differences: Vec<Finding>,
+    /// The changed agents that worked in none of the cases. While there is one, nothing holds.
+    pub unplayed_agents: Vec<String>,
+    /// The edited systems that lack a later change to the traces or to the unchanged system.
+    pub stale_folders: Vec<String>,
+    /// The model that every agent ran on, in place of the traced ones.
+    pub model: Option<String>,
     /// The share of the traffic's turns that cannot be played again.
     pub unplayable_share: f64,
     pub derived_schemas: Vec<String>,
     pub guessed_writes: Option<Vec<String>>,
     /// Each change on its own, where together they were worse.
     pub alone: Vec<Report>,
+}
+
+impl Report {
+    /// What the plan keeps of it. One that is not whole, or that compares more than its changes, is no evidence.
+    pub fn for_plan(&self) -> Option<Rehearsed> {
+        if self.verdict == Some(Outcome::Incomplete) || !self.stale_folders.is_empty() {
+            return None;
+        }
+        Some(Rehearsed {
+            changes: self.changes.iter().map(|own| own.change.clone()).collect(),
+            hows: self.changes.iter().map(|own| own.how).collect(),
+            verdict: self.verdict,
+            fidelity: self.fidelity,
+            cases: self.cases,
+            model: self.model.clone(),
+            is_edited: self.before.is_edited || self.after.is_edited,
+            rehearsed: Moves::between(&self.before.figures, &self.after.figures),
+            forecast: Moves::between(&self.forecast.today, &self.forecast.after),
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::cases::Case;
-use super::play::play;
+use super::play::{Attempt, play};
 use super::rebuild::Rebuilt;
 use super::report::Quote;
 use super::side::{Played, Side};
@@ -45,12 +45,13 @@ pub struct Scheduler<'a> {
     pub rebuilt: &'a Rebuilt,
     pub limits: &'a Limits,
     pub observer: &'a dyn Observer,
+    /// The tokens used so far, those of runs that broke off included.
+    pub tokens: &'a AtomicU64,
     pub progress: Progress,
 }
 
 #[derive(Default)]
 pub struct Progress {
-    tokens: AtomicU64,
     failures_in_a_row: AtomicUsize,
     /// Why no more is run.
     pub stop: OnceLock<String>,
@@ -122,7 +123,7 @@ impl Scheduler<'_> {
         if self
             .limits
             .max_tokens
-            .is_some_and(|most| self.progress.tokens.load(Relaxed) >= most)
+            .is_some_and(|most| self.tokens.load(Relaxed) >= most)
         {
             self.stop("it reached --max-tokens".into());
         }
@@ -131,19 +132,25 @@ impl Scheduler<'_> {
 
     fn run_one(&self, Job { side, case, repeat }: Job) -> Result<()> {
         let progress = &self.progress;
-        match play(case, repeat, side, self.rebuilt, self.limits.timeout)? {
-            Ok(played) => {
-                progress.tokens.fetch_add(tokens_of(&played), Relaxed);
+        let Attempt { played, broken_by } =
+            play(case, repeat, side, self.rebuilt, self.limits.timeout)?;
+        self.tokens.fetch_add(tokens_of(&played), Relaxed);
+        match broken_by {
+            None => {
                 progress.failures_in_a_row.store(0, Relaxed);
                 side.add(played)?;
             }
-            Err(stop) => {
+            Some(stop) => {
+                let mut why = format!("in case {} of {}, {stop}", case.id, side.name);
+                if stop == Stop::TimeLimit {
+                    why += ", and --timeout allows more";
+                }
                 let is_final = matches!(&stop, Stop::ModelFailed(error) if error.is_final);
                 if is_final || progress.failures_in_a_row.fetch_add(1, Relaxed) + 1 >= MOST_FAILURES
                 {
-                    self.stop(stop.to_string());
+                    self.stop(why.clone());
                 }
-                _ = progress.failure.set(stop.to_string());
+                _ = progress.failure.set(why);
             }
         }
         self.observer.advances();

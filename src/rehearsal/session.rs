@@ -1,29 +1,30 @@
 //! One rehearsal from start to end: rebuild, ask, run both sides, and run again what is in doubt.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, bail};
 
 use super::calls::Matcher;
 use super::cases::{Case, Cases};
-use super::folder::Folder;
+use super::changed::Changed;
+use super::folder::{Folder, Origin};
 use super::grade::Graded;
 use super::judge::{self, AFTER, BEFORE, Pair};
+use super::latest::Latest;
 use super::rebuild::{Rebuilt, declared_name};
 use super::report::{self, Quote, Report};
 use super::schedule::{Job, Limits, Observer, Scheduler, lacking};
 use super::side::Side;
-use crate::agent::system::{ModelDeclaration, System};
+use crate::agent::system::ModelDeclaration;
 use crate::audit::Study;
 use crate::audit::profile::Profiles;
-use crate::change::{Change, How, MergedAgent};
 use crate::config::{BASELINE, Config};
 use crate::eval::compare::{Outcome, budget};
 use crate::forecast::{Forecaster, Planned};
 use crate::prices::{Prices, UNNAMED_MODEL};
 use crate::trace::Traffic;
-use crate::words::slug;
 
 /// Under this, the rebuilt system is too unlike the real one to say anything about it.
 const LEAST_FIDELITY: f64 = 0.5;
@@ -46,6 +47,9 @@ pub struct Rehearsal<'a> {
     cases: Cases<'a>,
     baseline: Side,
     has_consent: Cell<bool>,
+    /// What all its changes have used, as the limit is on them together.
+    tokens: AtomicU64,
+    latest: RefCell<Latest>,
 }
 
 /// A report, and why it is not whole, if it is not. The reason may quote a server, so it stays out of files.
@@ -89,10 +93,14 @@ impl<'a> Rehearsal<'a> {
         {
             bail!("the traces name no model for {main}. Name one with --model");
         }
+        // A key that was given in place of its variable's name fails here, before it can reach a file.
+        request.model.connect(None)?;
         let folder = Folder::open(request.config)?;
         let saved = folder.keep(BASELINE, &rebuilt.system.clone().on_model(&request.model))?;
         let baseline = Side::open(BASELINE, saved, &request.model, &folder, &cases.chosen)?;
         Ok(Rehearsal {
+            latest: RefCell::new(Latest::of(&cases.chosen, &baseline)?),
+            tokens: AtomicU64::new(0),
             request,
             folder,
             rebuilt,
@@ -103,23 +111,11 @@ impl<'a> Rehearsal<'a> {
     }
 
     fn side_for(&self, changes: &[Planned], profiles: &Profiles) -> Result<Side> {
-        let mut system = self.baseline.prepared.system().clone();
-        let mut hosts = BTreeMap::new();
-        let mut words = Vec::new();
-        for Planned { change, how } in changes {
-            let change = with_declared_names(change);
-            if let Change::Fold(agents) = &change {
-                hosts.extend(
-                    agents
-                        .iter()
-                        .filter_map(|agent| Some((agent.clone(), host_of(agent, &system)?))),
-                );
-            }
-            (system, _) = system.changed(&change, how.unwrap_or(How::Inline), profiles)?;
-            words.push(change.to_string());
-            words.extend(how.map(|how| how.to_string()));
-        }
-        let name = folder_name(&words.join(" "));
+        let Changed {
+            name,
+            system,
+            hosts,
+        } = Changed::of(self.baseline.prepared.system(), changes, profiles)?;
         let saved = self.folder.keep(&name, &system)?;
         let mut side = Side::open(
             &name,
@@ -146,6 +142,7 @@ impl<'a> Rehearsal<'a> {
             rebuilt: &self.rebuilt,
             limits: &self.request.limits,
             observer,
+            tokens: &self.tokens,
             progress: Default::default(),
         };
         let mut repeats = vec![1; cases.len()];
@@ -154,7 +151,7 @@ impl<'a> Rehearsal<'a> {
         let pairs = loop {
             let batches = lacking(&wanted, sides);
             if !batches.is_empty() && !self.has_consent.replace(true) {
-                observer.consents(&self.quote(&batches.concat()))?;
+                observer.consents(&self.quote(&batches.concat(), sides))?;
             }
             scheduler.run(&batches)?;
             let pairs = judge::pairs(cases, &repeats, sides);
@@ -175,17 +172,17 @@ impl<'a> Rehearsal<'a> {
                 }
             }
         };
+        self.latest
+            .borrow_mut()
+            .add_and_save(&changed, &self.folder)?;
+        // A run that broke off on one side only may be the very harm that is looked for, so none is passed over.
         let progress = scheduler.progress;
-        let failure = progress
-            .failure
-            .into_inner()
-            .filter(|_| pairs.len() < cases.len());
-        let stopped = progress.stop.into_inner().or(failure);
+        let stopped = progress.stop.into_inner().or(progress.failure.into_inner());
         let report = self.report(changes, &pairs, &changed, forecaster, stopped.is_some())?;
         Ok(Ending { report, stopped })
     }
 
-    fn quote(&self, jobs: &[Job]) -> Quote {
+    fn quote(&self, jobs: &[Job], sides: [&Side; 2]) -> Quote {
         let runs = jobs
             .iter()
             .flat_map(|job| &job.case.recording.turns[job.case.turn].runs);
@@ -208,7 +205,38 @@ impl<'a> Rehearsal<'a> {
                 .sum(),
             dollars: dollars.sum(),
             guessed_writes: self.rebuilt.guessed_writes.clone(),
+            stale_folders: self.stale_folders(sides),
         }
+    }
+
+    fn folder_of(&self, side: &Side) -> String {
+        let path = self.folder.path.join(&side.name);
+        self.request.config.relative(&path).display().to_string()
+    }
+
+    fn stale_folders(&self, sides: [&Side; 2]) -> Vec<String> {
+        let stale = sides
+            .into_iter()
+            .filter(|side| side.origin == Origin::Stale);
+        stale.map(|side| self.folder_of(side)).collect()
+    }
+
+    /// The agents that the changes touch, and that worked in none of the turns that were played.
+    fn unplayed_agents(&self, changes: &[Planned], pairs: &[Pair]) -> Vec<String> {
+        let traced = &self.rebuilt.system.declaration().agents;
+        let runs = pairs
+            .iter()
+            .flat_map(|pair| &pair.case.recording.turns[pair.case.turn].runs);
+        let played = BTreeSet::from_iter(
+            runs.filter_map(|run| run.agent.as_deref())
+                .map(declared_name),
+        );
+        let mut touched = BTreeSet::from_iter(changes.iter().flat_map(|own| own.change.agents()));
+        touched.retain(|agent| {
+            let name = declared_name(agent);
+            traced.contains_key(&name) && !played.contains(&name)
+        });
+        touched.into_iter().cloned().collect()
     }
 
     fn report(
@@ -221,10 +249,13 @@ impl<'a> Rehearsal<'a> {
     ) -> Result<Report> {
         let cases: &[Case] = &self.cases.chosen;
         let judgement = judge::judge(pairs, self.request.margin);
+        let unplayed_agents = self.unplayed_agents(changes, pairs);
         let verdict = match judgement.outcome {
             Outcome::Worse if is_faithful(pairs) => Some(Outcome::Worse),
             _ if is_cut_short => Some(Outcome::Incomplete),
-            outcome => is_faithful(pairs).then_some(outcome),
+            _ if !is_faithful(pairs) => None,
+            Outcome::Holds if !unplayed_agents.is_empty() => Some(Outcome::Unclear),
+            outcome => Some(outcome),
         };
         let mut agents = judgement.worse_groups;
         agents.extend(
@@ -238,13 +269,8 @@ impl<'a> Rehearsal<'a> {
             figures: judge::figures(pairs, side, cases, &self.request.prices),
             actions: judge::mean_grade(pairs, index, |own| Some(f64::from(own.actions))),
             facts: judge::mean_grade(pairs, index, |own| own.facts),
-            folder: self
-                .request
-                .config
-                .relative(&self.folder.path.join(&side.name))
-                .display()
-                .to_string(),
-            is_edited: side.is_edited,
+            folder: self.folder_of(side),
+            is_edited: side.origin != Origin::Rebuilt,
         };
         let forecast = forecaster.forecast(changes)?;
         Ok(Report {
@@ -267,6 +293,9 @@ impl<'a> Rehearsal<'a> {
             },
             agents: agents.into_iter().map(String::from).collect(),
             differences: judge::findings(pairs, if verdict.is_some() { AFTER } else { BEFORE }),
+            unplayed_agents,
+            stale_folders: self.stale_folders([&self.baseline, changed]),
+            model: self.request.model.name.clone(),
             unplayable_share: self.cases.unplayable_share,
             derived_schemas: Vec::from_iter(self.rebuilt.derived_schemas.iter().cloned()),
             guessed_writes: self.rebuilt.guessed_writes.clone(),
@@ -281,42 +310,4 @@ fn fidelity(pairs: &[Pair]) -> Option<f64> {
 
 fn is_faithful(pairs: &[Pair]) -> bool {
     fidelity(pairs).is_some_and(|fidelity| fidelity >= LEAST_FIDELITY)
-}
-
-fn with_declared_names(change: &Change) -> Change {
-    let names = Vec::from_iter(change.agents().iter().map(|agent| declared_name(agent)));
-    match change {
-        Change::Fold(_) => Change::Fold(names),
-        Change::Merge(_) => Change::Merge(names),
-        Change::AsTool(_) => Change::AsTool(MergedAgent::of(names)),
-        Change::Other(_) => change.clone(),
-    }
-}
-
-/// The agent that takes over in a fold: the main one if it is a caller, or else the first that is.
-fn host_of(agent: &str, system: &System) -> Option<String> {
-    let declaration = system.declaration();
-    let folded = system.successor_of(agent)?;
-    let callers = declaration
-        .agents
-        .iter()
-        .filter(|(_, own)| own.agents.iter().any(|callee| callee == folded));
-    callers
-        .map(|(name, _)| name)
-        .min_by_key(|name| **name != declaration.main)
-        .cloned()
-}
-
-/// A slug is cut at a length, so a long one ends in a hash that keeps it apart.
-fn folder_name(words: &str) -> String {
-    const LONGEST: usize = 48;
-    let name = slug(words);
-    if words.len() <= LONGEST {
-        return name;
-    }
-    format!(
-        "{}-{}",
-        &name[..name.floor_char_boundary(LONGEST)],
-        &crate::files::fingerprint(words)[..6]
-    )
 }

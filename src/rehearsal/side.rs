@@ -1,16 +1,18 @@
 //! One system of a rehearsal, with the runs that have been paid for.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::bound::ignoring_bound_arguments;
+use super::calls::Matcher;
 use super::cases::Case;
-use super::folder::{Folder, Saved, fingerprint};
-use crate::agent::system::{ModelDeclaration, Prepared};
+use super::folder::{Folder, Origin, Saved, fingerprint, runs_file};
+use crate::agent::system::{Declaration, ModelDeclaration, Prepared};
 use crate::process::Program;
 use crate::recording::Turn;
 use crate::{files, jsonl};
@@ -30,9 +32,13 @@ pub struct Side {
     /// The name of its folder.
     pub name: String,
     pub prepared: Prepared,
-    pub is_edited: bool,
+    pub origin: Origin,
+    /// It names the file of its runs.
+    pub fingerprint: String,
     /// The agent that each folded one's work went to.
     pub hosts: BTreeMap<String, String>,
+    /// Its declaration, as calls are told apart by it.
+    matching: Declaration,
     file: PathBuf,
     /// By case and repeat.
     runs: Mutex<HashMap<(String, usize), Played>>,
@@ -50,6 +56,14 @@ pub fn conversation_print(case: &Case) -> Result<String> {
     )?))
 }
 
+pub fn stored_runs(file: &Path) -> Result<Vec<Played>> {
+    if !file.exists() {
+        return Ok(Vec::new());
+    }
+    let lines = jsonl::read::<Played>(file, "Delete the file to run its cases again")?;
+    Ok(lines.rows.into_iter().map(|(_, played)| played).collect())
+}
+
 impl Side {
     /// Runs count for as long as the system, the server and the recorded conversation stay the same.
     pub fn open(
@@ -60,29 +74,32 @@ impl Side {
         cases: &[Case],
     ) -> Result<Self> {
         let system = saved.system.on_model(model);
-        let file = folder.runs_of(&fingerprint(&system)?);
+        let fingerprint = fingerprint(&system)?;
+        let file = runs_file(&folder.path, &fingerprint);
+        let mut current = HashMap::default();
+        for case in cases {
+            current.insert(case.id.as_str(), conversation_print(case)?);
+        }
         let mut runs = HashMap::default();
-        if file.exists() {
-            let mut current = HashMap::default();
-            for case in cases {
-                current.insert(case.id.as_str(), conversation_print(case)?);
-            }
-            for (_, played) in
-                jsonl::read::<Played>(&file, "Delete the file to run its cases again")?.rows
-            {
-                if current.get(played.case.as_str()) == Some(&played.conversation) {
-                    runs.insert((played.case.clone(), played.repeat), played);
-                }
+        for played in stored_runs(&file)? {
+            if current.get(played.case.as_str()) == Some(&played.conversation) {
+                runs.insert((played.case.clone(), played.repeat), played);
             }
         }
         Ok(Side {
             name: name.into(),
+            matching: ignoring_bound_arguments(system.declaration(), cases),
             prepared: Prepared::new(system, &[], Program::default(), Vec::new())?,
-            is_edited: saved.is_edited,
+            origin: saved.origin,
+            fingerprint,
             hosts: BTreeMap::new(),
             file,
             runs: Mutex::new(runs),
         })
+    }
+
+    pub fn matcher(&self) -> Matcher<'_> {
+        Matcher(&self.matching)
     }
 
     fn runs(&self) -> MutexGuard<'_, HashMap<(String, usize), Played>> {
