@@ -23,6 +23,7 @@ mod page;
 mod plan;
 mod privacy;
 mod pydantic_ai;
+mod rehearsal;
 mod reported;
 mod runner;
 mod scaffold;

@@ -7,6 +7,7 @@ pub mod model_server;
 pub mod plain;
 pub mod shop;
 pub mod spans;
+pub mod stand_in_server;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
