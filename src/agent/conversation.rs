@@ -4,17 +4,31 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::dispatch::HANDED_OVER;
 use super::limits::Budget;
-use super::model::Message;
+use super::model::{Call, Message, Reply, ToolResult};
 use super::outcome::{Handoff, Outcome, Tally};
 use super::recorder::{History, Recorder};
 use super::run::{Cause, Shared, run};
 use super::stop::Stop;
 use super::tool::{Agent, Taker};
 use crate::recording::{Recording, Via};
+use crate::scaffold::contract::tool_name;
 
 /// Agents that pass one message on more often than this are going round in circles.
 const MOST_HANDOFFS: usize = 6;
+
+/// What a main agent that always speaks last is given of a peer's work.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Returns {
+    Answer,
+    /// Its tool calls too.
+    History,
+}
 
 /// A conversation that takes the user's messages one at a time, and records all that happens.
 pub struct Conversation<'a> {
@@ -40,6 +54,8 @@ struct Agents<'a> {
     holder: Option<Holder<'a>>,
     /// The agents that share the main history, by name. Whichever holds it is `main`.
     peers: BTreeMap<String, Arc<Agent<'a>>>,
+    /// The peer that speaks again once another has answered, if one does.
+    supervisor: Option<(String, Returns)>,
 }
 
 /// The specialist that the conversation was handed to.
@@ -63,12 +79,18 @@ impl<'a> Conversation<'a> {
                 main_history,
                 holder: None,
                 peers: BTreeMap::new(),
+                supervisor: None,
             },
             recording,
         }
     }
 
-    pub(super) fn with_peers(mut self, peers: impl Iterator<Item = Arc<Agent<'a>>>) -> Self {
+    pub(super) fn with_peers(
+        mut self,
+        peers: impl Iterator<Item = Arc<Agent<'a>>>,
+        returns: Option<Returns>,
+    ) -> Self {
+        self.agents.supervisor = returns.map(|returns| (self.agents.main.name.clone(), returns));
         self.agents.peers = peers.map(|peer| (peer.name.clone(), peer)).collect();
         self
     }
@@ -120,17 +142,40 @@ impl<'a> Agents<'a> {
         let mut said = Vec::new();
         let mut cause = Cause::default();
         let mut told = vec![text.to_owned()];
-        for _ in 0..=MOST_HANDOFFS {
+        let mut handoffs = 0;
+        while handoffs <= MOST_HANDOFFS {
             let caller = cause.caller;
+            let supervisor = self.supervisor.clone();
+            let waiting = supervisor.filter(|(name, _)| *name != self.main.name);
+            let before = waiting.as_ref().map(|_| self.main_history.clone());
             let outcome = self.run_holder(std::mem::take(&mut told), text, cause, shared);
             if let Some(caller) = caller {
                 shared.recorder.link_handoff(caller, outcome.run);
             }
-            if !said_in(&outcome).is_empty() {
+            // What a supervisor is told is not said to the user.
+            if waiting.is_none() && !said_in(&outcome).is_empty() {
                 said.push(said_in(&outcome).to_owned());
             }
             tally.add(outcome.tally);
 
+            if let Some((supervisor, returns)) = waiting
+                && let Stop::Answered(answer) = &outcome.stop
+            {
+                if let (Returns::Answer, Some(before)) = (returns, before) {
+                    self.main_history = before;
+                    let answer = Message::Assistant(Reply {
+                        text: answer.clone(),
+                        ..Reply::default()
+                    });
+                    self.main_history.push(answer, shared.recorder);
+                }
+                self.return_to(&supervisor, shared.recorder);
+                cause = Cause {
+                    via: Via::Sequence,
+                    ..Cause::default()
+                };
+                continue;
+            }
             let Some(handoff) = outcome.handoff else {
                 return match outcome.stop {
                     Stop::Answered(_) | Stop::Empty if !said.is_empty() => {
@@ -139,6 +184,7 @@ impl<'a> Agents<'a> {
                     stop => stop,
                 };
             };
+            handoffs += 1;
             match &handoff.to {
                 Taker::Peer(peer) => self.pass_to_peer(peer, shared.recorder),
                 _ => told = vec![self.hand_over(&handoff, shared.recorder), text.to_owned()],
@@ -151,6 +197,29 @@ impl<'a> Agents<'a> {
         }
         self.holder = None;
         Stop::TurnLimit
+    }
+
+    /// Adds a handoff that no model made, as a model is not asked to go on from an assistant's message.
+    fn return_to(&mut self, supervisor: &str, recorder: &Recorder) {
+        let id = format!("call_back_{}", self.main_history.messages().len());
+        let call = Call {
+            id: id.clone(),
+            name: tool_name(&format!("transfer_back_to_{supervisor}")),
+            arguments: Ok(json!({})),
+        };
+        let reply = Reply {
+            calls: vec![call],
+            ..Reply::default()
+        };
+        let result = ToolResult {
+            id,
+            text: HANDED_OVER.into(),
+            is_error: false,
+        };
+        self.main_history.push(Message::Assistant(reply), recorder);
+        self.main_history
+            .push(Message::Results(vec![result]), recorder);
+        self.pass_to_peer(supervisor, recorder);
     }
 
     fn pass_to_peer(&mut self, name: &str, recorder: &Recorder) {

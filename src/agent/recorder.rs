@@ -18,6 +18,7 @@ pub struct Recorder<'r> {
 }
 
 /// All that one agent's model is sent. Each part goes to the recording once, as it is added.
+#[derive(Clone)]
 pub struct History {
     pub system: String,
     pub tools: Vec<ToolDefinition>,

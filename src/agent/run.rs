@@ -80,6 +80,19 @@ pub fn run<'a>(
     }
 }
 
+/// The answer that a call gives: its one text, or else all its arguments.
+pub fn answer_in(arguments: &Value) -> String {
+    let values = arguments
+        .as_object()
+        .into_iter()
+        .flat_map(|all| all.values());
+    match Vec::from_iter(values)[..] {
+        [] => String::new(),
+        [Value::String(text)] => text.clone(),
+        _ => arguments.to_string(),
+    }
+}
+
 /// Whether a request held more than the one before and counted no more.
 fn context_was_cut(history: &[Message], reply: &Reply) -> bool {
     let earlier = history.iter().rev().find_map(|message| match message {
@@ -99,7 +112,13 @@ impl<'a> Running<'_, '_, 'a> {
         let mut was_corrected = false;
         let mut before_pause = String::new();
         for _ in 0..self.agent.limits.turns {
-            let (reply, id) = self.ask_model(history)?;
+            let (mut reply, id) = self.ask_model(history)?;
+            if let [call] = &reply.calls[..]
+                && self.is_answer(call)
+            {
+                reply.text = answer_in(call.readable_arguments());
+                reply.calls.clear();
+            }
             self.tally.context_was_cut |= context_was_cut(history.messages(), &reply);
             let text = std::mem::take(&mut before_pause) + &reply.text;
             let calls = reply.calls.clone();
@@ -137,6 +156,12 @@ impl<'a> Running<'_, '_, 'a> {
             was_corrected = true;
         }
         Err(Stop::TurnLimit)
+    }
+
+    fn is_answer(&self, call: &Call) -> bool {
+        let mut tools = self.agent.tools.iter();
+        call.arguments.is_ok()
+            && tools.any(|tool| tool.is_answer && tool.definition.name == call.name)
     }
 
     /// Makes one model call. Returns the reply, and its id in the recording.

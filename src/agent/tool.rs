@@ -40,6 +40,8 @@ pub struct Tool<'a> {
     pub writes: bool,
     /// The model finds it by search, so it takes no room until it is needed.
     pub is_deferred: bool,
+    /// A call of it is the agent's answer, and nothing is run.
+    pub(super) is_answer: bool,
     /// Adds the arguments that the model may not choose, or refuses. It runs before the gate.
     pub prepare: Option<Function<'a, Value>>,
     pub(super) action: Action<'a>,
@@ -86,6 +88,7 @@ impl<'a> Tool<'a> {
             definition,
             writes: false,
             is_deferred: false,
+            is_answer: false,
             prepare: None,
             action,
             validator: OnceLock::new(),

@@ -12,6 +12,12 @@ const SENDS: &str = "send sends route routes delegate transfer hand handoff go g
                      escalate refer belong belongs leave";
 const WRITING_VERBS: &str = "create issue refund cancel delete remove update change set send book \
                              open close submit add pay charge transfer reset grant";
+const READING_WORDS: &str = "get list find search lookup look check status read fetch query show view \
+                             display describe count retrieve download browse info details history \
+                             calculate compute estimate compare think";
+/// With one of these, a reading word that comes later names what is changed, as in `mark_as_read`.
+const OTHER_WRITING_VERBS: &str = "mark report save log record edit modify clear write put post \
+                                   join leave subscribe unsubscribe append insert start stop";
 /// These verbs are everyday words in prompts, so they name a tool only with their object.
 const EVERYDAY_VERBS: &str =
     "return create make send set add use change update open close order issue";
@@ -292,9 +298,43 @@ pub fn sounds_like_a_write(tool: &str) -> bool {
         .is_some_and(|verb| is_among(verb, WRITING_VERBS))
 }
 
+/// Whether a tool's name says that it only reads. It serves where a write that is missed costs more than a false one.
+pub fn sounds_like_a_read(tool: &str) -> bool {
+    let words = words(tool);
+    let has = |known: &str| words.iter().any(|word| is_among(word, known));
+    let checks_in = words
+        .windows(2)
+        .any(|pair| pair[0] == "check" && is_among(&pair[1], "in out"));
+    if checks_in || has("and or then") {
+        return false;
+    }
+    let starts_so = words
+        .first()
+        .is_some_and(|verb| is_among(verb, READING_WORDS));
+    let ends_on_a_verb = words
+        .last()
+        .is_some_and(|verb| is_among(verb, "create update set delete reset"));
+    let has_writing_verb = has(WRITING_VERBS) || has(OTHER_WRITING_VERBS);
+    !ends_on_a_verb && (starts_so || has(READING_WORDS) && !has_writing_verb)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_name_with_a_reading_word_is_a_read() {
+        let reads =
+            "get_refund_status findPatient faq_lookup_tool web_search look_up_term read_ais_log";
+        for tool in reads.split(' ') {
+            assert!(sounds_like_a_read(tool), "{tool}");
+        }
+        let others = "enrol_export report_battery place_hold update_status status_update check_in \
+                      get_or_create_cart mark_as_read add_to_list";
+        for tool in others.split(' ') {
+            assert!(!sounds_like_a_read(tool), "{tool}");
+        }
+    }
 
     #[test]
     fn orders_are_read_whichever_way_they_are_put() {

@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::calls::Matcher;
+use super::rebuild::declared_name;
+use super::turns::{holders, reply_in};
+use crate::agent::system::Declaration;
 use crate::forecast::Weighted;
-use crate::recording::{Recording, Run, Turn, Via};
+use crate::recording::{Recording, Run, ToolStep, Turn, Via};
 use crate::trace::citation_of;
 
 /// One user turn of a recorded conversation.
@@ -37,21 +40,39 @@ impl Case<'_> {
     }
 }
 
-/// Whether a turn has its words and values, and models chose all its routes.
-fn is_playable(turn: &Turn) -> bool {
-    let runs = Vec::from_iter(turn.runs.iter().filter(|run| run.agent.is_some()));
-    let was_sent_for = |run: &&Run| matches!(run.via, Via::Tool | Via::Handoff);
-    let mut calls = runs.iter().flat_map(|run| run.own_tool_steps());
-    let has_words = [&turn.user, &turn.reply].iter().all(|text| {
-        text.as_ref()
-            .is_some_and(|own| !own.is_cut() && !own.reveal().is_empty())
-    });
-    has_words
-        && !runs.is_empty()
-        && runs[1..].iter().all(was_sent_for)
-        && calls.all(|step| {
-            step.arguments.reveal().is_object() && (step.failed || !step.result.reveal().is_null())
-        })
+/// Whether the rebuilt system has every route that a turn took.
+fn fits(turn: &Turn, declaration: &Declaration) -> bool {
+    let name = |run: &Run| run.agent.as_deref().map(declared_name);
+    let is_main = |run: &Run| name(run).as_ref() == Some(&declaration.main);
+    let has_supervisor = declaration.returns.is_some();
+    let is_reached = |run: &Run| {
+        let caller = run.caller.and_then(|at| name(&turn.runs[at]));
+        let caller = caller.and_then(|caller| declaration.agents.get(&caller));
+        match (run.via, caller, name(run)) {
+            (Via::Sequence, ..) => has_supervisor && is_main(run),
+            (Via::Tool | Via::Handoff, Some(caller), Some(own)) => caller.agents.contains(&own),
+            _ => false,
+        }
+    };
+    let can_start =
+        |run: &Run| is_main(run) || name(run).is_some_and(|own| declaration.is_peer(&own));
+    let mut runs = turn.runs.iter().filter(|run| run.agent.is_some());
+    runs.next().is_some_and(can_start)
+        && runs.all(is_reached)
+        && (!has_supervisor || holders(turn).next_back().is_some_and(is_main))
+}
+
+/// Whether a turn has its words, and the values of its calls.
+fn is_whole(recording: &Recording, turn: usize) -> bool {
+    let own = &recording.turns[turn];
+    let runs = own.runs.iter().filter(|run| run.agent.is_some());
+    let has_values = |step: &ToolStep| {
+        step.arguments.reveal().is_object() && (step.failed || !step.result.reveal().is_null())
+    };
+    let user = own.user.as_ref();
+    user.is_some_and(|user| !user.is_cut() && !user.reveal().is_empty())
+        && reply_in(recording, turn).is_some()
+        && runs.flat_map(Run::own_tool_steps).all(has_values)
 }
 
 /// The agents and the writes of a turn. Each kind is covered before any gets a second case.
@@ -77,12 +98,9 @@ impl<'a> Cases<'a> {
             let weight = weight / conversations;
             all_turns += weight * recording.turns.len() as f64;
             // A turn's history is built from those before it, so they must be whole too.
-            for (turn, own) in recording
-                .turns
-                .iter()
-                .enumerate()
-                .take_while(|(_, own)| is_playable(own))
-            {
+            let turns = recording.turns.iter().enumerate();
+            let whole = turns.take_while(|(turn, _)| is_whole(recording, *turn));
+            for (turn, own) in whole.filter(|(_, own)| fits(own, matcher.0)) {
                 let kind = kind_of(own, matcher);
                 let agent = kind
                     .0

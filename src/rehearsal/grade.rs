@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::calls::{Matcher, has_failed, result_text};
-use super::facts::values_in;
+use super::facts::{notable_values_in, values_in};
 use super::report::{Cause, Difference};
+use super::turns::{holders, reply_in};
 use crate::agent::system::UNAVAILABLE;
 use crate::recording::{Recording, Run, ToolKind, ToolStep, Turn};
+use crate::scaffold::contract::tool_name;
 
 /// How one run went, beside the recording.
 pub struct Graded {
@@ -44,18 +46,24 @@ fn facts_of(recording: &Recording, turn: usize) -> BTreeSet<String> {
         .iter()
         .flat_map(own_calls)
         .filter_map(|(_, step)| result_text(step));
-    let found: BTreeSet<_> = results
-        .flat_map(|text| values_in(&text.replace("\\n", " ")))
-        .collect();
+    let mut found = BTreeSet::new();
+    for text in results.map(|text| text.replace("\\n", " ")) {
+        // A comma may group a number's digits, or part the items of a list.
+        found.extend(values_in(&text));
+        found.extend(values_in(&text.replace(',', " ")));
+    }
     let users = so_far.iter().filter_map(|turn| turn.user.as_ref());
     let given: BTreeSet<_> = users.flat_map(|user| values_in(user.reveal())).collect();
-    let mut facts = values_in(reply_of(&so_far[turn]));
+    let mut facts = notable_values_in(&reply_in(recording, turn).unwrap_or_default());
     facts.retain(|value| found.contains(value) && !given.contains(value));
     facts
 }
 
-fn reply_of(turn: &Turn) -> &str {
-    turn.reply.as_ref().map_or("", |reply| reply.reveal())
+/// What a played turn told the user. "One moment" before a handoff is no reply if nothing comes after it.
+fn reply_of(played: &Turn) -> &str {
+    let broke_off = holders(played).next_back().is_some_and(|run| run.failed);
+    let reply = played.reply.as_ref().filter(|_| !broke_off);
+    reply.map_or("", |reply| reply.reveal())
 }
 
 pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher) -> Graded {
@@ -64,7 +72,7 @@ pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher
         cause,
         agent: run.agent.clone(),
         // A name that the model made up may hold anything.
-        tool: Some(step.name.clone()).filter(|name| matcher.knows(name)),
+        tool: Some(tool_name(&step.name)).filter(|name| matcher.knows(name)),
     };
     let recorded = own_calls(&recording.turns[turn]);
     let mut owed = Vec::from_iter(
@@ -91,7 +99,10 @@ pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher
     }
     let mut actions = owed.is_empty() && unasked.is_empty();
     for (run, step) in unasked {
-        match owed.iter().position(|(_, own)| own.name == step.name) {
+        match owed
+            .iter()
+            .position(|(_, own)| tool_name(&own.name) == step.name)
+        {
             Some(index) => differences.insert(difference(
                 Cause::OtherArguments,
                 owed.remove(index).0,
@@ -127,3 +138,6 @@ pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher
         differences,
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,10 +7,11 @@ use serde_json::{Map, Value, json};
 use super::calls::result_text;
 use super::cases::Case;
 use super::rebuild::declared_name;
+use super::turns::{holders, opening, reply_in};
 use crate::agent::HANDED_OVER;
 use crate::agent::model::{Call, Message, Reply, ToolResult};
-use crate::agent::system::{System, fill_slots};
-use crate::recording::{Recording, Run, Speaker, Step, ToolKind, ToolStep, Turn, Via};
+use crate::agent::system::{Returns, System, fill_slots};
+use crate::recording::{Run, Speaker, Step, ToolKind, ToolStep, Turn};
 use crate::scaffold::contract::tool_name;
 use crate::words::slug;
 
@@ -37,14 +38,6 @@ struct Writer<'a> {
     messages: Vec<Message>,
     loaded_skills: BTreeSet<String>,
     calls: usize,
-}
-
-/// What the first model call of a turn was sent, if that was recorded.
-fn opening<'a>(turn: &Turn, recording: &'a Recording) -> Vec<&'a crate::recording::Message> {
-    let runs = turn.runs.iter().filter(|run| run.agent.is_some());
-    let step = runs.flat_map(Run::model_steps).next();
-    let history = step.into_iter().flat_map(|step| &step.content.history);
-    history.map(|id| &recording.messages[*id]).collect()
 }
 
 pub fn start_of(
@@ -74,8 +67,9 @@ pub fn start_of(
         || sent.iter().any(|message| message.speaker == Speaker::Tool);
     if keeps_turns {
         writer.add_what_came_before(&opening(&turns[0], case.recording));
-        for turn in &turns[..case.turn] {
+        for (index, turn) in turns[..case.turn].iter().enumerate() {
             writer.add_turn(turn, keeps_calls);
+            writer.say(&reply_in(case.recording, index).unwrap_or_default());
         }
     }
     let first = turns[case.turn].runs.iter().find(|run| run.agent.is_some());
@@ -124,25 +118,27 @@ impl Writer<'_> {
         }
     }
 
+    /// A turn, up to its reply.
     fn add_turn(&mut self, turn: &Turn, keeps_calls: bool) {
         self.messages.extend(
             turn.user
                 .iter()
                 .map(|user| Message::User(user.reveal().clone())),
         );
-        let faces_user = |run: &&Run| run.agent.is_some() && run.via != Via::Tool;
-        for run in turn.runs.iter().filter(faces_user).filter(|_| keeps_calls) {
-            // An agent that has become a tool keeps its calls to itself.
-            if !self.is_tool(run) {
+        for run in holders(turn).filter(|_| keeps_calls) {
+            if !self.hides_calls(run) {
                 self.add_run(run, turn);
             }
         }
-        self.say(turn.reply.as_ref().map_or("", |reply| reply.reveal()));
     }
 
-    fn is_tool(&self, run: &Run) -> bool {
+    /// An agent keeps its calls to itself once it is a tool, or where only its answer goes back to the main agent.
+    fn hides_calls(&self, run: &Run) -> bool {
         let declaration = self.system.declaration();
-        declaration.shared_history && !declaration.is_peer(&self.agent_for(run))
+        let agent = self.agent_for(run);
+        let only_answers =
+            declaration.returns == Some(Returns::Answer) && agent != declaration.main;
+        only_answers || declaration.shared_history && !declaration.is_peer(&agent)
     }
 
     /// A run's tool calls, reply by reply. Those of a run that it now does itself are among them.

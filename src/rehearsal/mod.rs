@@ -17,9 +17,12 @@ mod latest;
 mod play;
 mod rebuild;
 mod report;
+#[cfg(test)]
+mod samples;
 mod schedule;
 mod session;
 mod side;
+mod turns;
 
 pub use latest::{CaseRuns, case_called, looks_like_a_case};
 pub use report::*;

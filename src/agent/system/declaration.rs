@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::agent::conversation::Returns;
 use crate::agent::limits::Limits;
 use crate::agent::skills::Skill;
 
@@ -26,6 +27,8 @@ pub struct Declaration {
     /// Agents that take a handoff go on in the same history, and may hand off in turn.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shared_history: bool,
+    /// In a shared history, the main agent speaks again once another has answered, and is given this much.
+    pub returns: Option<Returns>,
     /// Each `{{name}}` in prompts and skills that the context fills, with its text where that has none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub slots: BTreeMap<String, String>,
@@ -113,6 +116,7 @@ impl Declaration {
             data: None,
             recorded: None,
             shared_history: false,
+            returns: None,
             slots: BTreeMap::new(),
             model: ModelDeclaration::new(api),
             limits: Limits::default(),
@@ -244,6 +248,9 @@ pub struct ToolDeclaration {
     pub description: Option<String>,
     pub writes: Option<bool>,
     pub result: Option<String>,
+    /// A call of it is the agent's answer, and nothing is run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub answers: bool,
     /// It takes the place of `inputs`.
     pub schema: Option<Schema>,
     /// The arguments whose wording does not matter when a call is matched to a recorded one.

@@ -14,6 +14,8 @@ mod stubs;
 mod toolbox;
 mod validate;
 
+pub use super::conversation::Returns;
+pub use super::run::answer_in;
 pub use declaration::{
     AgentDeclaration, Api, Contents, Declaration, Inputs, ModelDeclaration, Pick, Precondition,
     Reach, Route, Schema, ServerDeclaration, ToolDeclaration,

@@ -34,7 +34,8 @@ pub fn call_key(tool: &str, arguments: &Value, schema: &Value, ignored: &[String
     let mut given = arguments.clone();
     if let Value::Object(given) = &mut given {
         given.retain(|name, value| {
-            !ignored.contains(name) && *value != schema["properties"][name]["default"]
+            !ignored.contains(name)
+                && canonical(value) != canonical(&schema["properties"][name]["default"])
         });
     }
     format!("{tool} {}", canonical(&given))

@@ -175,7 +175,7 @@ impl Session<'_> {
         {
             peers.push(self.agent(name, &mut built)?);
         }
-        Ok(Conversation::new(main, limit).with_peers(peers.into_iter()))
+        Ok(Conversation::new(main, limit).with_peers(peers.into_iter(), declaration.returns))
     }
 
     /// Refuses a misspelt name, which would leave the real tool without its preconditions, or the
@@ -333,6 +333,7 @@ impl Session<'_> {
         };
         let mut tool = Tool::reading(name, description, parameters, run);
         tool.writes = writes;
+        tool.is_answer = settings.answers;
         tool.prepare = Some(Box::new(move |given| {
             let arguments = settings.complete(given.clone(), self.context)?;
             self.in_scope(&arguments, |scope| self.prepared.stubs.check(name, scope))?;

@@ -24,6 +24,9 @@ pub fn validate(declaration: &Declaration, contents: &Contents) -> Result<()> {
     if agents.len() > MOST_AGENTS {
         bail!("it has over {MOST_AGENTS} agents. Split it");
     }
+    if declaration.returns.is_some() && !declaration.shared_history {
+        bail!("`returns` needs `shared_history`. Set that, or take `returns` out");
+    }
     let model = &declaration.model;
     if model.api == Api::StandIn && contents.script.is_none() {
         bail!("the stand-in needs `script` under [model]");

@@ -2,6 +2,8 @@
 
 mod prompts;
 mod routes;
+#[cfg(test)]
+mod tests;
 mod tools;
 
 use std::collections::BTreeSet;
@@ -12,9 +14,10 @@ use serde_json::{Map, Value};
 use crate::agent::system::{
     AgentDeclaration, Api, Contents, Declaration, Reach, Schema, System, ToolDeclaration,
 };
-use crate::audit::wording::sounds_like_a_write;
+use crate::audit::wording::sounds_like_a_read;
 use crate::config::Config;
 use crate::recording::{Recording, Run};
+use crate::rehearsal::turns::is_answer_tool;
 use crate::scaffold::contract::tool_name;
 use crate::words::list;
 use crate::{files, jsonl};
@@ -54,7 +57,7 @@ impl Rebuilt {
         let catalogue = Catalogue::of(recordings);
         let agents = Vec::from_iter(catalogue.by_agent.keys().copied());
         let mut builder = Builder {
-            routes: Routes::of(recordings, &catalogue),
+            routes: Routes::of(recordings, &catalogue, main),
             declaration: Declaration::new(&declared_name(main), api),
             contents: Contents {
                 recorded: Some(String::new()),
@@ -68,6 +71,7 @@ impl Rebuilt {
             config,
         };
         builder.declaration.shared_history = builder.routes.has_handoffs();
+        builder.declaration.returns = builder.routes.returns();
         builder.declaration.model.name = Some(builder.model_of(main).unwrap_or_default());
         for agent in agents {
             builder.add_agent(agent, main)?;
@@ -113,17 +117,13 @@ impl<'a> Builder<'a> {
         self.contents.prompts.insert(name.clone(), prompt);
         let mut tools = Vec::new();
         for tool in self.catalogue.by_agent[agent].clone() {
-            if !self.routes.is_route(tool) {
-                self.add_tool(tool)?;
-                tools.push(tool_name(tool));
+            if !self.routes.is_route(&tool) {
+                self.add_tool(&tool)?;
+                tools.push(tool);
             }
         }
         let (route, description) = self.routes.route(agent, &self.catalogue).unzip();
-        let has_handoffs = self.declaration.shared_history;
-        let callees = self
-            .routes
-            .callees_of(agent)
-            .filter(|callee| *callee != main || has_handoffs);
+        let callees = self.routes.callees_of(agent);
         let declared = AgentDeclaration {
             description: description
                 .filter(|text| !text.is_empty())
@@ -164,13 +164,15 @@ impl<'a> Builder<'a> {
     }
 
     fn add_tool(&mut self, tool: &str) -> Result<()> {
-        let name = tool_name(tool);
-        if self.declaration.tools.contains_key(&name) {
+        if self.declaration.tools.contains_key(tool) {
             return Ok(());
         }
+        let answers = is_answer_tool(tool);
         let writes = match &self.config.writes {
-            Some(writes) => writes.iter().any(|own| own == tool),
-            None => sounds_like_a_write(tool) || self.catalogue.was_seen_to_write(tool),
+            Some(writes) => writes.iter().any(|own| tool_name(own) == tool),
+            None => {
+                !(answers || sounds_like_a_read(tool)) || self.catalogue.was_seen_to_write(tool)
+            }
         };
         if !writes {
             let lines = jsonl::to_text(self.catalogue.agreed(tool))?;
@@ -180,16 +182,17 @@ impl<'a> Builder<'a> {
                 .push_str(&lines);
         }
         if !self.catalogue.has_schema(tool) {
-            self.derived_schemas.insert(name.clone());
+            self.derived_schemas.insert(tool.into());
         }
         let declared = ToolDeclaration {
             description: Some(self.catalogue.description(tool).into()),
             writes: Some(writes),
             schema: Some(Schema(self.catalogue.schema(tool))),
-            free_text: self.catalogue.free_text(tool, self.recordings),
+            free_text: self.catalogue.free_text(tool, writes, self.recordings),
+            answers,
             ..ToolDeclaration::default()
         };
-        self.declaration.tools.insert(name, declared);
+        self.declaration.tools.insert(tool.into(), declared);
         Ok(())
     }
 

@@ -6,21 +6,33 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use crate::agent::system::{RecordedCall, call_key};
-use crate::recording::{Recording, Run, ToolDefinition, ToolStep};
+use crate::audit::wording::words;
+use crate::pattern::pattern;
+use crate::recording::{Recording, Run, ToolCall, ToolDefinition, ToolStep};
 use crate::rehearsal::calls::{has_failed, result_text};
 use crate::scaffold::contract::tool_name;
 
 /// A text of this many words is prose, even where it quotes the user.
 const PROSE_WORDS: usize = 8;
+/// A call with no id may be about whoever is signed in, unless this many conversations got the same result.
+const ENOUGH_CONVERSATIONS: usize = 3;
+/// An argument whose name ends in one of these holds prose.
+const PROSE_NAMES: &str = "reason note notes summary comment comments description explanation \
+                           justification rationale thought";
+/// An argument whose name ends in one of these says what is done, however long it is.
+const EXACT_NAMES: &str = "address street city name title date time when amount price id email \
+                           destination location recipient to sql code command script statement";
 
-/// Every tool of the sample, routes included.
+/// Every tool of the sample, routes included, under the name that a model is told.
 #[derive(Default)]
 pub struct Catalogue<'a> {
-    definitions: BTreeMap<&'a str, ToolDefinition>,
+    definitions: BTreeMap<String, ToolDefinition>,
     /// Each call, with the index of its conversation.
-    calls: BTreeMap<&'a str, Vec<(usize, &'a ToolStep)>>,
+    calls: BTreeMap<String, Vec<(usize, &'a ToolStep)>>,
+    /// The arguments that models gave, which is all there is of a call that has no span.
+    asked: BTreeMap<String, Vec<&'a Value>>,
     /// The tools that each agent was offered, or called.
-    pub by_agent: BTreeMap<&'a str, IndexSet<&'a str>>,
+    pub by_agent: BTreeMap<&'a str, IndexSet<String>>,
 }
 
 /// What two versions of a schema share, so that no customer's own choices stay in it.
@@ -32,6 +44,28 @@ fn shared(one: &Value, other: &Value) -> Option<Value> {
         Some((name.clone(), shared(value, other_fields.get(name)?)?))
     };
     Some(Value::Object(one_fields.iter().filter_map(field).collect()))
+}
+
+/// Whether a definition lacks a part that `other` has.
+fn is_abridged(tool: &ToolDefinition, other: &ToolDefinition) -> bool {
+    let lacks_text = tool.description.is_empty() && !other.description.is_empty();
+    tool.parameters.is_null() && (!other.parameters.is_null() || lacks_text)
+}
+
+/// Whether a value names one thing, as a date, a count or an amount does not.
+fn is_id(value: &Value) -> bool {
+    let text = value.as_str().map_or(value.to_string(), String::from);
+    let id = pattern!(r"^\#?(?:[A-Za-z][\w-]*\d\d[\w-]*|\d{5,7}|\d{9,}|[[:xdigit:]-]{32,})$");
+    id.is_match(&text)
+}
+
+/// The calls that a run's model made, whether or not a span records them.
+pub fn calls_asked_for<'a>(
+    run: &'a Run,
+    recording: &'a Recording,
+) -> impl Iterator<Item = &'a ToolCall> {
+    let replies = run.model_steps().filter_map(|step| step.content.reply);
+    replies.flat_map(|id| &recording.messages[id].calls)
 }
 
 fn type_of(value: &Value) -> Option<&'static str> {
@@ -71,28 +105,32 @@ impl<'a> Catalogue<'a> {
             .iter()
             .map(|id| &recording.tools[*id])
         {
-            names.insert(&tool.name);
-            let known = self
-                .definitions
-                .entry(&tool.name)
-                .or_insert_with(|| tool.clone());
-            if known.parameters.is_null() {
+            let name = tool_name(&tool.name);
+            names.insert(name.clone());
+            let known = self.definitions.entry(name).or_insert_with(|| tool.clone());
+            if is_abridged(known, tool) {
                 *known = tool.clone();
-            } else if known != tool && !tool.parameters.is_null() {
+            } else if known != tool && !is_abridged(tool, known) {
                 known.parameters = shared(&known.parameters, &tool.parameters).unwrap_or_default();
-                let same = known
-                    .description
-                    .lines()
-                    .filter(|line| tool.description.contains(line));
+                let lines = known.description.lines();
+                let same = lines.filter(|line| tool.description.contains(line));
                 known.description = Vec::from_iter(same).join("\n");
             }
         }
         for step in run.tool_steps().filter(|step| !step.name.is_empty()) {
-            names.insert(&step.name);
+            let name = tool_name(&step.name);
+            // A model may make up a name, and put anything in it.
+            if !step.failed || sent.is_none() {
+                names.insert(name.clone());
+            }
             self.calls
-                .entry(&step.name)
+                .entry(name)
                 .or_default()
                 .push((conversation, step));
+        }
+        for call in calls_asked_for(run, recording) {
+            let asked = self.asked.entry(tool_name(&call.name)).or_default();
+            asked.push(call.arguments.reveal());
         }
     }
 
@@ -124,9 +162,12 @@ impl<'a> Catalogue<'a> {
         if self.has_schema(tool) {
             return self.definitions[tool].parameters.clone();
         }
-        let calls = self.calls_of(tool).iter();
-        let given =
-            Vec::from_iter(calls.filter_map(|(_, step)| step.arguments.reveal().as_object()));
+        let made = self
+            .calls_of(tool)
+            .iter()
+            .map(|(_, step)| step.arguments.reveal());
+        let asked = self.asked.get(tool).into_iter().flatten().copied();
+        let given = Vec::from_iter(made.chain(asked).filter_map(Value::as_object));
         let mut properties = Map::new();
         for (name, value) in given.iter().copied().flatten() {
             let property = type_of(value).map_or(json!({}), |kind| json!({"type": kind}));
@@ -142,18 +183,29 @@ impl<'a> Catalogue<'a> {
     }
 
     /// The arguments that the model mostly words for itself, as opposed to copying or choosing them.
-    pub fn free_text(&self, tool: &str, recordings: &[&Recording]) -> Vec<String> {
+    pub fn free_text(&self, tool: &str, writes: bool, recordings: &[&Recording]) -> Vec<String> {
         let schema = self.schema(tool);
         let mut votes = BTreeMap::<&str, i64>::new();
+        // Prose that no recorded call gave may be given in a rehearsal.
+        for (name, _) in schema["properties"].as_object().into_iter().flatten() {
+            if ends_in(name, PROSE_NAMES) {
+                votes.insert(name, 0);
+            }
+        }
         for (conversation, step) in self.calls_of(tool) {
-            for (name, value) in step.arguments.reveal().as_object().into_iter().flatten() {
-                let is_own = value
-                    .as_str()
-                    .is_some_and(|text| is_own_wording(text, recordings[*conversation]));
+            let given = step.arguments.reveal().as_object().into_iter().flatten();
+            for (name, value) in given.filter(|(_, value)| !value.is_null()) {
+                let text = value.as_str().unwrap_or_default();
+                let is_prose = ends_in(name, PROSE_NAMES) && text.trim().contains(' ');
+                let is_own = is_prose || is_own_wording(text, recordings[*conversation]);
                 *votes.entry(name).or_default() += if is_own { 1 } else { -1 };
             }
         }
-        votes.retain(|name, votes| *votes >= 0 && schema["properties"][name]["enum"].is_null());
+        let is_exact = |name: &str| {
+            let is_choice = !schema["properties"][name]["enum"].is_null();
+            is_choice || ends_in(name, EXACT_NAMES) || writes && ends_in(name, "query")
+        };
+        votes.retain(|name, votes| *votes >= 0 && !is_exact(name));
         votes.into_keys().map(String::from).collect()
     }
 
@@ -174,19 +226,17 @@ impl<'a> Catalogue<'a> {
             let arguments = first.arguments.reveal();
             let conversations: BTreeSet<_> =
                 calls.iter().map(|(conversation, _)| conversation).collect();
-            let values = arguments.as_object().into_iter().flat_map(Map::values);
-            let has_id = values
-                .map(Value::to_string)
-                .any(|value| value.len() > 3 && value.contains(char::is_numeric));
+            let mut values = arguments.as_object().into_iter().flat_map(Map::values);
+            let has_id = values.any(is_id);
             let all_agree = calls
                 .iter()
                 .all(|(_, step)| step.result == first.result && !has_failed(step));
             if all_agree
-                && (has_id || conversations.len() > 1)
+                && (has_id || conversations.len() >= ENOUGH_CONVERSATIONS)
                 && let Some(result) = result_text(first)
             {
                 agreed.push(RecordedCall {
-                    tool: tool_name(tool),
+                    tool: tool.into(),
                     arguments: arguments.clone(),
                     result,
                 });
@@ -196,9 +246,17 @@ impl<'a> Catalogue<'a> {
     }
 }
 
+/// Whether the last word of an argument's name is one of `known`, which have spaces between them.
+fn ends_in(name: &str, known: &str) -> bool {
+    let last = words(name).pop().unwrap_or_default();
+    known.split(' ').any(|word| word == last)
+}
+
 fn is_own_wording(text: &str, recording: &Recording) -> bool {
     let words = text.split_whitespace().count();
-    if words < 2 || words >= PROSE_WORDS || !text.contains(char::is_lowercase) {
+    // A few words with a number in them are a time, a place or an amount.
+    let is_value = !text.contains(char::is_lowercase) || text.contains(char::is_numeric);
+    if words < 2 || words >= PROSE_WORDS || is_value {
         return words >= PROSE_WORDS;
     }
     let text = text.to_lowercase();
