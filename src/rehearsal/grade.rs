@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::calls::{Matcher, has_failed, result_text};
 use super::facts::{notable_values_in, values_in};
 use super::report::{Cause, Difference};
-use super::turns::{holders, reply_in};
+use super::turns::{holders, is_answer_tool, reply_in};
 use crate::agent::system::UNAVAILABLE;
 use crate::recording::{Recording, Run, ToolKind, ToolStep, Turn};
 use crate::scaffold::contract::tool_name;
@@ -14,7 +14,8 @@ use crate::scaffold::contract::tool_name;
 pub struct Graded {
     /// Whether it made the same writes, and replied.
     pub actions: bool,
-    /// The share of the recorded reply's facts that it told. `None` where that had none.
+    /// The share of the recorded reply's facts that it told. Where that had none, it is whether it made a lookup that
+    /// the reply rested on, and `None` where there was none of those either.
     pub facts: Option<f64>,
     pub misses: usize,
     pub differences: BTreeSet<Difference>,
@@ -57,6 +58,35 @@ fn facts_of(recording: &Recording, turn: usize) -> BTreeSet<String> {
     let mut facts = notable_values_in(&reply_in(recording, turn).unwrap_or_default());
     facts.retain(|value| found.contains(value) && !given.contains(value));
     facts
+}
+
+fn share_told(facts: &BTreeSet<String>, reply: &str) -> Option<f64> {
+    let told = facts.intersection(&values_in(reply)).count();
+    (!facts.is_empty()).then(|| told as f64 / facts.len() as f64)
+}
+
+/// Whether a run used any of the tools by which a turn that wrote nothing learnt something new. Where the reply has
+/// no value to look for, this is all that tells an answer from a guess.
+fn looked_up_too(
+    recording: &Recording,
+    turn: usize,
+    played: &Turn,
+    matcher: Matcher,
+) -> Option<bool> {
+    let key = |step: &ToolStep| matcher.key(&step.name, step.arguments.reveal());
+    let earlier = recording.turns[..turn].iter().flat_map(own_calls);
+    let known = BTreeSet::from_iter(earlier.map(|(_, step)| key(step)));
+    let mut tools = BTreeSet::new();
+    for (_, step) in own_calls(&recording.turns[turn]) {
+        if matcher.writes(&step.name) {
+            return None;
+        }
+        if !has_failed(step) && !is_answer_tool(&step.name) && !known.contains(&key(step)) {
+            tools.insert(tool_name(&step.name));
+        }
+    }
+    let is_among_them = |step: &ToolStep| !step.failed && tools.contains(&step.name);
+    (!tools.is_empty()).then(|| own_calls(played).any(|(_, step)| is_among_them(step)))
 }
 
 /// What a played turn told the user. "One moment" before a handoff is no reply if nothing comes after it.
@@ -122,15 +152,14 @@ pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher
         tool: None,
     };
     let reply = reply_of(played);
-    let facts = facts_of(recording, turn);
-    let told = facts.intersection(&values_in(reply)).count();
+    let facts = share_told(&facts_of(recording, turn), reply)
+        .or_else(|| looked_up_too(recording, turn, played, matcher).map(f64::from));
     if reply.trim().is_empty() {
         actions = false;
         differences.insert(general(Cause::NoReply));
-    } else if told < facts.len() {
+    } else if facts.is_some_and(|share| share < 1.0) {
         differences.insert(general(Cause::MissingFacts));
     }
-    let facts = (!facts.is_empty()).then(|| told as f64 / facts.len() as f64);
     Graded {
         actions,
         facts,

@@ -55,6 +55,17 @@ fn words_before_a_run_that_broke_off_are_no_reply() {
     assert!(!graded(&played).actions);
 }
 
+#[test]
+fn a_reply_with_no_values_needs_the_lookup_that_it_rested_on() {
+    let lookup = call("get_rule", json!({"topic": "fees"}), "Fees are waived.");
+    let recorded = turn("Any fees?", vec![lookup], "There are none.");
+    let all = [conversation("Help.", vec![recorded.clone()])];
+    let system = rebuilt(&all).system;
+    let facts = |played: &Turn| grade(&all[0], 0, played, Matcher(system.declaration())).facts;
+    assert_eq!(facts(&recorded), Some(1.0));
+    assert_eq!(facts(&turn("Any fees?", vec![], "Perhaps.")), Some(0.0));
+}
+
 /// A trial of tau-bench, with a turn for each of the user's messages.
 fn turns_of(trial: &Value) -> Vec<Turn> {
     let mut turns = Vec::new();
@@ -133,7 +144,7 @@ fn trials_of_a_real_model_that_both_passed_agree() {
                 };
                 let twin = played.turns.iter().find(|turn| calls(turn) == calls(own));
                 if let Some(twin) = twin.filter(|_| !calls(own).is_empty()) {
-                    let facts = grade(recorded, index, twin, matcher).facts;
+                    let facts = share_told(&facts_of(recorded, index), reply_of(twin));
                     note("facts told after the same calls", facts);
                     note("turns with facts", Some(f64::from(facts.is_some())));
                 }

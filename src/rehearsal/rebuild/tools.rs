@@ -256,7 +256,7 @@ fn is_own_wording(text: &str, recording: &Recording) -> bool {
     let words = text.split_whitespace().count();
     // A few words with a number in them are a time, a place or an amount.
     let is_value = !text.contains(char::is_lowercase) || text.contains(char::is_numeric);
-    if words < 2 || words >= PROSE_WORDS || is_value {
+    if !(2..PROSE_WORDS).contains(&words) || is_value {
         return words >= PROSE_WORDS;
     }
     let text = text.to_lowercase();
