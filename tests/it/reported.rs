@@ -216,6 +216,22 @@ fn like_traffic_at_other_times_or_in_one_file_all_counts() {
 }
 
 #[test]
+fn like_requests_at_once_in_a_file_each_all_count() {
+    let scratch = saved(&one_request());
+    scratch.write("traces/b.json", otlp(&under_other_ids(one_request(), 3)));
+    scratch.write(
+        "traces/c.json",
+        otlp(&under_other_ids(under_other_ids(one_request(), 400), 400)),
+    );
+    let report = audit(&scratch);
+    assert!(
+        !report["warnings"].to_string().contains("recorded twice"),
+        "{report}"
+    );
+    assert_eq!(report["traces"], 3);
+}
+
+#[test]
 fn a_call_that_is_recorded_again_in_a_trace_of_its_own_counts_once() {
     let in_own_trace = |name: &str| {
         audit(&saved(&with_second_calls(one_request(), |call| {

@@ -14,8 +14,8 @@ use crate::trace::source::time::MILLISECOND;
 const LEEWAY: u64 = 100 * MILLISECOND as u64;
 /// A copy is looked for among this many traces that began next, which keeps the search linear.
 const MOST_NEIGHBOURS: usize = 256;
-/// Fewer matches than this may be chance, unless they are most of a file.
-const ENOUGH_MATCHES: usize = 3;
+/// Matches in fewer conversations than this may be chance, unless they are most of one of only two files.
+const ENOUGH_CONVERSATIONS: usize = 3;
 
 /// What two tools agree on about one trace.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ struct Outline {
     end: i64,
     output_tokens: Option<u64>,
     trace: u64,
-    has_conversation: bool,
+    conversation: u64,
     source: usize,
 }
 
@@ -48,7 +48,7 @@ pub fn copied_traces(store: &Store, runs: &[RunRecord], names: &Names) -> HashSe
     }
     outlines.sort_unstable_by_key(|own| (own.source, own.start));
     let files = outlines.chunk_by(|a, b| a.source == b.source);
-    let repeating = files.filter(|file| repeats_another(file, &copies));
+    let repeating = files.filter(|file| repeats_another(file, &copies, store.sources.len()));
     let traces = repeating.flatten().map(|own| own.trace);
     traces.filter(|trace| copies.contains(trace)).collect()
 }
@@ -62,7 +62,7 @@ fn outline(runs: &[RunRecord], spellings: &[Option<&str>], source: usize) -> Opt
         end: runs.iter().map(RunRecord::over_at).max()?,
         output_tokens: outputs.reduce(|sum, tokens| sum + tokens),
         trace: runs[0].trace,
-        has_conversation: runs[0].conversation != runs[0].trace,
+        conversation: runs[0].conversation,
         source,
     })
 }
@@ -92,7 +92,7 @@ fn copies_among(outlines: &[Outline]) -> HashSet<u64> {
         }
         alike.sort_by_key(|own| {
             (
-                own.has_conversation,
+                own.conversation != own.trace,
                 own.output_tokens.is_some(),
                 Reverse(own.source),
             )
@@ -109,7 +109,7 @@ fn ends_alike(a: &Outline, b: &Outline) -> bool {
 }
 
 /// Two busy servers' files match here and there by chance. A second export matches throughout the time that both cover.
-fn repeats_another(file: &[Outline], copies: &HashSet<u64>) -> bool {
+fn repeats_another(file: &[Outline], copies: &HashSet<u64>, files: usize) -> bool {
     let matches: Vec<_> = (0..file.len())
         .filter(|at| copies.contains(&file[*at].trace))
         .collect();
@@ -117,5 +117,9 @@ fn repeats_another(file: &[Outline], copies: &HashSet<u64>) -> bool {
         return false;
     };
     let is_most_of = |traces: usize| matches.len() * 2 > traces;
-    is_most_of(file.len()) || (matches.len() >= ENOUGH_MATCHES && is_most_of(last - first + 1))
+    let conversations: HashSet<_> = matches.iter().map(|at| file[*at].conversation).collect();
+    if conversations.len() < ENOUGH_CONVERSATIONS {
+        return files == 2 && is_most_of(file.len());
+    }
+    is_most_of(last - first + 1)
 }
