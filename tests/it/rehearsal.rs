@@ -236,7 +236,10 @@ fn no_customers_text_is_in_the_report_or_in_what_git_would_take() {
     desk.git("add .");
     desk.scratch.ok("plan");
     desk.lose_the_rule();
-    let mut public = desk.rehearse(&format!("{FOLD} --yes --json")).expect(1).out;
+    let mut public = desk
+        .rehearse(&format!("{FOLD} --cases 40 --yes --json"))
+        .out;
+    assert_has(&public, &["fidelity"]);
     desk.scratch.ok("plan --html plan.html");
     let untracked = desk.git("ls-files --others --exclude-standard");
     assert_has(&untracked, &["decisions.jsonl"]);
@@ -244,7 +247,7 @@ fn no_customers_text_is_in_the_report_or_in_what_git_would_take() {
     public.extend(untracked.lines().map(|file| desk.scratch.read(file)));
 
     let private = desk.scratch.read("single-loop/rehearsal/latest.json");
-    for words in ["my money back", "R-10", "over 30 days ago"] {
+    for words in ["my money back", "R-10", "The charge for"] {
         assert!(
             private.contains(words) && !public.contains(words),
             "{words}"
