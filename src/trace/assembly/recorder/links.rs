@@ -93,6 +93,24 @@ pub fn link_tool_calls(run: &mut Run, messages: &Pool<Message>) {
             }
         }
     }
+    add_results(run, messages);
+}
+
+/// Some frameworks record a tool's result only in the next request to the model.
+fn add_results(run: &mut Run, messages: &Pool<Message>) {
+    let mut sent_next = &[][..];
+    for step in run.steps.iter_mut().rev() {
+        match step {
+            Step::Model(step) => sent_next = &step.content.history,
+            Step::Tool(step) if step.result.reveal().is_null() && !step.call_id.is_empty() => {
+                let mut sent = sent_next.iter().map(|id| &messages[*id]);
+                if let Some(told) = sent.rfind(|message| message.answers == step.call_id) {
+                    step.result = told.text.map(|text| text.as_str().into());
+                }
+            }
+            Step::Tool(_) => {}
+        }
+    }
 }
 
 fn call_of(step: &ToolStep, calls: &[&ToolCall]) -> Option<usize> {
