@@ -119,6 +119,16 @@ fn a_change_is_written_as_the_next_variant_and_the_same_command_resumes() {
 }
 
 #[test]
+fn folding_a_pair_at_once_cuts_the_line_that_ordered_them() {
+    let scratch = desk();
+    let order = "Always ask rides before docks";
+    scratch.run("try fold:rides+docks --how inline");
+    let prompt = scratch.read("single-loop/variants/v1/prompts/desk.md");
+    assert!(scratch.read("prompts/desk.md").contains(order));
+    assert!(!prompt.contains(order), "{prompt}");
+}
+
+#[test]
 fn a_hidden_skill_shows_what_it_did() {
     let scratch = desk();
     scratch.ok("try fold:refunds --how skill");

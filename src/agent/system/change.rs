@@ -82,6 +82,7 @@ impl System {
         let is_untyped = |name: &&str| self.declaration.agents[*name].reach != Reach::Tool;
         match change {
             Change::Fold(_) => {
+                editor.cut_joint_routes(&members);
                 for member in &members {
                     editor.fold(member, how)?;
                 }
@@ -193,6 +194,20 @@ impl Editor<'_> {
         }
         if from.verifier.is_some() && from.verifier != own.verifier {
             self.notes.push(lost("verifier"));
+        }
+    }
+
+    /// Cuts the lines that only route among agents which go together. No fold of one of them would.
+    fn cut_joint_routes(&mut self, members: &[&str]) {
+        if members.len() < 2 {
+            return;
+        }
+        for caller in &self.callers(members) {
+            let mut edited =
+                prompt::without_agents(&self.prompt(caller), members, &self.specialists);
+            // What stays in doubt is noted by each fold.
+            edited.notes.retain(|note| note.is_removed);
+            self.set_prompt(caller, edited);
         }
     }
 
