@@ -142,6 +142,17 @@ impl<'a> ScriptWriter<'a> {
                     None => top_level.push(index),
                 }
             }
+            // Logged calls that start together come in the order of their file, which must not matter.
+            if turn
+                .runs
+                .iter()
+                .all(|run| run.via == Via::Logged && run.times.is_some())
+            {
+                top_level.sort_by_key(|index| {
+                    let run = &turn.runs[*index];
+                    (run.times.map(|times| (times.start, times.end)), &run.agent)
+                });
+            }
             let tree = TurnTree {
                 turn,
                 recording,
