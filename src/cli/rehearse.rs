@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use minijinja::context;
 use minijinja::value::Serde;
 
-use super::prices::PriceFlags;
+use super::prices::{PriceFlags, priced};
 use super::running::RunFlags;
 use super::traces::TraceFlags;
 use super::{Status, console};
@@ -168,7 +168,10 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     console::warn(&traffic.intake.omissions());
     let study = Study::of(&traffic)?;
-    let audit = study.shareable(config, &config.thresholds)?;
+    let audit = study.shareable(
+        &priced(config, &request.prices, &traffic),
+        &config.thresholds,
+    )?;
     let mut changes = arguments.changes.clone();
     if changes.is_empty() {
         changes.extend(audit.worklist.iter().map(|item| item.change.clone()));

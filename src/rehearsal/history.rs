@@ -11,7 +11,7 @@ use super::turns::{holders, opening, reply_in};
 use crate::agent::HANDED_OVER;
 use crate::agent::model::{Call, Message, Reply, ToolResult};
 use crate::agent::system::{Returns, System, fill_slots};
-use crate::recording::{Run, Speaker, Step, ToolKind, ToolStep, Turn};
+use crate::recording::{Run, Speaker, Step, ToolKind, ToolStep, Turn, Via};
 use crate::scaffold::contract::tool_name;
 use crate::words::slug;
 
@@ -40,6 +40,30 @@ struct Writer<'a> {
     calls: usize,
 }
 
+/// Whether the last turn began with more input than the one before ended with. Some apps record only the new message
+/// of a call, and then its tokens show that it had a history.
+fn input_has_grown(turns: &[Turn]) -> bool {
+    let [.., before, last] = turns else {
+        return false;
+    };
+    let inputs = |turn: &Turn| {
+        let facing = turn
+            .runs
+            .iter()
+            .filter(|run| run.agent.is_some() && run.via != Via::Tool);
+        Vec::from_iter(
+            facing
+                .flat_map(Run::model_steps)
+                .filter_map(|step| step.tokens.input()),
+        )
+    };
+    let (earlier, now) = (inputs(before), inputs(last));
+    earlier
+        .last()
+        .zip(now.first())
+        .is_some_and(|(earlier, now)| now > earlier)
+}
+
 pub fn start_of(
     case: &Case,
     system: &System,
@@ -57,12 +81,12 @@ pub fn start_of(
     };
     // Apps differ in what they keep between turns, and the recording shows it.
     let sent = opening(&turns[case.turn], case.recording);
-    let keeps_turns = sent.len() != 1;
+    let keeps_turns = sent.len() != 1 || input_has_grown(&turns[..=case.turn]);
     let had_calls = turns[..case.turn]
         .iter()
         .flat_map(|turn| &turn.runs)
         .any(|run| run.tool_steps().next().is_some());
-    let keeps_calls = sent.is_empty()
+    let keeps_calls = sent.len() <= 1
         || !had_calls
         || sent.iter().any(|message| message.speaker == Speaker::Tool);
     if keeps_turns {

@@ -255,6 +255,9 @@ impl<'a> Rehearsal<'a> {
             _ if is_cut_short => Some(Outcome::Incomplete),
             _ if !is_faithful(pairs) => None,
             Outcome::Holds if !unplayed_agents.is_empty() => Some(Outcome::Unclear),
+            Outcome::Holds if (pairs.len() as f64) < least_cases(self.request.margin) => {
+                Some(Outcome::Unclear)
+            }
             outcome => Some(outcome),
         };
         let mut agents = judgement.worse_groups;
@@ -306,6 +309,11 @@ impl<'a> Rehearsal<'a> {
 
 fn fidelity(pairs: &[Pair]) -> Option<f64> {
     judge::mean_grade(pairs, BEFORE, |own| Some(Graded::agreement(own)))
+}
+
+/// Repeats of a few cases say nothing of the other turns. With fewer than this, a drop of `margin` may touch none.
+fn least_cases(margin: f64) -> f64 {
+    (2.0 / margin).round()
 }
 
 fn is_faithful(pairs: &[Pair]) -> bool {

@@ -77,7 +77,7 @@ fn a_harmless_fold_holds_and_is_evidence_in_the_plan_but_no_trial() {
     let command = format!("{FOLD} --cases 40 --yes --price-in 3 --price-out 15");
     let report = desk.rehearse(&format!("{command} --json")).expect(0).json();
     assert_eq!(report["verdict"], "holds");
-    assert!(report["fidelity"].as_f64() >= Some(0.9), "{report:#}");
+    assert!(report["fidelity"].as_f64() >= Some(0.95), "{report:#}");
     assert!(report["after"]["model_calls"].as_f64() < report["before"]["model_calls"].as_f64());
     assert_eq!(report["differences"], json!([]));
     // The desk adds the rider to most calls, which no model is offered.
@@ -206,10 +206,10 @@ fn a_stopped_rehearsal_resumes_and_the_unchanged_side_is_paid_for_once() {
 #[test]
 fn a_run_that_times_out_on_the_changed_side_alone_leaves_no_holds() {
     // So narrow a margin takes reruns, and the changed side's last request is in one.
-    let command = format!("{FOLD} --cases 30 --margin 0.05 --yes --json");
+    let command = format!("{FOLD} --cases 40 --margin 0.05 --yes --json");
     let whole = Desk::new();
     whole.rehearse(&command).expect(0);
-    assert!(whole.stored_runs() > 60);
+    assert!(whole.stored_runs() > 80);
     let prompts = whole.server.take_prompts();
     let requests = prompts.iter().filter(|own| own.contains(FOLDED)).count();
 
@@ -219,6 +219,14 @@ fn a_run_that_times_out_on_the_changed_side_alone_leaves_no_holds() {
     assert_eq!(stopped.json()["verdict"], "incomplete");
     assert_has(&stopped.err, &["ran out of time", "--timeout"]);
     desk.rehearse(&command).expect(0);
+}
+
+#[test]
+fn a_few_cases_do_not_hold_however_often_they_agree() {
+    let output = Desk::new().rehearse(&format!("{FOLD} --cases 8 --yes --json"));
+    let report = output.expect(1).json();
+    assert_eq!(report["unplayed_agents"], json!([]));
+    assert_eq!(report["verdict"], "unclear");
 }
 
 #[test]
