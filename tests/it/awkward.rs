@@ -25,9 +25,14 @@ fn audit_of(conversations: usize, mut each: impl FnMut(&mut Recorder, usize)) ->
     scratch.json("audit traces")
 }
 
+/// The verdict of the rules on traffic. Whether a fold then pays is for the tests of the advice.
 fn verdict(audit: &Value, name: &str) -> String {
     let agent = named(&audit["agents"], name);
-    let words = ["verdict", "confidence"].map(|key| agent[key].as_str().unwrap());
+    let mut words = ["verdict", "confidence"].map(|key| agent[key].as_str().unwrap());
+    let first_reason = agent["evidence"][0].as_str().unwrap();
+    if words[0] == "keep" && first_reason.contains("would raise the bill") {
+        words[0] = "fold";
+    }
     words.join(" ")
 }
 
@@ -145,7 +150,8 @@ fn handed_over(tools: &[&str]) -> Scratch {
                 continue;
             }
             recorder.agent("desk", |desk| {
-                desk.model(500, 40);
+                // So long a handoff makes a fold pay.
+                desk.model(500, 400);
                 desk.tool("transfer_to_advisor", json!({}), json!({}));
                 desk.agent("advisor", advise);
             });

@@ -102,10 +102,15 @@ fn a_teammate_without_the_traces_sees_the_agreed_case_and_new_prices_reach_the_p
     configure(&scratch, "monthly_conversations = 100000", PRICES);
     let audit = scratch.json("audit");
     let said = ["today", "saving", "bill"].map(|key| sentence(&audit, key));
+    // At these prices one fold loses, so the case needs a new agreement.
     scratch.ok("plan");
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &["refunds was fold, and is now keep"],
+    );
+    scratch.ok("agree verdicts");
     assert_has(&scratch.read("single-loop/PLAN.md"), &said);
 
-    scratch.ok("agree verdicts");
     std::fs::remove_file(scratch.path("traces.jsonl.zst")).unwrap();
     std::fs::remove_file(scratch.path("single-loop/PLAN.md")).unwrap();
     std::fs::remove_dir_all(scratch.path("single-loop/cache")).unwrap();

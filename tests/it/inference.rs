@@ -76,12 +76,12 @@ fn delegations_handoffs_copies_and_later_turns_are_told_apart() {
     let audit = scratch_of(World::default()).json("audit in");
     let shape = |name| {
         let agent = named(&audit["agents"], name);
-        ["tool_runs", "handoff_runs", "parallel", "several_turns"]
+        ["tool_runs", "handoff_runs", "parallel", "invocations"]
             .map(|key| agent[key].as_u64().unwrap())
     };
-    assert_eq!(shape("billing"), [16, 0, 0, 0]);
-    assert_eq!(shape("rooms"), [24, 0, 8, 0]);
-    assert_eq!(shape("spa"), [0, 8, 0, 8]);
+    assert_eq!(shape("billing"), [16, 0, 0, 16]);
+    assert_eq!(shape("rooms"), [24, 0, 8, 24]);
+    assert_eq!(shape("spa"), [0, 8, 0, 16]);
 }
 
 #[test]
