@@ -121,7 +121,7 @@ impl Tally {
         }
         self.add_unlogged_callers(runs, traces);
 
-        let mut specialists = smallvec::SmallVec::<[&RunRecord; 16]>::new();
+        let mut specialists = smallvec::SmallVec::<&RunRecord, 16>::new();
         specialists.extend(runs.iter().filter(|run| traffic.is_specialist(run)));
         self.chains
             .add(runs[0].conversation, specialists.iter().copied());

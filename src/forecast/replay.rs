@@ -54,8 +54,8 @@ struct History {
     /// Output that the next answer has to carry, since a report before it was not written.
     owed: f64,
     /// For each agent, the input of its latest call and that call's turn.
-    sent: SmallVec<[Sent; 4]>,
-    skills: SmallVec<[Agent; 4]>,
+    sent: SmallVec<Sent, 4>,
+    skills: SmallVec<Agent, 4>,
     /// Each lookup, with the recorded history that it was made in.
     lookups: Vec<(u64, u32)>,
 }
@@ -83,7 +83,7 @@ struct Player<'a, M> {
     turn: usize,
     histories: u32,
     /// The agents that have made a call in this conversation, whose whole prompt is then cached.
-    warm: SmallVec<[Agent; 8]>,
+    warm: SmallVec<Agent, 8>,
 }
 
 /// Returns the seconds of the conversation's model calls and tools. Only the difference of two replays means anything.
@@ -215,7 +215,7 @@ impl<M: Meter> Player<'_, M> {
             let next_call = run.calls.get(index + 1);
             let size = self.size_at(run, call, history);
             let ends_early = next_call.is_none() && setting.works_on;
-            let (gone, kept): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = call
+            let (gone, kept): (SmallVec<_, 4>, SmallVec<_, 4>) = call
                 .actions
                 .iter()
                 .partition(|action| self.is_needless(action, run, history, setting, ends_early));

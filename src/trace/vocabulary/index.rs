@@ -30,7 +30,7 @@ pub type Keys = HashMap<String, Entry>;
 /// What one attribute is read for.
 #[derive(Debug, Default)]
 pub struct Entry {
-    pub fills: SmallVec<[(Slot, Rank); 2]>,
+    pub fills: SmallVec<(Slot, Rank), 2>,
     pub tests: Vec<Test>,
     /// It is the start of longer keys, which some exports turn into a nested object.
     pub is_namespace: bool,

@@ -33,7 +33,7 @@ impl Threads {
             before: vec![None; calls.len()],
             after: vec![None; calls.len()],
         };
-        let mut left_by = HashMap::<u64, SmallVec<[u32; 2]>>::default();
+        let mut left_by = HashMap::<u64, SmallVec<u32, 2>>::default();
         for (index, call) in calls.iter().enumerate() {
             let is_free = |earlier: &usize| {
                 threads.after[*earlier].is_none()
