@@ -16,7 +16,7 @@ pub struct Limits {
     pub turns: u32,
     /// The most tokens of a conversation, with its specialists. Only the main agent's limit counts.
     pub tokens: u64,
-    /// The most tokens of one reply.
+    /// The most tokens of one reply, thinking included.
     pub reply_tokens: u64,
 }
 
@@ -25,7 +25,8 @@ impl Default for Limits {
         Limits {
             turns: 20,
             tokens: 500_000,
-            reply_tokens: 4_096,
+            // It leaves room to think, and is the most that GPT-4o accepts.
+            reply_tokens: 16_384,
         }
     }
 }
@@ -33,7 +34,9 @@ impl Default for Limits {
 /// What a conversation has left, which all its agents share.
 pub struct Budget {
     tokens_left: AtomicU64,
-    pub deadline: Instant,
+    deadline: Instant,
+    /// The nanoseconds that went on waiting for a busy server, by which the deadline moves.
+    waited: AtomicU64,
 }
 
 impl Budget {
@@ -41,7 +44,17 @@ impl Budget {
         Budget {
             tokens_left: tokens.into(),
             deadline: Instant::now() + time,
+            waited: AtomicU64::new(0),
         }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline + Duration::from_nanos(self.waited.load(Relaxed))
+    }
+
+    /// Gives back time that a server kept the conversation waiting, which is not the system's doing.
+    pub fn give_back(&self, waited: Duration) {
+        self.waited.fetch_add(waited.as_nanos() as u64, Relaxed);
     }
 
     pub fn spend(&self, tokens: u64) {
@@ -53,7 +66,7 @@ impl Budget {
     pub fn stop_of_writes(&self) -> Option<Stop> {
         if process::is_interrupted() {
             Some(Stop::Interrupted)
-        } else if Instant::now() >= self.deadline {
+        } else if Instant::now() >= self.deadline() {
             Some(Stop::TimeLimit)
         } else {
             None

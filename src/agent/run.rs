@@ -118,6 +118,8 @@ impl<'a> Running<'_, '_, 'a> {
             {
                 reply.text = answer_in(call.readable_arguments());
                 reply.calls.clear();
+                // The call gets no result, so a server would refuse a history that held it.
+                reply.raw = Value::Null;
             }
             self.tally.context_was_cut |= context_was_cut(history.messages(), &reply);
             let text = std::mem::take(&mut before_pause) + &reply.text;
@@ -127,6 +129,7 @@ impl<'a> Running<'_, '_, 'a> {
                 // Its calls may be cut short too, so none is run.
                 Finish::CutOff => return Err(Stop::CutOff),
                 Finish::Refused => return Err(Stop::Refused),
+                Finish::Malformed => return Err(Stop::Malformed),
                 Finish::Complete if calls.is_empty() && text.trim().is_empty() => {
                     return Err(Stop::Empty);
                 }
@@ -176,7 +179,7 @@ impl<'a> Running<'_, '_, 'a> {
             messages: history.messages(),
             tools: &history.tools,
             max_tokens: self.agent.limits.reply_tokens,
-            deadline: budget.deadline,
+            deadline: budget.deadline(),
         };
         let start = nanoseconds();
         let reply = match self.agent.model.complete(&request) {
@@ -186,6 +189,7 @@ impl<'a> Running<'_, '_, 'a> {
         // A server that does not count must not lift the limit.
         budget.spend(reply.input_tokens.unwrap_or_else(|| request.rough_tokens()));
         budget.spend(reply.output_tokens.unwrap_or_else(|| reply.rough_tokens()));
+        budget.give_back(reply.waited);
         self.tally.waited += reply.waited;
 
         let id = recorder.add_reply(&reply);

@@ -12,6 +12,8 @@ pub enum Stop {
     Empty,
     CutOff,
     Refused,
+    /// The model wrote a call or a format that its server could not read.
+    Malformed,
     /// The verifier objected twice.
     Withheld,
     TurnLimit,
@@ -47,8 +49,9 @@ impl fmt::Display for Stop {
             Stop::Answered(_) => "it answered",
             Stop::HandedOver => "it handed the conversation over",
             Stop::Empty => "its reply was empty",
-            Stop::CutOff => "its reply was cut off at the limit",
+            Stop::CutOff => "its reply, thinking included, was cut off at the limit `reply_tokens`",
             Stop::Refused => "the model refused",
+            Stop::Malformed => "the model wrote a tool call or a reply that is not valid",
             Stop::Withheld => "the verifier rejected its answer twice",
             Stop::TurnLimit => "it reached the limit on turns",
             Stop::TokenLimit => "the conversation reached its limit on tokens",

@@ -22,7 +22,7 @@ pub struct Arguments {
     /// A new folder, which keeps the project and its PLAN.md [default: onefold-demo, numbered if that exists]
     #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
-    /// Use a real model in place of the stand-in: anthropic:NAME or openai:NAME
+    /// Use a real model in place of the stand-in: anthropic:NAME, openai:NAME or openai-responses:NAME
     #[arg(long, value_name = "API:NAME", value_parser = model)]
     model: Option<(String, String)>,
     /// Where that model is served [default: its vendor, with the key in ANTHROPIC_API_KEY or OPENAI_API_KEY]
@@ -37,10 +37,10 @@ pub struct Arguments {
 
 fn model(text: &str) -> Result<(String, String), String> {
     match text.split_once(':') {
-        Some((api @ ("anthropic" | "openai"), name)) if !name.is_empty() => {
+        Some((api @ ("anthropic" | "openai" | "openai-responses"), name)) if !name.is_empty() => {
             Ok((api.into(), name.into()))
         }
-        _ => Err("write it as anthropic:NAME or openai:NAME".into()),
+        _ => Err("write it as anthropic:NAME, openai:NAME or openai-responses:NAME".into()),
     }
 }
 

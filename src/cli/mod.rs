@@ -12,6 +12,7 @@ mod estimate;
 mod forecast;
 mod init;
 mod mix;
+mod model_flags;
 mod plan;
 mod prices;
 mod rehearse;

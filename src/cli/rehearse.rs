@@ -2,16 +2,16 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use minijinja::context;
 use minijinja::value::Serde;
 
+use super::model_flags::ModelFlags;
 use super::prices::{PriceFlags, priced};
 use super::running::RunFlags;
 use super::traces::TraceFlags;
 use super::{Status, console};
-use crate::agent::system::{Api, ModelDeclaration};
 use crate::audit::Study;
 use crate::change::{Change, How};
 use crate::config::Config;
@@ -36,18 +36,8 @@ pub struct Arguments {
     /// How each fold is made [default: whichever the forecast favours]
     #[arg(long)]
     how: Option<How>,
-    /// The API that the model is behind
-    #[arg(long)]
-    api: Vendor,
-    /// The server [default: the vendor's own]
-    #[arg(long, value_name = "URL")]
-    base_url: Option<String>,
-    /// The variable that holds the key [default: the vendor's, which goes to the vendor alone]
-    #[arg(long, value_name = "NAME")]
-    key_env: Option<String>,
-    /// One model for every agent [default: the traced ones]
-    #[arg(long, value_name = "NAME")]
-    model: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
     /// The most user turns to play
     #[arg(long, value_name = "COUNT", default_value = "150", value_parser = clap::value_parser!(u32).range(1..))]
     cases: u32,
@@ -63,12 +53,6 @@ pub struct Arguments {
     prices: PriceFlags,
     #[command(flatten)]
     reading: TraceFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Vendor {
-    Anthropic,
-    Openai,
 }
 
 /// Asks, and shows progress, on standard error.
@@ -106,19 +90,10 @@ impl Observer for Terminal<'_> {
 
 impl Arguments {
     fn request<'a>(&self, config: &'a Config) -> Result<Request<'a>> {
-        let api = match self.api {
-            Vendor::Anthropic => Api::Anthropic,
-            Vendor::Openai => Api::Openai,
-        };
         let options = self.running.options();
         Ok(Request {
             config,
-            model: ModelDeclaration {
-                name: self.model.clone(),
-                base_url: self.base_url.clone(),
-                key_env: self.key_env.clone(),
-                ..ModelDeclaration::new(api)
-            },
+            model: self.model.declaration()?,
             prices: self.prices.prices(config)?,
             most_cases: self.cases as usize,
             margin: self.margin.or(config.margin).unwrap_or(DEFAULT_MARGIN),
@@ -129,19 +104,6 @@ impl Arguments {
             },
         })
     }
-}
-
-/// The URL is written into the rebuilt system's files. It is not repeated here, for the same reason.
-fn require_no_secret(base_url: &str) -> Result<()> {
-    let address = base_url.split_once("//").map_or(base_url, |(_, rest)| rest);
-    let authority = address.split('/').next().unwrap_or(address);
-    if authority.contains('@') || address.contains('?') {
-        bail!(
-            "--base-url is written to a file, so it may hold no user, password or query. \
-             Put the key in an environment variable, and name that with --key-env"
-        );
-    }
-    Ok(())
 }
 
 fn add_to_plan(report: &Report, config: &Config) -> Result<()> {
@@ -161,9 +123,6 @@ fn add_to_plan(report: &Report, config: &Config) -> Result<()> {
 }
 
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
-    if let Some(base_url) = &arguments.base_url {
-        require_no_secret(base_url)?;
-    }
     let request = arguments.request(config)?;
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     console::warn(&traffic.intake.omissions());

@@ -25,7 +25,14 @@ pub struct Transcript {
 enum Entry {
     User { text: String },
     ToolCall(ToolEntry),
-    Reply { text: String },
+    Reply(ReplyEntry),
+}
+
+#[derive(Serialize)]
+pub(super) struct ReplyEntry {
+    pub text: String,
+    #[serde(skip)]
+    pub hit_token_limit: bool,
 }
 
 #[derive(Serialize)]
@@ -68,16 +75,18 @@ impl Transcript {
                 }));
             }
             if let Some(reply) = &turn.reply {
-                let text = reply.reveal().clone();
-                entries.push(Entry::Reply { text });
+                entries.push(Entry::Reply(ReplyEntry {
+                    text: reply.reveal().clone(),
+                    hit_token_limit: turn.ends_at_token_limit(),
+                }));
             }
         }
         Transcript { entries, unseen }
     }
 
-    pub(super) fn replies(&self) -> Vec<&str> {
+    pub(super) fn replies(&self) -> Vec<&ReplyEntry> {
         let replies = self.entries.iter().filter_map(|entry| match entry {
-            Entry::Reply { text } => Some(text.as_str()),
+            Entry::Reply(reply) => Some(reply),
             _ => None,
         });
         replies.collect()
@@ -101,7 +110,13 @@ impl Transcript {
         for entry in &self.entries {
             match entry {
                 Entry::User { text } => items.push(json!({"role": "user", "content": text})),
-                Entry::Reply { text } => items.push(json!({"role": "assistant", "content": text})),
+                Entry::Reply(reply) => {
+                    let mut item = json!({"role": "assistant", "content": reply.text});
+                    if reply.hit_token_limit {
+                        item["hit_token_limit"] = json!(true);
+                    }
+                    items.push(item);
+                }
                 Entry::ToolCall(tool) => {
                     let agent = tool.agent.as_deref().unwrap_or(UNNAMED_AGENT);
                     let name = format!("{agent}.{}", tool.name);
@@ -153,7 +168,10 @@ impl Entry {
         let text = || item["content"].as_str().unwrap_or_default().to_owned();
         match item["role"].as_str()? {
             "user" => Some(Entry::User { text: text() }),
-            "assistant" => Some(Entry::Reply { text: text() }),
+            "assistant" => Some(Entry::Reply(ReplyEntry {
+                text: text(),
+                hit_token_limit: item["hit_token_limit"] == true,
+            })),
             "tool_call" => Some(Entry::ToolCall(ToolEntry {
                 agent: item["agent"].as_str().map(String::from),
                 name: item["tool"].as_str()?.into(),

@@ -62,6 +62,11 @@ enum Pending<'a> {
 }
 
 impl Turn {
+    /// Whether its last step is a model's reply that stopped at the limit on output tokens.
+    pub fn ends_at_token_limit(&self) -> bool {
+        matches!(self.steps().last(), Some((_, Step::Model(step))) if step.content.hit_token_limit)
+    }
+
     /// Every step with the run that took it. A tool step comes after the steps of the runs that it waited for, and
     /// runs that overlapped come one after the other, so timing never changes the order.
     pub fn steps(&self) -> Vec<(&Run, &Step)> {

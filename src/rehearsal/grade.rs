@@ -6,6 +6,7 @@ use super::calls::{Matcher, has_failed, result_text};
 use super::facts::{notable_values_in, values_in};
 use super::report::{Cause, Difference};
 use super::turns::{holders, is_answer_tool, reply_in};
+use crate::agent::model::without_thinking;
 use crate::agent::system::UNAVAILABLE;
 use crate::recording::{Recording, Run, ToolKind, ToolStep, Turn};
 use crate::scaffold::contract::tool_name;
@@ -55,7 +56,8 @@ fn facts_of(recording: &Recording, turn: usize) -> BTreeSet<String> {
     }
     let users = so_far.iter().filter_map(|turn| turn.user.as_ref());
     let given: BTreeSet<_> = users.flat_map(|user| values_in(user.reveal())).collect();
-    let mut facts = notable_values_in(&reply_in(recording, turn).unwrap_or_default());
+    let reply = without_thinking(&reply_in(recording, turn).unwrap_or_default());
+    let mut facts = notable_values_in(&reply);
     facts.retain(|value| found.contains(value) && !given.contains(value));
     facts
 }
@@ -156,7 +158,12 @@ pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher
         .or_else(|| looked_up_too(recording, turn, played, matcher).map(f64::from));
     if reply.trim().is_empty() {
         actions = false;
-        differences.insert(general(Cause::NoReply));
+        let cause = if played.ends_at_token_limit() {
+            Cause::CutOff
+        } else {
+            Cause::NoReply
+        };
+        differences.insert(general(cause));
     } else if facts.is_some_and(|share| share < 1.0) {
         differences.insert(general(Cause::MissingFacts));
     }

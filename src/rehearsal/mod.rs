@@ -5,6 +5,7 @@
 
 mod answers;
 mod bound;
+mod caching;
 mod calls;
 mod cases;
 mod changed;

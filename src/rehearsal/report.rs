@@ -102,6 +102,7 @@ pub enum Cause {
     OtherArguments,
     MissingWrite,
     NoReply,
+    CutOff,
     MissingFacts,
     BadCall,
     UnrecordedLookup,

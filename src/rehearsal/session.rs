@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, bail};
 
+use super::caching::traced_cache;
 use super::calls::Matcher;
 use super::cases::{Case, Cases};
 use super::changed::Changed;
@@ -17,7 +18,7 @@ use super::rebuild::{Rebuilt, declared_name};
 use super::report::{self, Quote, Report};
 use super::schedule::{Job, Limits, Observer, Scheduler, lacking};
 use super::side::Side;
-use crate::agent::system::ModelDeclaration;
+use crate::agent::system::{Api, ModelDeclaration};
 use crate::audit::Study;
 use crate::audit::profile::Profiles;
 use crate::config::{BASELINE, Config};
@@ -42,6 +43,8 @@ pub struct Request<'a> {
 /// The rebuilt system and its cases, on which any number of changes can be tried.
 pub struct Rehearsal<'a> {
     request: &'a Request<'a>,
+    /// The requested model, with the traces' caching unless the request names another.
+    model: ModelDeclaration,
     folder: Folder,
     rebuilt: Rebuilt,
     cases: Cases<'a>,
@@ -95,13 +98,18 @@ impl<'a> Rehearsal<'a> {
         }
         // A key that was given in place of its variable's name fails here, before it can reach a file.
         request.model.connect(None)?;
+        let mut model = request.model.clone();
+        if model.api == Api::Anthropic && model.cache.is_none() {
+            model.cache = Some(traced_cache(&recordings));
+        }
         let folder = Folder::open(request.config)?;
-        let saved = folder.keep(BASELINE, &rebuilt.system.clone().on_model(&request.model))?;
-        let baseline = Side::open(BASELINE, saved, &request.model, &folder, &cases.chosen)?;
+        let saved = folder.keep(BASELINE, &rebuilt.system.clone().on_model(&model))?;
+        let baseline = Side::open(BASELINE, saved, &model, &folder, &cases.chosen)?;
         Ok(Rehearsal {
             latest: RefCell::new(Latest::of(&cases.chosen, &baseline)?),
             tokens: AtomicU64::new(0),
             request,
+            model,
             folder,
             rebuilt,
             cases,
@@ -117,13 +125,7 @@ impl<'a> Rehearsal<'a> {
             hosts,
         } = Changed::of(self.baseline.prepared.system(), changes, profiles)?;
         let saved = self.folder.keep(&name, &system)?;
-        let mut side = Side::open(
-            &name,
-            saved,
-            &self.request.model,
-            &self.folder,
-            &self.cases.chosen,
-        )?;
+        let mut side = Side::open(&name, saved, &self.model, &self.folder, &self.cases.chosen)?;
         side.hosts = hosts;
         Ok(side)
     }

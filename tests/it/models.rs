@@ -1,4 +1,8 @@
-//! Declared systems on both model APIs, with stubs and with an MCP server.
+//! Declared systems on every model API, with stubs and with an MCP server.
+
+mod network;
+mod replies;
+mod settings;
 
 use serde_json::{Value, json};
 
@@ -50,13 +54,24 @@ fn run(scratch: &Scratch, flags: &str) -> Output {
     )
 }
 
+/// Replaces a part of system.toml.
+fn edit(scratch: &Scratch, old: &str, new: &str) {
+    let text = scratch.read("system.toml");
+    assert_has(&text, &[old]);
+    scratch.write("system.toml", text.replace(old, new));
+}
+
+fn first_row(scratch: &Scratch) -> Value {
+    scratch.rows("baseline/results.jsonl").remove(0)
+}
+
 fn calls() -> Value {
     json!([["pay", {"amount": 30}], ["pay", {"amount": 70}], ["balance", {}], ["balance", {"account": "C-2"}]])
 }
 
 #[test]
-fn both_apis_get_requests_that_they_accept_and_each_conversation_starts_fresh() {
-    for api in ["anthropic", "openai"] {
+fn each_api_gets_requests_that_it_accepts_and_each_conversation_starts_fresh() {
+    for api in ["anthropic", "openai", "openai-responses"] {
         let server = ModelServer::start(calls(), Vec::new());
         let scratch = bank(&server, api, STUBS);
         assert_has(
@@ -115,6 +130,7 @@ fn retries_are_bounded_and_honour_the_server_and_no_key_reaches_a_file() {
             json!({"error": {"message": format!("busy, {KEY}")}}),
         )
     };
+    let in_a_200 = |body| (200, "retry-after: 0", body);
     let cases = [
         (
             vec![
@@ -125,6 +141,17 @@ fn retries_are_bounded_and_honour_the_server_and_no_key_reaches_a_file() {
             0,
             7,
         ),
+        (
+            vec![
+                in_a_200(json!({"error": {"code": 429, "message": "busy"}})),
+                in_a_200(json!({"error": {"type": "overloaded_error", "message": "busy"}})),
+                in_a_200(json!({"status": "failed", "error": {"code": "rate_limit_exceeded"}})),
+                in_a_200(json!({"choices": [{"finish_reason": "error", "error": {"code": 502}}]})),
+            ],
+            0,
+            8,
+        ),
+        (vec![in_a_200(json!({"error": {"code": 400}}))], 3, 1),
         (vec![busy(500, "retry-after: 0"); 20], 3, 5),
         (vec![busy(429, "retry-after: 3600")], 3, 1),
         (vec![busy(500, "x-should-retry: false")], 3, 1),

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::endpoint::{Endpoint, Response};
+use super::endpoint::{Cache, Endpoint, Response};
 use super::interface::{Call, Finish, Message, Model, ModelError, Reply, Request, ToolResult};
+use super::thinking::without_thinking;
 use crate::recording::ToolDefinition;
 
 const HEADERS: [(&str, &str); 1] = [("anthropic-version", "2023-06-01")];
@@ -21,10 +22,43 @@ impl Model for Anthropic {
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(wire_tool).collect();
         }
+        // A marker in `extra` is the user's own choice, and ours beside it could pass the API's limit.
+        if !self.0.extra.contains_key("cache_control") {
+            ask_for_caching(&mut body, self.0.cache);
+        }
         read_reply(
             self.0
                 .post("/v1/messages", &HEADERS, body, request.deadline)?,
         )
+    }
+}
+
+/// Marks the ends of what is to be cached, with at most the four markers that the API allows.
+/// They go on blocks, since Bedrock and Vertex refuse one marker for the whole request.
+fn ask_for_caching(body: &mut Value, cache: Cache) {
+    if cache == Cache::Off {
+        return;
+    }
+    for key in ["tools", "system"] {
+        if let Some(content) = body.get_mut(key) {
+            mark_end(content);
+        }
+    }
+    if cache == Cache::All {
+        let messages = body["messages"].as_array_mut().into_iter().flatten();
+        // The request before ended at the second of these, which may be further back than the server looks.
+        for message in messages.rev().filter(|own| own["role"] == "user").take(2) {
+            mark_end(&mut message["content"]);
+        }
+    }
+}
+
+fn mark_end(content: &mut Value) {
+    if content.is_string() {
+        *content = json!([{"type": "text", "text": content.take()}]);
+    }
+    if let Some(last) = content.as_array_mut().and_then(|blocks| blocks.last_mut()) {
+        last["cache_control"] = json!({"type": "ephemeral"});
     }
 }
 
@@ -73,6 +107,7 @@ fn read_reply(Response { mut body, waited }: Response) -> Result<Reply, ModelErr
         "pause_turn" => Finish::Paused,
         "max_tokens" | "model_context_window_exceeded" => Finish::CutOff,
         "refusal" => Finish::Refused,
+        "schema_enforcement_failed" => Finish::Malformed,
         other => return Err(ModelError::unknown_stop(other)),
     };
     let mut text = String::new();
@@ -98,7 +133,7 @@ fn read_reply(Response { mut body, waited }: Response) -> Result<Reply, ModelErr
         with_reads.saturating_add(cache_write_tokens.unwrap_or(0))
     });
     Ok(Reply {
-        text,
+        text: without_thinking(&text),
         calls,
         finish,
         input_tokens,

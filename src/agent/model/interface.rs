@@ -45,7 +45,7 @@ pub struct Reply {
     pub cached_tokens: Option<u64>,
     /// The part of the input that was written to a cache.
     pub cache_write_tokens: Option<u64>,
-    /// The time that went on failed attempts and the pauses between them.
+    /// The time that went on failed attempts, the pauses between them, and waiting under a rate limit.
     pub waited: Duration,
 }
 
@@ -58,6 +58,8 @@ pub enum Finish {
     Paused,
     CutOff,
     Refused,
+    /// The server threw the reply away, as the model wrote a call or a format that is not valid.
+    Malformed,
 }
 
 /// A model's request for a tool.

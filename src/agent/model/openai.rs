@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::endpoint::{Endpoint, Response};
 use super::interface::{Call, Finish, Message, Model, ModelError, Reply, Request, ToolResult};
+use super::thinking::without_thinking;
 
 /// A model behind the Chat Completions API.
 pub struct OpenAi {
@@ -69,53 +70,90 @@ fn wire_reply(reply: &Reply) -> Value {
 }
 
 fn wire_result(result: &ToolResult) -> Value {
-    // This API has no flag for a failed call.
+    json!({"role": "tool", "tool_call_id": result.id, "content": flagged_text(result)})
+}
+
+/// A result's text, which says so if the call failed, as OpenAI's APIs have no flag for that.
+pub(super) fn flagged_text(result: &ToolResult) -> String {
     let prefix = if result.is_error { "Error: " } else { "" };
-    let content = format!("{prefix}{}", result.text);
-    json!({"role": "tool", "tool_call_id": result.id, "content": content})
+    format!("{prefix}{}", result.text)
 }
 
 fn read_reply(Response { body, waited }: Response) -> Result<Reply, ModelError> {
     let choice = &body["choices"][0];
     let message = &choice["message"];
-    if !message.is_object() {
-        let fault = "the model server's answer has no choices. Check `api` and `base_url`";
-        return Err(ModelError::new(fault));
-    }
-    let is_refusal = !message["refusal"].as_str().unwrap_or_default().is_empty();
-    let finish = match choice["finish_reason"].as_str().unwrap_or_default() {
-        "length" => Finish::CutOff,
-        "content_filter" => Finish::Refused,
-        _ if is_refusal => Finish::Refused,
-        "stop" | "tool_calls" => Finish::Complete,
-        _ if message["tool_calls"][0].is_object() => Finish::Complete,
-        other => return Err(ModelError::unknown_stop(other)),
+    let finish = match failure_of(choice) {
+        Some(failure) => failure,
+        None => require_complete(choice)?,
     };
     let text = match &message["content"] {
         Value::String(text) => text.clone(),
         Value::Array(parts) => parts
             .iter()
+            .filter(|part| !matches!(part["type"].as_str(), Some("thinking" | "reasoning")))
             .filter_map(|part| part["text"].as_str())
             .collect(),
         _ => String::new(),
     };
     let calls = message["tool_calls"].as_array().into_iter().flatten();
+    let calls = calls.map(|call| read_call(&call["id"], &call["function"]));
     let usage = &body["usage"];
     Ok(Reply {
-        text,
-        calls: calls.map(read_call).collect(),
+        text: without_thinking(&text),
+        calls: calls.collect(),
         finish,
         raw: message.clone(),
         input_tokens: usage["prompt_tokens"].as_u64(),
-        output_tokens: usage["completion_tokens"].as_u64(),
+        output_tokens: output_tokens(usage),
         cached_tokens: usage["prompt_tokens_details"]["cached_tokens"].as_u64(),
-        cache_write_tokens: None,
+        cache_write_tokens: usage["prompt_tokens_details"]["cache_write_tokens"].as_u64(),
         waited,
     })
 }
 
-fn read_call(call: &Value) -> Call {
-    let function = &call["function"];
+/// How the model failed to answer, if it did. Gemini then sends no message, and a reason such as
+/// `function_call_filter: MALFORMED_FUNCTION_CALL`, which OpenRouter passes on as the native one.
+fn failure_of(choice: &Value) -> Option<Finish> {
+    let reasons = ["finish_reason", "native_finish_reason"].map(|key| choice[key].as_str());
+    let mut words = reasons.into_iter().flatten().flat_map(|own| own.split(':'));
+    let named = words.find_map(|word| match word.trim().to_lowercase().as_str() {
+        "length" | "max_tokens" => Some(Finish::CutOff),
+        "content_filter" | "safety" | "recitation" | "blocklist" | "prohibited_content"
+        | "spii" => Some(Finish::Refused),
+        "malformed_function_call" | "malformed_response" | "unexpected_tool_call" => {
+            Some(Finish::Malformed)
+        }
+        _ => None,
+    });
+    let refusal = choice["message"]["refusal"].as_str().unwrap_or_default();
+    named.or((!refusal.is_empty()).then_some(Finish::Refused))
+}
+
+fn require_complete(choice: &Value) -> Result<Finish, ModelError> {
+    let message = &choice["message"];
+    if !message.is_object() {
+        let fault = "the model server's answer has no choices. Check `api` and `base_url`";
+        return Err(ModelError::new(fault));
+    }
+    match choice["finish_reason"].as_str().unwrap_or_default() {
+        "stop" | "tool_calls" => Ok(Finish::Complete),
+        "error" => Err(ModelError::new("the model server broke its reply off")),
+        _ if message["tool_calls"][0].is_object() => Ok(Finish::Complete),
+        other => Err(ModelError::unknown_stop(other)),
+    }
+}
+
+/// The tokens that are billed as output. Gemini counts thinking in the total alone.
+fn output_tokens(usage: &Value) -> Option<u64> {
+    let count = |key: &str| usage[key].as_u64();
+    let beyond_prompt = count("total_tokens")
+        .zip(count("prompt_tokens"))
+        .and_then(|(total, prompt)| total.checked_sub(prompt));
+    count("completion_tokens").max(beyond_prompt)
+}
+
+/// Reads a call from its id, and the object with its `name` and `arguments`.
+pub(super) fn read_call(id: &Value, function: &Value) -> Call {
     let arguments = match &function["arguments"] {
         Value::String(text) if !text.trim().is_empty() => {
             serde_json::from_str(text).map_err(|error| format!("they are not valid JSON ({error})"))
@@ -124,7 +162,7 @@ fn read_call(call: &Value) -> Call {
         _ => Ok(json!({})),
     };
     Call {
-        id: call["id"].as_str().unwrap_or_default().into(),
+        id: id.as_str().unwrap_or_default().into(),
         name: function["name"].as_str().unwrap_or_default().into(),
         arguments,
     }

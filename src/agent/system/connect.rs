@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::declaration::{Api, ModelDeclaration};
-use crate::agent::model::{Anthropic, Endpoint, Model, OpenAi, StandIn};
+use crate::agent::model::{Anthropic, Endpoint, Model, OpenAi, OpenAiResponses, StandIn};
 
 /// How a vendor's own API is reached.
 struct Vendor {
@@ -55,34 +55,28 @@ impl ModelDeclaration {
 
     /// The model that this declares. `script` is the text of the stand-in's script.
     pub fn connect(&self, script: Option<&str>) -> Result<Arc<dyn Model>> {
-        match self.api {
+        if self.cache.is_some() && self.api != Api::Anthropic {
+            bail!("`cache` is for the API `anthropic`, as the others cache unasked. Leave it out");
+        }
+        Ok(match self.api {
             Api::StandIn => {
                 let stand_in = StandIn::new(script.unwrap_or_default());
-                Ok(Arc::new(stand_in.context("the stand-in's script")?))
+                Arc::new(stand_in.context("the stand-in's script")?)
             }
-            Api::Anthropic => {
-                let url = self.url(&ANTHROPIC)?;
-                let headers = self.headers(&ANTHROPIC, url)?;
-                let url = url.trim_end_matches("/v1");
-                Ok(Arc::new(Anthropic(Endpoint::new(
-                    url,
-                    headers,
-                    self.extra.clone(),
-                ))))
-            }
+            Api::Anthropic => Arc::new(Anthropic(self.endpoint(&ANTHROPIC)?)),
+            Api::OpenaiResponses => Arc::new(OpenAiResponses(self.endpoint(&OPENAI)?)),
             Api::Openai => {
-                let url = self.url(&OPENAI)?;
                 let max_tokens_field = match &self.max_tokens_field {
                     Some(field) => field,
-                    None if url == OPENAI.url => "max_completion_tokens",
+                    None if self.is_at(&OPENAI) => "max_completion_tokens",
                     None => "max_tokens",
                 };
-                Ok(Arc::new(OpenAi {
-                    endpoint: Endpoint::new(url, self.headers(&OPENAI, url)?, self.extra.clone()),
+                Arc::new(OpenAi {
+                    endpoint: self.endpoint(&OPENAI)?,
                     max_tokens_field: max_tokens_field.into(),
-                }))
+                })
             }
-        }
+        })
     }
 
     /// The host and port that requests go to.
@@ -100,30 +94,37 @@ impl ModelDeclaration {
         host.unwrap_or(url).into()
     }
 
-    fn url(&self, vendor: &Vendor) -> Result<&str> {
+    fn is_at(&self, vendor: &Vendor) -> bool {
+        let url = self.base_url.as_deref();
+        url.is_none_or(|url| url.trim_end_matches('/') == vendor.url)
+    }
+
+    fn endpoint(&self, vendor: &Vendor) -> Result<Endpoint> {
         let url = self.base_url.as_deref().unwrap_or(vendor.url);
-        let url = url.trim_end_matches('/');
         if !url.starts_with("http://") && !url.starts_with("https://") {
             bail!("`base_url` must start with http:// or https://");
         }
-        Ok(url)
+        let mut endpoint = Endpoint::new(url, self.headers(vendor)?, self.extra.clone());
+        endpoint.cache = self.cache.unwrap_or_default();
+        Ok(endpoint)
     }
 
-    fn headers(&self, vendor: &Vendor, url: &str) -> Result<Vec<(String, String)>> {
-        // A vendor's key goes to that vendor alone, unless `key_env` sends it elsewhere.
-        let key = match &self.key_env {
-            Some(variable) => Some(secret(variable)?),
-            None if url == vendor.url => Some(secret(vendor.key_variable)?),
-            None => None,
-        };
+    fn headers(&self, vendor: &Vendor) -> Result<Vec<(String, String)>> {
         let mut headers = Vec::new();
         for (header, variable) in &self.headers_env {
-            headers.push((header.clone(), secret(variable)?));
+            headers.push((header.to_lowercase(), secret(variable)?));
         }
-        if let Some(key) = key {
-            let value = format!("{}{key}", vendor.key_prefix);
-            headers.push((vendor.key_header.into(), value));
+        if headers.iter().any(|(name, _)| name == vendor.key_header) {
+            return Ok(headers);
         }
+        // A vendor's key goes to that vendor alone, unless `key_env` sends it elsewhere.
+        let key = match &self.key_env {
+            Some(variable) => secret(variable)?,
+            None if self.is_at(vendor) => secret(vendor.key_variable)?,
+            None => return Ok(headers),
+        };
+        let value = format!("{}{key}", vendor.key_prefix);
+        headers.push((vendor.key_header.into(), value));
         Ok(headers)
     }
 }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::agent::conversation::Returns;
 use crate::agent::limits::Limits;
+use crate::agent::model::Cache;
 use crate::agent::skills::Skill;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -63,6 +64,7 @@ pub struct Contents {
 pub enum Api {
     Anthropic,
     Openai,
+    OpenaiResponses,
     StandIn,
 }
 
@@ -75,6 +77,7 @@ pub struct ModelDeclaration {
     pub base_url: Option<String>,
     pub key_env: Option<String>,
     pub max_tokens_field: Option<String>,
+    pub cache: Option<Cache>,
     /// The file with the stand-in's script.
     pub script: Option<PathBuf>,
     /// Each header with the variable that holds its value.
@@ -92,6 +95,7 @@ impl ModelDeclaration {
             base_url: None,
             key_env: None,
             max_tokens_field: None,
+            cache: None,
             script: None,
             headers_env: BTreeMap::new(),
             extra: Map::new(),

@@ -5,14 +5,24 @@ use anyhow::{Context, Result};
 use super::finding::Finding::{Failed, Passed};
 use crate::eval::row::CheckResult;
 use crate::eval::task::Checks;
+use crate::eval::transcript::ReplyEntry;
 use crate::eval::typography::plain;
 use crate::words::shortened;
 
-pub fn check(checks: &Checks, replies: &[&str]) -> Result<Vec<CheckResult>> {
-    let answer = plain(&replies.join("\n"));
+pub fn check(checks: &Checks, replies: &[&ReplyEntry]) -> Result<Vec<CheckResult>> {
+    let texts = Vec::from_iter(replies.iter().map(|reply| reply.text.as_str()));
+    let answer = plain(&texts.join("\n"));
     let mut results = Vec::new();
-    if let Some(turn) = replies.iter().position(|reply| reply.trim().is_empty()) {
-        let reason = format!("Its reply to turn {} is empty.", turn + 1);
+    if let Some(index) = texts.iter().position(|text| text.trim().is_empty()) {
+        let turn = index + 1;
+        let reason = if replies[index].hit_token_limit {
+            format!(
+                "Its reply to turn {turn} was cut off at the limit on output tokens, which thinking counts against. \
+                 In a declared system, raise `reply_tokens` under [limits]."
+            )
+        } else {
+            format!("Its reply to turn {turn} is empty.")
+        };
         results.push(Failed(reason).of("replied to every turn"));
     }
     for source in &checks.answer_includes {

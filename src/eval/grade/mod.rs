@@ -165,6 +165,7 @@ impl Grader {
         writes: &[Write],
     ) -> Result<Judged> {
         let replies = transcript.replies();
+        let replies = Vec::from_iter(replies.iter().map(|reply| reply.text.as_str()));
         let actions: Vec<_> = writes.iter().map(|write| &write.action).collect();
         let input = json!({
             "task": task.id,
