@@ -54,7 +54,8 @@ fn ask_for_caching(body: &mut Value, cache: Cache) {
 }
 
 fn mark_end(content: &mut Value) {
-    if content.is_string() {
+    // The API refuses a marker on an empty text.
+    if content.as_str().is_some_and(|text| !text.trim().is_empty()) {
         *content = json!([{"type": "text", "text": content.take()}]);
     }
     if let Some(last) = content.as_array_mut().and_then(|blocks| blocks.last_mut()) {

@@ -56,7 +56,7 @@ impl ModelDeclaration {
     /// The model that this declares. `script` is the text of the stand-in's script.
     pub fn connect(&self, script: Option<&str>) -> Result<Arc<dyn Model>> {
         if self.cache.is_some() && self.api != Api::Anthropic {
-            bail!("`cache` is for the API `anthropic`, as the others cache unasked. Leave it out");
+            bail!("`cache` works only with the API `anthropic`. Use that, or leave `cache` out");
         }
         Ok(match self.api {
             Api::StandIn => {

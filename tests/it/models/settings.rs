@@ -20,10 +20,10 @@ fn rehearse(scratch: &Scratch, flags: &str) -> Output {
 #[test]
 fn anthropic_is_asked_to_cache_unless_that_is_turned_off() {
     for (setting, expected, cached_tokens) in [
-        ("seed = 1 }", [1, 1, 2], 360),
-        ("}\ncache = 'prompt'", [1, 1, 0], 360),
-        ("}\ncache = 'off'", [0, 0, 0], 0),
-        ("cache_control = { type = 'ephemeral' } }", [0, 0, 0], 360),
+        ("seed = 1 }", [1, 1, 2], Some(360)),
+        ("}\ncache = 'prompt'", [1, 1, 0], Some(360)),
+        ("}\ncache = 'off'", [0, 0, 0], None),
+        ("cache_control = { type = 'ephemeral' } }", [0, 0, 0], Some(360)),
     ] {
         let server = ModelServer::start(calls(), Vec::new());
         let scratch = bank(&server, "anthropic", STUBS);
@@ -34,7 +34,7 @@ fn anthropic_is_asked_to_cache_unless_that_is_turned_off() {
             ["tools", "system", "messages"].map(|key| markers(&last[key])),
             expected
         );
-        assert_eq!(first_row(&scratch)["cached_tokens"], cached_tokens);
+        assert_eq!(first_row(&scratch)["cached_tokens"].as_u64(), cached_tokens);
     }
 }
 
