@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::limits::Limits;
 use super::model::Model;
+use super::schema;
 use super::search;
 use super::skills::{self, Skill};
 use super::tool::{Agent, Gate, Tool};
@@ -69,6 +70,10 @@ impl<'a> Blueprint<'a> {
             offered.push(search.definition.clone());
             offered.push(search::use_tool());
             self.tools.push(search);
+        }
+
+        for tool in &mut offered {
+            tool.parameters = schema::acceptable(&tool.parameters);
         }
 
         let mut names = foldhash::HashSet::default();

@@ -32,6 +32,7 @@ pub mod model;
 mod outcome;
 mod recorder;
 mod run;
+mod schema;
 mod search;
 mod skills;
 mod spans;

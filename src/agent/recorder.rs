@@ -10,6 +10,9 @@ use crate::recording::{
 };
 use crate::time::nanoseconds;
 
+const NO_RESULT: &str = "The tool returned nothing.";
+const NO_REASON: &str = "The tool failed, and gave no reason.";
+
 /// The recording of one turn, which runs on several threads add to.
 pub struct Recorder<'r> {
     /// The conversation's recording, whose pools hold this turn's messages and tools too.
@@ -158,8 +161,17 @@ impl History {
         self.messages.push(Message::Assistant(reply));
     }
 
-    pub fn push_results(&mut self, results: Vec<ToolResult>, recorder: &Recorder) {
-        for result in &results {
+    pub fn push_results(&mut self, mut results: Vec<ToolResult>, recorder: &Recorder) {
+        for result in &mut results {
+            // Model APIs refuse an empty text.
+            if result.text.trim().is_empty() {
+                let said = if result.is_error {
+                    NO_REASON
+                } else {
+                    NO_RESULT
+                };
+                result.text = said.into();
+            }
             let mut message = recording::Message::new(Speaker::Tool, result.text.as_str());
             message.answers = result.id.clone();
             self.recorded.history.push(recorder.add_message(message));

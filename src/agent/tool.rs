@@ -25,7 +25,7 @@ pub struct Agent<'a> {
     pub(super) model: Arc<dyn Model + 'a>,
     pub(super) model_name: String,
     pub(super) tools: Vec<Tool<'a>>,
-    /// The tools that the model is told of.
+    /// The tools that the model is told of, with their schemas in a form that it accepts.
     pub(super) offered: Vec<ToolDefinition>,
     pub(super) gate: Option<Gate<'a>>,
     pub(super) verifier: Option<String>,

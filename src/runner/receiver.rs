@@ -12,6 +12,7 @@ use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
@@ -99,15 +100,15 @@ async fn receive(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> (StatusCode, &'static str) {
-    let is_json = header_holds(&headers, CONTENT_TYPE, "json");
-    let is_gzip = header_holds(&headers, CONTENT_ENCODING, "gzip");
+    let is_json = header(&headers, CONTENT_TYPE).contains("json");
+    let encoding = header(&headers, CONTENT_ENCODING);
     let answer = if is_json { "{}" } else { "" };
     if path.ends_with("metrics") || path.ends_with("logs") {
         return (StatusCode::OK, answer);
     }
     let was_read = tokio::task::spawn_blocking(move || {
         let sender = path.split('/').next().unwrap_or_default();
-        inbox.deliver(sender, unpacked(body, is_gzip), is_json)
+        inbox.deliver(sender, unpacked(body, &encoding), is_json)
     });
     match was_read.await {
         Ok(true) => (StatusCode::OK, answer),
@@ -115,22 +116,30 @@ async fn receive(
     }
 }
 
-fn header_holds(headers: &HeaderMap, name: HeaderName, part: &str) -> bool {
-    let mut values = headers.get_all(name).into_iter();
-    values.any(|value| value.to_str().is_ok_and(|text| text.contains(part)))
+/// A header's value in lower case. It is empty if there is none.
+fn header(headers: &HeaderMap, name: HeaderName) -> String {
+    let value = headers.get(name).and_then(|value| value.to_str().ok());
+    value.unwrap_or_default().to_ascii_lowercase()
 }
 
-fn unpacked(body: Result<Bytes, BytesRejection>, is_gzip: bool) -> Result<Vec<u8>> {
+fn unpacked(body: Result<Bytes, BytesRejection>, encoding: &str) -> Result<Vec<u8>> {
     let body = match body {
         Ok(body) => body,
         Err(refusal) if refusal.status() == StatusCode::PAYLOAD_TOO_LARGE => bail!(TOO_LARGE),
         Err(refusal) => bail!(refusal.body_text()),
     };
-    if !is_gzip {
-        return Ok(body.into());
-    }
+    let decoder: Box<dyn Read> = match encoding {
+        "" | "identity" | "none" => return Ok(body.into()),
+        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&body[..])),
+        // HTTP's deflate is the zlib format.
+        "deflate" => Box::new(ZlibDecoder::new(&body[..])),
+        "zstd" => Box::new(zstd::Decoder::new(&body[..])?),
+        _ => {
+            bail!("they are compressed with {encoding}. Set OTEL_EXPORTER_OTLP_COMPRESSION to gzip")
+        }
+    };
     let mut bytes = Vec::new();
-    flate2::read::MultiGzDecoder::new(&body[..])
+    decoder
         .take(MOST_REQUEST_BYTES as u64)
         .read_to_end(&mut bytes)?;
     if bytes.len() == MOST_REQUEST_BYTES {

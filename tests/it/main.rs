@@ -34,6 +34,7 @@ mod spending;
 mod staleness;
 mod support;
 mod systems;
+mod tools;
 mod traps;
 mod unseen;
 mod vocabularies;

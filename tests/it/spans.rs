@@ -25,6 +25,12 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn deflate(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
 /// Returns the row, or else the error.
 pub fn run_with(body: Option<(Vec<u8>, &str, &str)>) -> Value {
     run_under("", body)
@@ -64,10 +70,20 @@ fn run_under(tables: &str, body: Option<(Vec<u8>, &str, &str)>) -> Value {
 }
 
 #[test]
-fn tokens_route_and_writes_come_from_spans_in_either_encoding() {
+fn tokens_route_and_writes_come_from_spans_in_every_encoding() {
     let spans = refund();
     for body in [
         (gzip(&protobuf(&spans)), "application/x-protobuf", "gzip"),
+        (
+            deflate(&protobuf(&spans)),
+            "application/x-protobuf",
+            "deflate",
+        ),
+        (
+            zstd::encode_all(&otlp(&spans)[..], 1).unwrap(),
+            "application/json",
+            "zstd",
+        ),
         (otlp(&spans), "application/json", "identity"),
     ] {
         let row = run_with(Some(body));
@@ -159,6 +175,10 @@ fn spans_that_are_missing_are_an_error_and_not_a_run_without_writes() {
         (
             Some((gzip(&vec![b' '; 65 << 20]), "application/json", "gzip")),
             "over 64 MB",
+        ),
+        (
+            Some((otlp(&refund()), "application/json", "br")),
+            "compressed with br",
         ),
         (json(b"{nope".into()), "cannot be read"),
     ] {

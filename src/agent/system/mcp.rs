@@ -9,12 +9,13 @@ use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::TokioChildProcess;
 use rmcp::{RoleClient, ServiceError};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
+use super::mcp_result::text_of;
 use super::toolbox::{Offer, Scope, ToolError, Toolbox};
 use crate::process::{GLANCE, Group, Log, Program, ending};
 use crate::recording::ToolDefinition;
@@ -25,6 +26,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(2);
 pub struct Server {
     client: RunningService<RoleClient, ()>,
     offers: Vec<Offer>,
+    instructions: Option<String>,
     limit: Duration,
     _group: Option<Group>,
 }
@@ -82,8 +84,10 @@ impl Server {
         };
         let client = ().serve_with_lifecycle(child, either_era).await?;
         let tools = client.list_all_tools().await?;
+        let about = client.peer_info();
         Ok(Server {
             client,
+            instructions: about.and_then(|about| about.instructions.clone()),
             offers: tools.into_iter().map(offer).collect(),
             limit,
             _group: group,
@@ -111,23 +115,14 @@ fn offer(tool: rmcp::model::Tool) -> Offer {
     }
 }
 
-fn text_of(result: &Value) -> String {
-    let mut texts = Vec::new();
-    for part in result["content"].as_array().into_iter().flatten() {
-        texts.push(match part["text"].as_str() {
-            Some(text) => text.to_owned(),
-            None => format!("[{} content]", part["type"]),
-        });
-    }
-    match result.get("structuredContent") {
-        Some(structured) if texts.is_empty() => structured.to_string(),
-        _ => texts.join("\n"),
-    }
-}
-
 impl Toolbox for Server {
     fn offers(&self) -> &[Offer] {
         &self.offers
+    }
+
+    fn instructions(&self) -> Option<&str> {
+        let instructions = self.instructions.as_deref().map(str::trim);
+        instructions.filter(|text| !text.is_empty())
     }
 
     /// A call is never sent twice, as it may write.

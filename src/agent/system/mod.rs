@@ -6,6 +6,7 @@ mod declaration;
 mod definition;
 mod files;
 mod mcp;
+mod mcp_result;
 mod recorded;
 mod routes;
 mod session;

@@ -226,6 +226,7 @@ impl Session<'_> {
         blueprint.verifier = own.verifier.clone();
         blueprint.limits = declaration.limits;
         blueprint.tools = self.own_tools(own)?;
+        blueprint.prompt += &self.instructions_for(&blueprint.tools);
         let routes = routes::tools(own, declaration, |callee| self.agent(callee, built))?;
         blueprint.tools.extend(routes);
         match own.reach {
@@ -260,6 +261,20 @@ impl Session<'_> {
             }
         }
         Ok(tools)
+    }
+
+    /// The instructions of each toolbox that offers one of these tools, to follow a prompt.
+    fn instructions_for(&self, tools: &[Tool]) -> String {
+        let is_held = |offer: &Offer| tools.iter().any(|tool| tool.name == offer.definition.name);
+        let mut text = String::new();
+        for (name, toolbox) in &self.toolboxes {
+            if let Some(instructions) = toolbox.instructions()
+                && toolbox.offers().iter().any(is_held)
+            {
+                text += &format!("\n\nThe server {name} says this of its tools:\n{instructions}");
+            }
+        }
+        text
     }
 
     fn stubs(&self) -> impl Iterator<Item = Found<'_>> {

@@ -14,6 +14,11 @@ pub trait Toolbox: Send + Sync {
     /// The tools that it has.
     fn offers(&self) -> &[Offer];
 
+    /// What an agent that has any of them is told about their use.
+    fn instructions(&self) -> Option<&str> {
+        None
+    }
+
     /// Answers one call of one of them.
     fn call(&self, tool: &str, scope: &Scope) -> Result<String, ToolError>;
 }
