@@ -86,7 +86,7 @@ impl Default for Thresholds {
 }
 
 /// Dollars per million tokens.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: f64,

@@ -100,20 +100,20 @@ impl<'a> Study<'a> {
         self.drawn.iter().filter_map(weighted).collect()
     }
 
-    pub fn forecaster(&self, prices: Prices) -> Forecaster {
+    /// A model that `prices` leaves out has the price that the sample's recorded costs show, if any.
+    pub fn forecaster(&self, mut prices: Prices) -> Forecaster {
+        let recordings = self.recordings();
+        let calls = recordings
+            .iter()
+            .flat_map(|own| own.recording.model_steps());
+        prices.add_recorded(calls.map(|(_, call)| call));
         let Tally {
             conversations,
             duration,
             ..
         } = self.tally;
         let seconds = duration.mean_seconds();
-        Forecaster::new(
-            self.traffic,
-            &self.recordings(),
-            conversations,
-            seconds,
-            prices,
-        )
+        Forecaster::new(self.traffic, &recordings, conversations, seconds, prices)
     }
 
     pub fn volume(&self, config: &Config) -> Volume {

@@ -80,6 +80,8 @@ pub enum Slot {
     TotalTokens,
     CacheRead,
     CacheWrite,
+    /// The dollars for a model call, or an object with their `total`.
+    Cost,
     Arguments,
     Result,
     System,

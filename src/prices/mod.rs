@@ -1,6 +1,7 @@
-//! Dollars from tokens, at prices that the user gave.
+//! Dollars from tokens, at prices that the user gave or the traces show.
 
 mod litellm;
+mod recorded;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -8,7 +9,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::{Config, Price};
-use crate::recording::Tokens;
+use crate::recording::{ModelStep, Tokens};
+use crate::words::list;
 
 /// What stands for the model of calls that name none.
 pub const UNNAMED_MODEL: &str = "an unnamed model";
@@ -25,6 +27,8 @@ pub struct Prices {
     /// The price from flags, which outranks the prices per model.
     pub flat: Option<Price>,
     pub by_model: BTreeMap<String, Price>,
+    /// The prices that the traces' own costs show, which all others outrank.
+    pub recorded: BTreeMap<String, Price>,
 }
 
 /// Tokens as they are billed. They may be means or weighted sums, so they need not be whole.
@@ -60,8 +64,8 @@ impl Billed {
 impl Prices {
     pub fn of(config: &Config) -> Self {
         Prices {
-            flat: None,
             by_model: config.prices.clone(),
+            ..Prices::default()
         }
     }
 
@@ -73,7 +77,16 @@ impl Prices {
         Ok(())
     }
 
+    /// Adds the prices that follow from the costs recorded for these calls.
+    pub fn add_recorded<'a>(&mut self, calls: impl Iterator<Item = &'a ModelStep>) {
+        self.recorded = recorded::prices(calls);
+    }
+
     pub fn for_model(&self, model: &str) -> Option<Price> {
+        self.given(model).or(self.recorded.get(model).copied())
+    }
+
+    fn given(&self, model: &str) -> Option<Price> {
         self.flat.or(self.by_model.get(model).copied())
     }
 
@@ -84,9 +97,9 @@ impl Prices {
         Some(Billed::of(tokens).cost(price))
     }
 
-    /// What keeps the cost of these models' tokens from being exact.
+    /// What keeps the cost of these models' tokens from being exact, and which prices are not the user's own.
     pub fn caveats<'a>(&self, used: impl Iterator<Item = (&'a str, Tokens)>) -> Vec<String> {
-        if self.flat.is_none() && self.by_model.is_empty() {
+        if self.flat.is_none() && self.by_model.is_empty() && self.recorded.is_empty() {
             return Vec::new();
         }
         let mut caveats = BTreeSet::new();
@@ -98,6 +111,9 @@ impl Prices {
                 ));
                 continue;
             };
+            if self.given(model).is_none() {
+                caveats.insert(where_from(model, price));
+            }
             if price.cached.is_none() && tokens.cache_read > Some(0) {
                 caveats.insert(NO_CACHED_PRICE.into());
             }
@@ -107,6 +123,21 @@ impl Prices {
         }
         Vec::from_iter(caveats)
     }
+}
+
+fn where_from(model: &str, price: Price) -> String {
+    let mut rates = vec![
+        format!("${} for a million tokens of input", price.input),
+        format!("${} for output", price.output),
+    ];
+    rates.extend(price.cached.map(|rate| format!("${rate} for cache reads")));
+    rates.extend(
+        price
+            .cache_write
+            .map(|rate| format!("${rate} for cache writes")),
+    );
+    let rates = list(&rates, rates.len());
+    format!("The price of {model} comes from the costs that the traces record: {rates}.")
 }
 
 /// Whether a warning is one of [`Prices::caveats`], which new prices outdate.
@@ -134,8 +165,8 @@ mod tests {
                 cache_write,
             };
             Prices {
-                flat: None,
                 by_model: [("large".into(), price)].into(),
+                ..Prices::default()
             }
         };
         assert_eq!(priced(Some(3.75)).dollars("large", &tokens), Some(34.0));

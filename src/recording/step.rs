@@ -22,6 +22,9 @@ pub struct ModelStep {
     pub model: Option<String>,
     pub times: Option<Times>,
     pub tokens: Tokens,
+    /// The cost that the tracing tool put on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded_dollars: Option<f64>,
     /// How many calls it stands for: several where an app reports their sum, and none where an agent's total is all
     /// that was recorded.
     pub calls: u64,
@@ -87,6 +90,7 @@ impl Default for ModelStep {
             model: None,
             times: None,
             tokens: Tokens::default(),
+            recorded_dollars: None,
             calls: 1,
             failed: false,
             content: Exchange::default(),

@@ -106,6 +106,23 @@ fn mastra_counts_each_inference_once_from_storage_or_an_exporter() {
 }
 
 #[test]
+fn mastras_replies_are_read_from_otlp_too() {
+    let scratch = Scratch::with("traces", lines(sample("mastra-otlp")));
+    assert_eq!(
+        counts(&scratch.json("audit traces")),
+        counts(&audit_of(lines(sample("mastra"))))
+    );
+    let recording = scratch.json("show conv-0000 traces");
+    let stored = Scratch::with("traces", lines(sample("mastra"))).json("show conv-0000 traces");
+    assert!(stored["turns"][0]["reply"].is_string());
+    assert_eq!(recording["turns"][0]["reply"], stored["turns"][0]["reply"]);
+    assert_has(
+        &scratch.ok("show conv-0000 traces"),
+        &["returns: Found it: the id is PET-20313."],
+    );
+}
+
+#[test]
 fn the_agents_sdk_for_javascript_has_its_usage_in_the_response() {
     assert_eq!(
         counts(&audit_of(lines(sample("openai-agents-js")))),
@@ -176,6 +193,54 @@ fn bedrocks_events_join_into_nested_runs_and_turns() {
             r#"get_tide {"port":"Hull"}"#,
             r#"get_tide {"port":"Leith"}"#,
         ],
+    );
+}
+
+#[test]
+fn a_bedrock_result_goes_to_its_call_unless_another_was_waiting_too() {
+    let call = |port: &str| {
+        let call = json!({"function": "get_tide", "parameters": [{"name": "port", "value": port}]});
+        let body = json!({"invocationType": "ACTION_GROUP", "actionGroupInvocationInput": call});
+        ("invocationInput", body)
+    };
+    let result = |text: &str| {
+        (
+            "observation",
+            json!({"actionGroupInvocationOutput": {"text": text}}),
+        )
+    };
+    let step = [
+        ("modelInvocationInput", json!({"foundationModel": "small"})),
+        call("Hull"),
+        result("low"),
+        call("Leith"),
+        call("Oban"),
+        result("high"),
+        result("rising"),
+        call("Wick"),
+        result("low"),
+    ];
+    let mut events = Vec::from_iter((0..).zip(step).map(|(second, (kind, mut body))| {
+        body["traceId"] = "00000001-0000-4000-8000-000000000000-0".into();
+        json!({"agentId": "A", "sessionId": "visit", "eventTime": iso(second * 1000),
+               "trace": {"orchestrationTrace": {kind: body}}})
+    }));
+    fastrand::Rng::with_seed(1).shuffle(&mut events);
+    let recording = Scratch::with("traces", lines(events)).json("show visit traces");
+    let steps = &recording["turns"][0]["runs"][0]["steps"]
+        .as_array()
+        .unwrap()[1..];
+    let pairs = steps
+        .iter()
+        .map(|step| [&step["arguments"]["port"], &step["result"]]);
+    assert_eq!(
+        json!(Vec::from_iter(pairs)),
+        json!([
+            ["Hull", "low"],
+            ["Leith", null],
+            ["Oban", null],
+            ["Wick", "low"]
+        ])
     );
 }
 

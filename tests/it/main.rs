@@ -21,6 +21,7 @@ mod kit;
 mod models;
 mod page;
 mod plan;
+mod prices;
 mod privacy;
 mod pydantic_ai;
 mod rehearsal;

@@ -78,6 +78,47 @@ fn built_in_vocabularies_give_each_agent_its_calls() {
 }
 
 #[test]
+fn monocles_prompts_and_replies_are_read_from_its_events() {
+    let text = std::fs::read(fixture("vocabularies/monocle.json")).unwrap();
+    let mut spans: Vec<Value> = serde_json::from_slice(&text).unwrap();
+    let asked = json!({"tool_function": "get_tide", "tool_arguments": "{\"port\": \"Hull\"}"});
+    let input = [
+        json!({"system": "You run a harbour."}),
+        json!({"user": "Tide?"}),
+        json!({"assistant": [asked.to_string()]}),
+        json!({"tool": "low"}),
+    ];
+    let call = json!({"tool_id": "c2", "tool_name": "get_berth", "tool_arguments": {"size": 9}});
+    let mut replies = [json!({"tools": [call]}), json!({"ai": "It is low."})].into_iter();
+    for span in spans
+        .iter_mut()
+        .filter(|span| span["name"] == "model.invoke")
+    {
+        let response = replies.next().map(|reply| reply.to_string());
+        span["events"].as_array_mut().unwrap().extend([
+            json!({"name": "data.input", "attributes": {"input": input.each_ref().map(Value::to_string)}}),
+            json!({"name": "data.output", "attributes": {"response": response}}),
+        ]);
+    }
+    let scratch = Scratch::with("t.jsonl", lines(spans));
+    let recording = scratch.json("show 0000000000000000000000000000b015 t.jsonl");
+    let messages = recording["messages"].as_array().unwrap().iter();
+    let said =
+        messages.map(|own| json!([own["speaker"], own["text"], own["calls"][0]["arguments"]]));
+    assert_eq!(
+        Value::from_iter(said),
+        json!([
+            ["system", "You run a harbour.", null],
+            ["user", "Tide?", null],
+            ["assistant", "", {"port": "Hull"}],
+            ["tool", "low", null],
+            ["assistant", "", {"size": 9}],
+            ["assistant", "It is low.", null],
+        ])
+    );
+}
+
+#[test]
 fn the_template_reads_the_spans_that_it_describes() {
     let call = json!({"app.kind": "llm", "app.tokens_in": 70, "app.tokens_out": 7});
     let scratch = trace(&[

@@ -69,7 +69,7 @@ fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
             "modelInvocationInput" => Some(event.model_request()),
             "modelInvocationOutput" => Some(event.model_reply()),
             "invocationInput" => event.tool_call(),
-            "observation" => event.collaborator()?,
+            "observation" => event.collaborator()?.or_else(|| event.tool_result()),
             _ => None,
         };
         if let Some(part) = part {
@@ -168,7 +168,6 @@ impl<'a> Event<'a> {
         self.part(self.step_id, flag::FINAL_USAGE, attributes)
     }
 
-    /// A step may call several tools, and their results do not say whose they are, so none is read.
     fn tool_call(&self) -> Option<Span<'a>> {
         let (name, arguments) = match self.body.get("invocationType").text() {
             "ACTION_GROUP" => {
@@ -187,11 +186,39 @@ impl<'a> Event<'a> {
         let attributes = self
             .attributes("execute_tool")
             .text("gen_ai.tool.name", name)
+            .text("gen_ai.tool.call.id", self.step_id)
             .set("gen_ai.tool.call.arguments", arguments);
         Some(Span {
             end: None,
             ..self.part(self.row.arena.alloc_str(&id), 0, attributes)
         })
+    }
+
+    /// A result names its step, and not its call. The assembly pairs the two by their times.
+    fn tool_result(&self) -> Option<Span<'a>> {
+        let action = self.body.get("actionGroupInvocationOutput").get("text");
+        let passages = self
+            .body
+            .get("knowledgeBaseLookupOutput")
+            .get("retrievedReferences");
+        let code = self.body.get("codeInterpreterInvocationOutput");
+        let result = action
+            .or(passages)
+            .or(code.any(&["executionOutput", "executionError"]));
+        if result.is_null() {
+            return None;
+        }
+        let id = format!(
+            "{} {:?} {}",
+            self.step_id,
+            self.time,
+            result.undecoded().unwrap_or_default()
+        );
+        let attributes = self
+            .attributes("tool_result")
+            .text("gen_ai.tool.call.id", self.step_id)
+            .set("gen_ai.tool.call.result", result);
+        Some(self.part(self.row.arena.alloc_str(&id), 0, attributes))
     }
 
     /// The run of the collaborator whose answer this is.

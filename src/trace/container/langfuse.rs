@@ -13,7 +13,7 @@ pub static FORMAT: Descriptor = Descriptor {
     column: Column::by_attribute,
     advice: Advice {
         content: "Export from Langfuse with the input and output fields \
-                  (fields=core,basic,io,metadata,model,usage).",
+                  (fields=core,basic,io,metadata,model,usage&expandMetadata=attributes).",
         conversations: "Export Langfuse's traces table beside the observations: \
                         it holds the session ids.",
         everything: "Export Langfuse's observations too, and fetch every page.",

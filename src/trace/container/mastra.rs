@@ -2,7 +2,7 @@
 
 use super::call_keys::Keys;
 use super::descriptor::{Advice, Descriptor, Origin};
-use super::fields::{message, required_id, span_time};
+use super::fields::{required_id, span_time};
 use super::sink::{ReadResult, Sink};
 use super::span::{Attributes, Span};
 use crate::trace::source::value::node::Node;
@@ -68,12 +68,12 @@ fn attributes_by_kind<'a>(span: Node<'a>, kind: &str) -> Attributes<'a> {
             .set("gen_ai.tool.call.id", own.get("toolCallId"))
             .set("gen_ai.tool.description", own.get("toolDescription"))
             .set("gen_ai.tool.call.arguments", span.get("input"))
-            .set("gen_ai.tool.call.result", tool_result(span.get("output"))),
+            .set("gen_ai.tool.call.result", span.get("output")),
         // A step holds one inference. The step has the reply, and the inference has the tools.
         "model_step" | "model_inference" => with_usage(attributes, own)
             .text(OPERATION, "chat")
             .set("gen_ai.input.messages", span.get("input"))
-            .set("gen_ai.output.messages", reply(span.get("output").open()))
+            .set("gen_ai.output.messages", span.get("output"))
             .set("gen_ai.tool.definitions", own.get("tools"))
             .set("gen_ai.response.finish_reasons", own.get("finishReason")),
         // It sums up all the steps of a run, so it counts only where they were not recorded.
@@ -99,21 +99,4 @@ fn with_usage<'a>(attributes: Attributes<'a>, own: Node<'a>) -> Attributes<'a> {
         .set("gen_ai.usage.output_tokens", output)
         .set("gen_ai.usage.cache_read.input_tokens", read)
         .set("gen_ai.usage.cache_creation.input_tokens", written)
-}
-
-fn reply(output: Node) -> Node {
-    if output.is_null() {
-        return output;
-    }
-    message("assistant", output.get("text"), output.get("toolCalls"))
-}
-
-/// A subagent's result lists all that its tools returned, but its caller's model reads only the text.
-fn tool_result(output: Node) -> Node {
-    let opened = output.open();
-    if opened.has_any(&["subAgentThreadId", "subAgentToolResults"]) {
-        opened.get("text")
-    } else {
-        output
-    }
 }

@@ -9,7 +9,7 @@ mod call_line;
 mod calls;
 mod claude_code;
 mod descriptor;
-mod fields;
+pub mod fields;
 mod file;
 mod flat;
 mod format;

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
+use super::cost;
+use super::frameworks::{mastra, monocle};
 use super::index::Vocabularies;
 use super::meaning::tool_name;
 use super::messages::Messages;
@@ -39,6 +41,7 @@ pub struct Content {
     pub hit_token_limit: bool,
     /// Some of its JSON stops before its end.
     pub is_cut: bool,
+    pub dollars: Option<f64>,
     pub tool: String,
     pub call_id: String,
     pub arguments: Private<Json>,
@@ -127,6 +130,13 @@ impl ContentReader {
         if received.list.is_empty() {
             received.add_reply(slots.get(Slot::ReplyText), slots.get(Slot::ReplyCalls));
         }
+        if received.list.is_empty() {
+            let step = slots.get(Slot::OutputMessages).and_then(mastra::reply);
+            received.add_all(step.or_else(|| monocle::reply(span)));
+        }
+        if sent.list.is_empty() {
+            sent.add_all(monocle::request(span));
+        }
         add_messages_in_events(span, &mut sent, &mut received);
 
         let mut history = share(&self.messages, sent.list);
@@ -163,6 +173,7 @@ impl ContentReader {
             asks_for_tools: has_calls || stopped_for(&TOOLS_ASKED_FOR),
             hit_token_limit: stopped_for(&TOKEN_LIMIT),
             reply,
+            dollars: cost::recorded(span, slots),
             ..Content::default()
         }
     }
@@ -226,7 +237,7 @@ fn read_call<'a>(span: &Span<'a>, slots: &Slots<'a>) -> Content {
         call_id: slots.name(Slot::ToolCallId).into(),
         arguments: arguments.map(private_value).unwrap_or_default(),
         result: result
-            .map(|result| private_value(values::tool_result(result)))
+            .map(|result| private_value(values::tool_result(mastra::tool_result(result))))
             .unwrap_or_default(),
         ..Content::default()
     }
@@ -267,6 +278,7 @@ impl Content {
         fill(&mut self.system, &other.system);
         fill(&mut self.history, &other.history);
         fill(&mut self.offered, &other.offered);
+        fill(&mut self.dollars, &other.dollars);
         fill(&mut self.tool, &other.tool);
         fill(&mut self.call_id, &other.call_id);
         fill(&mut self.arguments, &other.arguments);

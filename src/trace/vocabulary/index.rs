@@ -11,13 +11,14 @@ use crate::config::{Slot, SlotKeys, SpanKind, SpanRule, Vocabulary};
 pub const VOCABULARY_TEMPLATE: &str = include_str!("tables/template.toml");
 
 /// The most trusted come first.
-const BUILT_IN: [&str; 8] = [
+const BUILT_IN: [&str; 9] = [
     include_str!("tables/genai.toml"),
     include_str!("tables/openinference.toml"),
     include_str!("tables/langchain.toml"),
     include_str!("tables/vercel.toml"),
     include_str!("tables/langfuse.toml"),
     include_str!("tables/llamaindex.toml"),
+    include_str!("tables/mastra.toml"),
     include_str!("tables/monocle.toml"),
     include_str!("tables/agntcy.toml"),
 ];

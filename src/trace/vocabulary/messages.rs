@@ -34,6 +34,12 @@ impl<'a> Messages<'a> {
         messages
     }
 
+    pub fn add_all(&mut self, messages: impl IntoIterator<Item = Node<'a>>) {
+        for message in messages {
+            self.search(message, 0);
+        }
+    }
+
     /// Adds a message whose speaker is known from where it stands.
     pub fn add(&mut self, speaker: Speaker, body: Node<'a>) {
         let mut parts = Parts::default();

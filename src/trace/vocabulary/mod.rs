@@ -3,6 +3,7 @@
 //! Each vocabulary is a table, in `tables/` or in onefold.toml, from its keys to shared slots. One set of rules then reads the slots.
 
 mod content;
+mod cost;
 mod frameworks;
 mod index;
 mod meaning;

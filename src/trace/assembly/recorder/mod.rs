@@ -2,6 +2,7 @@
 
 mod inferred;
 mod links;
+mod results;
 mod steps;
 
 use foldhash::HashMap;

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::results::{self, Entry};
 use crate::recording::{
     Exchange, Id, ModelStep, Private, Recording, Step, Times, Tokens, ToolDefinition, ToolKind,
     ToolStep,
@@ -142,11 +143,12 @@ impl<'a> Drafter<'a> {
         for &index in in_time.iter().filter(|at| self.attribution.is_agent(**at)) {
             self.start_run(index, recording);
         }
+        let mut results = self.results_apart();
         for &index in &in_time {
             if self.attribution.counting[index].is_model_call {
                 self.add_model_step(index, recording);
             } else if self.is_tool_call(index) && self.repeated_call(index).is_none() {
-                self.add_tool_step(index, recording);
+                self.add_tool_step(index, results.remove(&index), recording);
             }
         }
         self.add_roll_ups(&in_time);
@@ -162,6 +164,27 @@ impl<'a> Drafter<'a> {
             merged.add_earlier_record(&span.content);
         }
         merged
+    }
+
+    /// By the span of a call, its result, where a log records the two apart.
+    fn results_apart(&self) -> HashMap<usize, Entry> {
+        let is_result = |span: &SpanRecord| span.is(flag::FROM_LOG) && span.role == Role::Other;
+        if !self.tree.spans.iter().any(is_result) {
+            return HashMap::default();
+        }
+        let mut entries = Vec::new();
+        for (index, span) in self.tree.spans.iter().enumerate() {
+            if is_result(span) || span.role.is_tool_call() {
+                entries.push(Entry {
+                    span: index,
+                    time: span.start,
+                    is_result: is_result(span),
+                    content: self.content_of(index),
+                });
+            }
+        }
+        entries.retain(|entry| !entry.content.call_id.is_empty());
+        results::by_call(entries)
     }
 
     fn draft_of(&mut self, agent: Option<usize>) -> &mut Draft {
@@ -241,6 +264,7 @@ impl<'a> Drafter<'a> {
             model: self.names.given(model),
             times: times_of(span),
             tokens: self.take_tokens(index),
+            recorded_dollars: content.dollars,
             calls: 1,
             failed: span.is(flag::FAILED),
             content: Exchange {
@@ -277,9 +301,17 @@ impl<'a> Drafter<'a> {
         }
     }
 
-    fn add_tool_step(&mut self, index: usize, recording: &mut Recording) {
+    fn add_tool_step(&mut self, index: usize, result: Option<Entry>, recording: &mut Recording) {
         let span = &self.tree.spans[index];
-        let content = self.content_of(index);
+        let mut content = self.content_of(index);
+        let mut times = times_of(span);
+        if let Some(result) = result {
+            content.fill_from(&result.content);
+            times = times_of(&SpanRecord {
+                end: result.time,
+                ..*span
+            });
+        }
         let kind = match span.role {
             Role::Handoff => ToolKind::Handoff,
             Role::Tool if !self.attribution.holds_agent[index] => ToolKind::Own,
@@ -290,7 +322,7 @@ impl<'a> Drafter<'a> {
             name: content.tool,
             call_id: content.call_id,
             kind,
-            times: times_of(span),
+            times,
             arguments: content.arguments,
             result: content.result,
             failed: span.is(flag::FAILED),

@@ -3,6 +3,8 @@
 mod agent_framework;
 pub mod langchain;
 pub mod llamaindex;
+pub mod mastra;
+pub mod monocle;
 mod own_tools;
 
 pub use agent_framework::handoff_in_reply;
