@@ -146,7 +146,7 @@ fn append_line(path: &Path, line: &str) -> Result<()> {
 
 /// Ends a last line that has no line break, or removes it if it is torn. Returns the new length of the file.
 fn end_last_line(file: &mut File, path: &Path) -> Result<u64> {
-    let mut last = [b'\n'];
+    let mut last = *b"\n";
     if file.metadata()?.len() > 0 {
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;

@@ -113,11 +113,12 @@ impl Store {
         diff.args(["diff-tree", "-r", "-z", "--name-status"]);
         let listed = output(diff.args(["--ignore-submodules=none", old, new, "--"]))?;
         let fields: Vec<_> = listed.split('\0').collect();
-        Ok(fields
-            .chunks_exact(2)
-            .map(|change| Difference {
-                path: change[1].into(),
-                is_new: change[0] == "A",
+        let (changes, _) = fields.as_chunks();
+        Ok(changes
+            .iter()
+            .map(|&[status, path]| Difference {
+                path: path.into(),
+                is_new: status == "A",
             })
             .collect())
     }

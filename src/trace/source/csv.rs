@@ -26,8 +26,9 @@ struct Row<'a> {
 /// The separator that a header uses most.
 pub fn separator_of(header: &[u8]) -> Option<u8> {
     let count = |separator: &u8| header.iter().filter(|byte| *byte == separator).count();
-    [b'|', b'\t', b';', b',']
-        .into_iter()
+    b"|\t;,"
+        .iter()
+        .copied()
         .max_by_key(count)
         .filter(|separator| count(separator) > 0)
 }

@@ -23,7 +23,11 @@ fn anthropic_is_asked_to_cache_unless_that_is_turned_off() {
         ("seed = 1 }", [1, 1, 2], Some(360)),
         ("}\ncache = 'prompt'", [1, 1, 0], Some(360)),
         ("}\ncache = 'off'", [0, 0, 0], None),
-        ("cache_control = { type = 'ephemeral' } }", [0, 0, 0], Some(360)),
+        (
+            "cache_control = { type = 'ephemeral' } }",
+            [0, 0, 0],
+            Some(360),
+        ),
     ] {
         let server = ModelServer::start(calls(), Vec::new());
         let scratch = bank(&server, "anthropic", STUBS);

@@ -112,7 +112,7 @@ impl Marker {
                     .flat_map(|call| [&*call.id, &*call.name]);
                 let mut recent = self.reply.unwrap_or(self.last_asked);
                 // An app may leave out of its history what the model said beside its tool calls.
-                let said = Some(text).filter(|_| message.calls.is_empty());
+                let said = message.calls.is_empty().then_some(text);
                 for part in said
                     .into_iter()
                     .chain(calls)

@@ -232,7 +232,7 @@ impl<'a> Drafter<'a> {
             Some(call) => self.content_of(call).arguments,
             None => content.arguments,
         };
-        let own_call = Some(index).filter(|_| self.is_tool_call(index));
+        let own_call = self.is_tool_call(index).then_some(index);
         let calls = std::iter::successors(position.called_by.or(own_call), |call| {
             self.repeated_call(*call)
         });
