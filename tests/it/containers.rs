@@ -114,7 +114,7 @@ fn mastras_replies_are_read_from_otlp_too() {
     );
     let recording = scratch.json("show conv-0000 traces");
     let stored = Scratch::with("traces", lines(sample("mastra"))).json("show conv-0000 traces");
-    assert!(stored["turns"][0]["reply"].is_string());
+    assert!(stored["turns"][0]["reply"]["value"].is_string());
     assert_eq!(recording["turns"][0]["reply"], stored["turns"][0]["reply"]);
     assert_has(
         &scratch.ok("show conv-0000 traces"),
@@ -230,9 +230,12 @@ fn a_bedrock_result_goes_to_its_call_unless_another_was_waiting_too() {
     let steps = &recording["turns"][0]["runs"][0]["steps"]
         .as_array()
         .unwrap()[1..];
-    let pairs = steps
-        .iter()
-        .map(|step| [&step["arguments"]["port"], &step["result"]]);
+    let pairs = steps.iter().map(|step| {
+        [
+            &step["arguments"]["value"]["port"],
+            &step["result"]["value"],
+        ]
+    });
     assert_eq!(
         json!(Vec::from_iter(pairs)),
         json!([

@@ -8,8 +8,13 @@ use crate::support::{Scratch, assert_has, column, fixture, lines, named};
 type Row<'a> = (&'a str, usize, Value);
 
 fn trace(rows: &[Row]) -> Scratch {
+    // A span ends no sooner than the spans inside it. Both lists count from 1.
+    let mut ends = Vec::from_iter(1..rows.len() + 2);
+    for (index, (_, parent, _)) in rows.iter().enumerate().rev() {
+        ends[*parent] = ends[*parent].max(ends[index + 1]);
+    }
     let spans = (1..).zip(rows).map(|(number, (name, parent, attributes))| {
-        let end = if *parent == 0 { 100 } else { number + 1 };
+        let end = if *parent == 0 { 100 } else { ends[number] };
         json!({
             "trace_id": "t", "span_id": format!("{number:016x}"), "parent_id": format!("{parent:016x}"),
             "name": name, "attributes": attributes,
@@ -103,8 +108,10 @@ fn monocles_prompts_and_replies_are_read_from_its_events() {
     let scratch = Scratch::with("t.jsonl", lines(spans));
     let recording = scratch.json("show 0000000000000000000000000000b015 t.jsonl");
     let messages = recording["messages"].as_array().unwrap().iter();
-    let said =
-        messages.map(|own| json!([own["speaker"], own["text"], own["calls"][0]["arguments"]]));
+    let said = messages.map(|own| {
+        let arguments = &own["calls"][0]["arguments"]["value"];
+        json!([own["speaker"], own["text"]["value"], arguments])
+    });
     assert_eq!(
         Value::from_iter(said),
         json!([
