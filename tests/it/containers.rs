@@ -230,7 +230,7 @@ fn a_bedrock_result_goes_to_its_call_unless_another_was_waiting_too() {
     let steps = &recording["turns"][0]["runs"][0]["steps"]
         .as_array()
         .unwrap()[1..];
-    let pairs = steps.iter().map(|step| {
+    let pairs = steps.iter().map(|step| &step["tool"]).map(|step| {
         [
             &step["arguments"]["value"]["port"],
             &step["result"]["value"],
