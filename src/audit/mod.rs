@@ -116,6 +116,11 @@ impl<'a> Study<'a> {
         Forecaster::new(self.traffic, &recordings, conversations, seconds, prices)
     }
 
+    /// What the app is built with.
+    pub fn stack(&self) -> trace::Stack {
+        self.sample.stack
+    }
+
     pub fn volume(&self, config: &Config) -> Volume {
         let first = self.tally.period.first.and_then(trace::format_time);
         let last = self.tally.period.last.and_then(trace::format_time);
@@ -222,6 +227,7 @@ fn write_audit(
         findings,
         never_ran,
         profiles,
+        stack: sample.stack,
     })
 }
 

@@ -51,6 +51,9 @@ pub struct Audit {
     /// Each agent's prompt and tools, for scaffolds. Prompts stay out of reports and records.
     #[serde(skip)]
     pub profiles: super::profile::Profiles,
+    /// What the app is built with, for the code that is written for it.
+    #[serde(skip)]
+    pub stack: crate::trace::Stack,
 }
 
 impl Audit {

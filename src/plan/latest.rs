@@ -9,7 +9,7 @@ use crate::audit::profile::Profiles;
 use crate::audit::{self, Audit};
 use crate::config::Config;
 use crate::files;
-use crate::trace::{self, Progress, ReadOptions};
+use crate::trace::{self, Progress, ReadOptions, Stack};
 
 /// Rarer chains count as not covered.
 const MOST_CHAINS: usize = 1_000;
@@ -23,6 +23,7 @@ struct Cache {
     definition_files: String,
     audit: Audit,
     profiles: Profiles,
+    stack: Stack,
 }
 
 pub struct Latest {
@@ -42,6 +43,7 @@ impl Cache {
     fn into_audit(self) -> Audit {
         Audit {
             profiles: self.profiles,
+            stack: self.stack,
             ..self.audit
         }
     }
@@ -93,6 +95,7 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
         definition_folders,
         definition_files,
         profiles: std::mem::take(&mut audit.profiles),
+        stack: audit.stack,
         audit,
     };
     ignore_own_files(config)?;

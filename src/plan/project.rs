@@ -56,6 +56,7 @@ impl<'a> Project<'a> {
         {
             latest.audit = Some(Audit {
                 profiles: cached.profiles,
+                stack: cached.stack,
                 ..agreed.clone()
             });
         }

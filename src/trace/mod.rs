@@ -15,6 +15,7 @@ mod options;
 mod read;
 mod sample;
 mod source;
+mod stack;
 mod vocabulary;
 
 pub use assembly::run::{Agent, Context, RunRecord};
@@ -30,4 +31,5 @@ pub use options::{ReadOptions, alias_of, parse_moment};
 pub use read::{Progress, read};
 pub use sample::Sample;
 pub use source::time::{MILLISECOND, SECOND, format as format_time};
+pub use stack::{Framework, Language, ModelApi, Stack};
 pub use vocabulary::{VOCABULARY_TEMPLATE, Vocabularies, handoff_in, is_generic};

@@ -13,6 +13,7 @@ use super::assembly::traffic::Traffic;
 use super::container::span::Span;
 use super::container::{CallRow, ReadResult, Sink};
 use super::read::read_again;
+use super::stack::{Clues, Stack};
 use super::vocabulary::ContentReader;
 use crate::recording::{Recording, Run};
 
@@ -21,6 +22,8 @@ use crate::recording::{Recording, Run};
 pub struct Sample {
     pub(super) ids: HashMap<u64, String>,
     pub(super) recordings: HashMap<u64, Recording>,
+    /// What the spans of the recordings say that the app is built with.
+    pub stack: Stack,
 }
 
 impl Sample {
@@ -72,6 +75,7 @@ struct SecondPass<'a> {
 struct Found {
     ids: HashMap<u64, String>,
     spans: Vec<WholeSpan>,
+    clues: Clues,
 }
 
 /// The sink for one piece.
@@ -108,6 +112,7 @@ impl Sink for Finder<'_> {
             let (record, conversation) = self.collector.record_of(span)?;
             self.note(hash(conversation), conversation);
             if is_whole {
+                self.found.clues.note(span);
                 self.found.spans.push(WholeSpan {
                     record: SpanRecord { trace, ..record },
                     content: self.pass.contents.read(span, record.role),
@@ -152,6 +157,7 @@ impl SecondPass<'_> {
         let mut all = Found::default();
         for found in pieces {
             all.spans.extend(found.spans);
+            all.clues.add(found.clues);
             for (hash, id) in found.ids {
                 // Two containers may spell one id differently, and the order of reading must not decide.
                 if all.ids.get(&hash).is_none_or(|kept| id < *kept) {
@@ -222,13 +228,18 @@ impl Traffic {
                 .collect(),
             contents: ContentReader::new(&self.store.shared.options.vocabularies),
         };
-        let Found { ids, mut spans } = pass.run()?;
+        let Found {
+            ids,
+            mut spans,
+            clues,
+        } = pass.run()?;
         // A file that was rewritten since the first pass may hold names that nothing else knows.
         let known = self.names.all().len();
         spans.retain(|span| (span.record.name.max(span.record.model) as usize) < known);
         recorder::add_inferred(&mut spans, &self.store.patch, &self.names);
         let mut sample = Sample {
             ids,
+            stack: clues.stack(self.intake.formats.keys().copied()),
             ..Sample::default()
         };
         sample.recordings = conversations

@@ -32,6 +32,7 @@ mod show;
 mod snapshots;
 mod spans;
 mod spending;
+mod stack;
 mod staleness;
 mod support;
 mod systems;

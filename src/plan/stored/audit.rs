@@ -31,7 +31,7 @@ stored! {
         never_ran: Vec<String>,
         thresholds: Thresholds,
     }
-    not_stored { subagents, alerts, inferred, unowned, together, profiles }
+    not_stored { subagents, alerts, inferred, unowned, together, profiles, stack }
 }
 
 stored! {

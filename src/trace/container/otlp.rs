@@ -23,21 +23,29 @@ fn read(row: Node, _: Origin, sink: &mut dyn Sink) -> ReadResult {
     for resource in row.any(&RESOURCES).items() {
         let about = attributes(resource.get("resource").get("attributes"));
         for scope in resource.any(&SCOPES).items() {
+            let library = scope.any(&["scope", "instrumentationLibrary"]);
+            let library = library.get("name").text();
             for span in scope.get("spans").items() {
-                read_span(*span, about, sink)?;
+                read_span(*span, library, about, sink)?;
             }
         }
     }
     Ok(())
 }
 
-fn read_span<'a>(span: Node<'a>, resource: &'a [Field<'a>], sink: &mut dyn Sink) -> ReadResult {
+fn read_span<'a>(
+    span: Node<'a>,
+    scope: &'a str,
+    resource: &'a [Field<'a>],
+    sink: &mut dyn Sink,
+) -> ReadResult {
     let status = span.get("status");
     sink.span(&Span {
         trace: span.any(&["traceId", "trace_id"]).text(),
         id: required_id(span.any(&["spanId", "span_id"]))?,
         parent: span.any(&["parentSpanId", "parent_span_id"]).text(),
         name: span.get("name").text(),
+        scope,
         start: span_time(span, &["startTimeUnixNano", "start_time_unix_nano"])?,
         end: span_time(span, &["endTimeUnixNano", "end_time_unix_nano"])?,
         error: error_of(status.get("code"), status.get("message")),

@@ -14,7 +14,11 @@ pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Rea
         None => &[],
     };
     let time = |nanoseconds: u64| i64::try_from(nanoseconds).ok().filter(|time| *time > 0);
-    for span in resource.scope_spans.iter().flat_map(|scope| &scope.spans) {
+    let spans = resource.scope_spans.iter().flat_map(|group| {
+        let scope = group.scope.as_ref().map_or("", |scope| &scope.name);
+        group.spans.iter().map(move |span| (scope, span))
+    });
+    for (scope, span) in spans {
         let events = span.events.iter().map(|event| Event {
             name: &event.name,
             attributes: fields(arena, &event.attributes),
@@ -32,6 +36,7 @@ pub fn read(arena: &Bump, resource: &ResourceSpans, sink: &mut impl Sink) -> Rea
             id: &hex::encode(&span.span_id),
             parent: &hex::encode(&span.parent_span_id),
             name: &span.name,
+            scope,
             start: time(span.start_time_unix_nano),
             end: time(span.end_time_unix_nano),
             error: failure.map(|status| &*status.message),

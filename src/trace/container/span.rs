@@ -9,6 +9,8 @@ pub struct Span<'a> {
     pub id: &'a str,
     pub parent: &'a str,
     pub name: &'a str,
+    /// The name of the library that made it, where the format has one.
+    pub scope: &'a str,
     pub start: Option<i64>,
     pub end: Option<i64>,
     /// The status message of a span that failed.
