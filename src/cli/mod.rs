@@ -20,6 +20,7 @@ mod run;
 mod running;
 mod scaffold;
 mod show;
+mod tasks;
 mod traces;
 mod try_change;
 
@@ -52,6 +53,7 @@ enum Command {
     Rehearse(rehearse::Arguments),
     Coupling(coupling::Arguments),
     Show(show::Arguments),
+    Tasks(tasks::Arguments),
     Coverage(coverage::Arguments),
     Compare(compare::Arguments),
     Estimate(estimate::Arguments),
@@ -154,6 +156,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Rehearse(arguments) => rehearse::run(arguments, &config()?),
         Command::Coupling(arguments) => coupling::run(arguments, &config()?),
         Command::Show(arguments) => show::run(arguments, &config()?),
+        Command::Tasks(arguments) => tasks::run(arguments, &config()?),
         Command::Coverage(arguments) => coverage::run(arguments, &config()?),
         Command::Compare(arguments) => compare::run(arguments, &config()?),
         Command::Estimate(arguments) => estimate::run(arguments, &config()?),

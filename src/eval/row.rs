@@ -154,7 +154,8 @@ impl Action {
     }
 }
 
-fn is_prose(value: &Value) -> bool {
+/// Whether a value is a phrase, and not one word or id.
+pub fn is_prose(value: &Value) -> bool {
     let text = value.to_string();
     text.chars()
         .any(|c| c.is_whitespace() || is_unspaced_script(c))

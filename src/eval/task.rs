@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::lenient;
 use super::row::{Action, TaskPrint};
-use super::typography::plain_pattern;
+use super::typography::{plain, plain_pattern};
 use crate::words::{count, did_you_mean};
 use crate::{files, jsonl};
 
@@ -111,6 +111,11 @@ impl Checks {
             .map(|action| action.name.as_str())
     }
 
+    /// Whether the regex of a check finds something in a reply.
+    pub fn finds(source: &str, reply: &str) -> bool {
+        Self::pattern(source).is_ok_and(|regex| regex.is_match(&plain(reply)).unwrap_or(false))
+    }
+
     /// The regex of a check on answers, for text whose typography has been made plain.
     pub fn pattern(source: &str) -> Result<fancy_regex::Regex, fancy_regex::Error> {
         // Python's `\Z` is the very end of the text, which is `\z` here.
@@ -130,6 +135,28 @@ impl Task {
         self.draft || self.turns.iter().any(|turn| turn.starts_with("TODO"))
     }
 
+    /// Its line in a tasks file, without the keys that say nothing.
+    pub fn to_json(&self) -> Value {
+        let without_empty = |mut object: Value| {
+            if let Some(fields) = object.as_object_mut() {
+                fields.retain(|_, value| *value != json!([]) && *value != false);
+            }
+            object
+        };
+        let mut line = without_empty(json!({
+            "id": self.id,
+            "draft": self.draft,
+            "tags": self.tags,
+            "agents": self.agents,
+            "turns": self.turns,
+            "checks": without_empty(json!(self.checks)),
+        }));
+        for (key, value) in &self.context {
+            line[key] = value.clone();
+        }
+        line
+    }
+
     pub fn fingerprint(&self) -> TaskPrint {
         let of = |mut value: Value| {
             value.sort_all_objects();
@@ -144,13 +171,14 @@ impl Task {
     /// Everything that would keep it from running or from being graded.
     fn faults(&self) -> Vec<String> {
         if self.is_draft() {
-            return vec!["it is a draft. Write its turns and checks, then delete \"draft\"".into()];
+            let fault = "it is a draft. Write its turns and checks, then delete \"draft\". \
+                         `onefold tasks` makes ready tasks from your traces";
+            return vec![fault.into()];
         }
         let checks = &self.checks;
         let mut faults = Vec::new();
-        if !files::is_safe_name(&self.id) {
-            let fault =
-                "its id is no safe file name. Use up to 120 letters, digits, _, -, + and dots";
+        if !files::is_safe_name(&self.id.replace(' ', "_")) {
+            let fault = "its id is no safe file name. Use up to 120 letters, digits, spaces, _, -, + and dots";
             faults.push(fault.into());
         }
         if self.turns.is_empty() || self.turns.iter().any(|turn| turn.trim().is_empty()) {

@@ -4,8 +4,9 @@ use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::calls::{Matcher, has_failed, result_text};
+use super::calls::Matcher;
 use crate::agent::system::{Offer, RecordedTools, Scope, ToolError, Toolbox, UNAVAILABLE};
+use crate::observed::calls::{has_failed, result_text};
 use crate::recording::{Recording, ToolKind, ToolStep};
 
 /// One call of the recorded conversation.

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::calls::Matcher;
 use super::rebuild::declared_name;
-use super::turns::{holders, reply_in};
 use crate::agent::system::Declaration;
 use crate::forecast::Weighted;
-use crate::recording::{Recording, Run, ToolStep, Turn, Via};
+use crate::observed::turns::{holders, is_whole};
+use crate::recording::{Recording, Run, Turn, Via};
 use crate::trace::citation_of;
 
 /// One user turn of a recorded conversation.
@@ -60,19 +60,6 @@ fn fits(turn: &Turn, declaration: &Declaration) -> bool {
     runs.next().is_some_and(can_start)
         && runs.all(is_reached)
         && (!has_supervisor || holders(turn).next_back().is_some_and(is_main))
-}
-
-/// Whether a turn has its words, and the values of its calls.
-fn is_whole(recording: &Recording, turn: usize) -> bool {
-    let own = &recording.turns[turn];
-    let runs = own.runs.iter().filter(|run| run.agent.is_some());
-    let has_values = |step: &ToolStep| {
-        step.arguments.reveal().is_object() && (step.failed || !step.result.reveal().is_null())
-    };
-    let user = own.user.as_ref();
-    user.is_some_and(|user| !user.is_cut() && !user.reveal().is_empty())
-        && reply_in(recording, turn).is_some()
-        && runs.flat_map(Run::own_tool_steps).all(has_values)
 }
 
 /// The agents and the writes of a turn. Each kind is covered before any gets a second case.

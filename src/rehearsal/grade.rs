@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::calls::{Matcher, has_failed, result_text};
-use super::facts::{notable_values_in, values_in};
+use super::calls::Matcher;
 use super::report::{Cause, Difference};
-use super::turns::{holders, is_answer_tool, reply_in};
-use crate::agent::model::without_thinking;
 use crate::agent::system::UNAVAILABLE;
-use crate::recording::{Recording, Run, ToolKind, ToolStep, Turn};
+use crate::observed::calls::{has_failed, own_calls};
+use crate::observed::facts::{Fact, facts_of, values_in};
+use crate::observed::turns::{holders, is_answer_tool};
+use crate::recording::{Recording, Run, ToolStep, Turn};
 use crate::scaffold::contract::tool_name;
 
 /// How one run went, beside the recording.
@@ -29,41 +29,16 @@ impl Graded {
     }
 }
 
-fn own_calls(turn: &Turn) -> impl Iterator<Item = (&Run, &ToolStep)> {
-    let steps = turn
-        .steps()
-        .into_iter()
-        .filter_map(|(run, step)| Some((run, step.as_tool()?)));
-    steps.filter(|(run, step)| run.agent.is_some() && step.kind == ToolKind::Own)
-}
-
 fn is_miss(step: &ToolStep) -> bool {
     step.failed && *step.result.reveal() == UNAVAILABLE
 }
 
-/// The values that a turn's reply took from tool results, of that turn or an earlier one.
-fn facts_of(recording: &Recording, turn: usize) -> BTreeSet<String> {
-    let so_far = &recording.turns[..=turn];
-    let results = so_far
+fn share_told(facts: &[Fact], reply: &str) -> Option<f64> {
+    let said = values_in(reply);
+    let told = facts
         .iter()
-        .flat_map(own_calls)
-        .filter_map(|(_, step)| result_text(step));
-    let mut found = BTreeSet::new();
-    for text in results.map(|text| text.replace("\\n", " ")) {
-        // A comma may group a number's digits, or part the items of a list.
-        found.extend(values_in(&text));
-        found.extend(values_in(&text.replace(',', " ")));
-    }
-    let users = so_far.iter().filter_map(|turn| turn.user.as_ref());
-    let given: BTreeSet<_> = users.flat_map(|user| values_in(user.reveal())).collect();
-    let reply = without_thinking(&reply_in(recording, turn).unwrap_or_default());
-    let mut facts = notable_values_in(&reply);
-    facts.retain(|value| found.contains(value) && !given.contains(value));
-    facts
-}
-
-fn share_told(facts: &BTreeSet<String>, reply: &str) -> Option<f64> {
-    let told = facts.intersection(&values_in(reply)).count();
+        .filter(|fact| said.contains(&fact.value))
+        .count();
     (!facts.is_empty()).then(|| told as f64 / facts.len() as f64)
 }
 

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use super::calls::result_text;
 use super::cases::Case;
 use super::rebuild::declared_name;
-use super::turns::{holders, opening, reply_in};
 use crate::agent::HANDED_OVER;
 use crate::agent::model::{Call, Message, Reply, ToolResult};
 use crate::agent::system::{Returns, System, fill_slots};
+use crate::observed::calls::result_text;
+use crate::observed::turns::{holders, opening, reply_in};
 use crate::recording::{Run, Speaker, Step, ToolKind, ToolStep, Turn, Via};
 use crate::scaffold::contract::tool_name;
 use crate::words::slug;

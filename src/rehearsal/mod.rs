@@ -9,7 +9,6 @@ mod caching;
 mod calls;
 mod cases;
 mod changed;
-mod facts;
 mod folder;
 mod grade;
 mod history;
@@ -23,7 +22,6 @@ mod samples;
 mod schedule;
 mod session;
 mod side;
-mod turns;
 
 pub use latest::{CaseRuns, case_called, looks_like_a_case};
 pub use report::*;

@@ -81,7 +81,7 @@ fn every_command_has_an_example_in_its_help() {
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|name| !["", "help"].contains(name))
         .collect();
-    assert_eq!(commands.len(), 18);
+    assert_eq!(commands.len(), 19);
     commands.iter().for_each(|name| {
         assert_has(
             &scratch.ok(&format!("{name} --help")),

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 
-use super::text::{has_whole, readable_part};
+use super::text::{has_whole, is_obscured, readable_part};
 
 /// The keys under which tracing and adapters put a call's arguments.
 const WRAPPERS: [&str; 6] = [
@@ -165,8 +165,7 @@ fn value_fit(wanted: &Value, actual: &Value) -> Fit {
 }
 
 fn is_hidden(value: &Value) -> bool {
-    let text = value.as_str();
-    text.is_some_and(|text| readable_part(text) != text)
+    value.as_str().is_some_and(is_obscured)
 }
 
 fn is_same_plain_value(wanted: &Value, actual: &Value) -> bool {

@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 pub use arguments::argument_names;
 use serde_json::{Map, Value, json};
+pub use text::is_obscured;
 pub use writes::{Write, doubt_about_bans};
 
 use self::finding::Finding;

@@ -21,6 +21,11 @@ pub fn readable_part(text: &str) -> Cow<'_, str> {
     marks.replace_all(text, " ")
 }
 
+/// Whether a scrubber or a limit left its mark in the text.
+pub fn is_obscured(text: &str) -> bool {
+    readable_part(text) != text
+}
+
 /// Whether `part` stands in `text` as whole words or ids, in any case and typography.
 pub fn has_whole(text: &str, part: &str) -> bool {
     let text = comparable(text);

@@ -4,7 +4,6 @@ mod prompts;
 mod routes;
 #[cfg(test)]
 mod tests;
-mod tools;
 
 use std::collections::BTreeSet;
 
@@ -14,16 +13,15 @@ use serde_json::{Map, Value};
 use crate::agent::system::{
     AgentDeclaration, Api, Contents, Declaration, Reach, Schema, System, ToolDeclaration,
 };
-use crate::audit::wording::sounds_like_a_read;
 use crate::config::Config;
+use crate::observed::catalogue::Catalogue;
+use crate::observed::turns::is_answer_tool;
 use crate::recording::{Recording, Run};
-use crate::rehearsal::turns::is_answer_tool;
 use crate::scaffold::contract::tool_name;
 use crate::words::list;
 use crate::{files, jsonl};
 use prompts::Template;
 use routes::Routes;
-use tools::Catalogue;
 
 /// The traced system, and what had to be assumed for it.
 pub struct Rebuilt {
@@ -168,12 +166,7 @@ impl<'a> Builder<'a> {
             return Ok(());
         }
         let answers = is_answer_tool(tool);
-        let writes = match &self.config.writes {
-            Some(writes) => writes.iter().any(|own| tool_name(own) == tool),
-            None => {
-                !(answers || sounds_like_a_read(tool)) || self.catalogue.was_seen_to_write(tool)
-            }
-        };
+        let writes = self.catalogue.writes(tool, self.config);
         if !writes {
             let lines = jsonl::to_text(self.catalogue.agreed(tool))?;
             self.contents

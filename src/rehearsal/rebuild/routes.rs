@@ -7,10 +7,10 @@ use petgraph::algo::has_path_connecting;
 use petgraph::graphmap::DiGraphMap;
 use serde_json::Value;
 
-use super::tools::{Catalogue, calls_asked_for};
 use crate::agent::system::{Pick, Reach, Returns, Route, Schema};
+use crate::observed::catalogue::{Catalogue, calls_asked_for};
+use crate::observed::turns::{holders, sent_to};
 use crate::recording::{Recording, Run, Step, Turn, Via};
-use crate::rehearsal::turns::{holders, sent_to};
 use crate::scaffold::contract::tool_name;
 use crate::trace::handoff_in;
 use crate::words::slug;

@@ -1,7 +1,7 @@
 //! What a recorded turn shows of who spoke to the user, and what they said.
 
 use crate::agent::system::answer_in;
-use crate::recording::{Message, Recording, Run, Speaker, Step, ToolKind, Turn, Via};
+use crate::recording::{Message, Recording, Run, Speaker, Step, ToolKind, ToolStep, Turn, Via};
 
 /// Whether agents give their answers by calling this tool, as smolagents and Pydantic AI have them do.
 pub fn is_answer_tool(tool: &str) -> bool {
@@ -62,4 +62,17 @@ fn repeated_later(recording: &Recording, turn: usize) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// Whether a turn has its words, and the values of its calls.
+pub fn is_whole(recording: &Recording, turn: usize) -> bool {
+    let own = &recording.turns[turn];
+    let runs = own.runs.iter().filter(|run| run.agent.is_some());
+    let has_values = |step: &ToolStep| {
+        step.arguments.reveal().is_object() && (step.failed || !step.result.reveal().is_null())
+    };
+    let user = own.user.as_ref();
+    user.is_some_and(|user| !user.is_cut() && !user.reveal().is_empty())
+        && reply_in(recording, turn).is_some()
+        && runs.flat_map(Run::own_tool_steps).all(has_values)
 }

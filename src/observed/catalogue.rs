@@ -5,15 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
+use super::calls::{has_failed, result_text};
+use super::turns::is_answer_tool;
 use crate::agent::system::{RecordedCall, call_key};
-use crate::audit::wording::words;
+use crate::audit::wording::{sounds_like_a_read, words};
+use crate::config::Config;
 use crate::pattern::pattern;
 use crate::recording::{Recording, Run, ToolCall, ToolDefinition, ToolStep};
-use crate::rehearsal::calls::{has_failed, result_text};
 use crate::scaffold::contract::tool_name;
 
 /// A text of this many words is prose, even where it quotes the user.
-const PROSE_WORDS: usize = 8;
+pub const PROSE_WORDS: usize = 8;
 /// A call with no id may be about whoever is signed in, unless this many conversations got the same result.
 const ENOUGH_CONVERSATIONS: usize = 3;
 /// An argument whose name ends in one of these holds prose.
@@ -53,7 +55,7 @@ fn is_abridged(tool: &ToolDefinition, other: &ToolDefinition) -> bool {
 }
 
 /// Whether a value names one thing, as a date, a count or an amount does not.
-fn is_id(value: &Value) -> bool {
+pub fn is_id(value: &Value) -> bool {
     let text = value.as_str().map_or(value.to_string(), String::from);
     let id = pattern!(r"^\#?(?:[A-Za-z][\w-]*\d\d[\w-]*|\d{5,7}|\d{9,}|[[:xdigit:]-]{32,})$");
     id.is_match(&text)
@@ -150,8 +152,18 @@ impl<'a> Catalogue<'a> {
             .is_some_and(|own| own.parameters.is_object())
     }
 
+    /// Whether a tool changes something: as onefold.toml says, or else unless its name says that it only reads.
+    pub fn writes(&self, tool: &str, config: &Config) -> bool {
+        match &config.writes {
+            Some(writes) => writes.iter().any(|own| tool_name(own) == tool),
+            None => {
+                !(is_answer_tool(tool) || sounds_like_a_read(tool)) || self.was_seen_to_write(tool)
+            }
+        }
+    }
+
     /// Whether the app said that a call of it wrote.
-    pub fn was_seen_to_write(&self, tool: &str) -> bool {
+    fn was_seen_to_write(&self, tool: &str) -> bool {
         self.calls_of(tool)
             .iter()
             .any(|(_, step)| step.writes == Some(true))
@@ -188,7 +200,7 @@ impl<'a> Catalogue<'a> {
         let mut votes = BTreeMap::<&str, i64>::new();
         // Prose that no recorded call gave may be given in a rehearsal.
         for (name, _) in schema["properties"].as_object().into_iter().flatten() {
-            if ends_in(name, PROSE_NAMES) {
+            if names_prose(name) {
                 votes.insert(name, 0);
             }
         }
@@ -196,7 +208,7 @@ impl<'a> Catalogue<'a> {
             let given = step.arguments.reveal().as_object().into_iter().flatten();
             for (name, value) in given.filter(|(_, value)| !value.is_null()) {
                 let text = value.as_str().unwrap_or_default();
-                let is_prose = ends_in(name, PROSE_NAMES) && text.trim().contains(' ');
+                let is_prose = names_prose(name) && text.trim().contains(' ');
                 let is_own = is_prose || is_own_wording(text, recordings[*conversation]);
                 *votes.entry(name).or_default() += if is_own { 1 } else { -1 };
             }
@@ -246,6 +258,11 @@ impl<'a> Catalogue<'a> {
     }
 }
 
+/// Whether an argument's name says that it holds prose.
+pub fn names_prose(name: &str) -> bool {
+    ends_in(name, PROSE_NAMES)
+}
+
 /// Whether the last word of an argument's name is one of `known`, which have spaces between them.
 fn ends_in(name: &str, known: &str) -> bool {
     let last = words(name).pop().unwrap_or_default();
@@ -259,6 +276,11 @@ fn is_own_wording(text: &str, recording: &Recording) -> bool {
     if !(2..PROSE_WORDS).contains(&words) || is_value {
         return words >= PROSE_WORDS;
     }
+    !is_quoted(text, recording)
+}
+
+/// Whether the user or a tool said this text, in any case.
+pub fn is_quoted(text: &str, recording: &Recording) -> bool {
     let text = text.to_lowercase();
     let users = recording
         .turns
@@ -268,7 +290,7 @@ fn is_own_wording(text: &str, recording: &Recording) -> bool {
         .runs()
         .flat_map(Run::own_tool_steps)
         .filter_map(result_text);
-    !users
+    users
         .chain(results)
         .any(|given| given.to_lowercase().contains(&text))
 }
