@@ -40,6 +40,7 @@ pub use business::{Business, Saving, Savings, Summary};
 pub use chains::{Chains, chains};
 pub use coupling::{Coupling, coupling};
 pub use drawing::{EdgeKind, dot, edges, mermaid};
+pub use findings::MISSING_TARGET;
 pub use report::*;
 pub use subagents::{ModelCost, Subagent};
 pub use volume::Volume;
@@ -175,6 +176,7 @@ fn write_audit(
     let agents = agent_report::of_agents(&verdicts.judgements, &forecaster, total, thresholds);
     let mut findings = findings::in_calls(traffic, &sampled);
     findings.extend(findings::in_prompts(&agents, &profiles, config));
+    findings.extend(findings::missing_targets(&profiles, audience));
     findings.extend(findings::shared_tools(traffic, &profiles));
     findings.extend(findings::too_many_tools(&agents, &advice));
 

@@ -1,5 +1,7 @@
 //! The sampled conversations, with each run's first-pass record beside its recording.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
@@ -69,6 +71,33 @@ impl<'a> Sampled<'a> {
 
     pub fn runs(&self) -> impl Iterator<Item = &SampledRun<'a>> {
         self.by_agent.iter().flatten()
+    }
+
+    /// The system prompts that a run's caller had in the same conversation.
+    pub fn callers_prompts(&self, of: &RunRecord) -> impl Iterator<Item = &'a str> {
+        let conversations = self.conversations.iter();
+        conversations
+            .filter(move |conversation| conversation.hash == of.conversation)
+            .flat_map(|conversation| &conversation.runs)
+            .filter(move |run| Some(run.record.agent) == of.caller)
+            .flat_map(|run| run.system_prompts())
+    }
+
+    /// The name of each tool whose call started a run, with that run's agent.
+    pub fn started_by_tools(&self) -> BTreeSet<(&'a str, &'a str)> {
+        let mut started = BTreeSet::new();
+        let hashes = self.conversations.iter().map(|own| own.hash);
+        let recordings = hashes.filter_map(|hash| self.sample.recording(hash));
+        for turn in recordings.flat_map(|recording| &recording.turns) {
+            for step in turn.runs.iter().flat_map(Run::tool_steps) {
+                let agents = step
+                    .started
+                    .iter()
+                    .filter_map(|run| turn.runs[*run].agent.as_deref());
+                started.extend(agents.map(|agent| (step.name.as_str(), agent)));
+            }
+        }
+        started
     }
 
     /// What the audience is told a cited or sampled trace is called. It is empty for any other.

@@ -33,7 +33,11 @@ fn is_among(word: &str, words: &str) -> bool {
 /// The words of a text, in lower case. `ask_orders` and `OrdersAgent` are two words each.
 pub fn words(text: &str) -> Vec<String> {
     let places = places(text).into_iter();
-    places.map(|place| text[place].to_lowercase()).collect()
+    let word = |place: Range<usize>| match &text[place] {
+        "&" => "and".into(),
+        word => word.to_lowercase(),
+    };
+    places.map(word).collect()
 }
 
 /// The bytes of each word.
@@ -48,6 +52,8 @@ fn places(text: &str) -> Vec<Range<usize>> {
                 Some(word) if word.end == start && !is_hump => word.end = end,
                 _ => places.push(start..end),
             }
+        } else if c == '&' && before == ' ' && text[start + 1..].starts_with(' ') {
+            places.push(start..start + 1);
         }
         before = c;
     }
@@ -67,6 +73,10 @@ impl<'a> Name<'a> {
             words.pop();
         }
         Name { text, words }
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.words
     }
 }
 
@@ -296,6 +306,13 @@ pub fn sounds_like_a_write(tool: &str) -> bool {
     words(tool)
         .first()
         .is_some_and(|verb| is_among(verb, WRITING_VERBS))
+}
+
+/// Whether a name starts as those of tools do, with a verb that reads or writes.
+pub fn starts_with_a_verb(name: &str) -> bool {
+    let verbs = [READING_WORDS, WRITING_VERBS, OTHER_WRITING_VERBS];
+    let first = words(name).into_iter().next().unwrap_or_default();
+    verbs.iter().any(|known| is_among(&first, known))
 }
 
 /// Whether a tool's name says that it only reads. It serves where a write that is missed costs more than a false one.

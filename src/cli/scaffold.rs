@@ -4,6 +4,8 @@ use clap::Args;
 use super::{Status, console, plan};
 use crate::change::How;
 use crate::config::Config;
+use crate::forecast::Planned;
+use crate::words::list;
 use crate::{escape, scaffold};
 
 const PRIVATE_DRAFTS: &str = "These drafts hold text from traces, so git ignores them. \
@@ -11,14 +13,17 @@ const PRIVATE_DRAFTS: &str = "These drafts hold text from traces, so git ignores
 
 /// Draft the files that a change needs
 #[derive(Args)]
-#[command(after_help = "Example:\n  onefold scaffold returns")]
+#[command(after_help = "Examples:\n  onefold scaffold returns\n  onefold scaffold --plan")]
 pub struct Arguments {
     /// An agent, for its next change on the worklist; or a change, such as as-tool:returns
-    #[arg(required_unless_present = "ownership", conflicts_with = "ownership")]
+    #[arg(required_unless_present_any = ["ownership", "plan"], conflicts_with_all = ["ownership", "plan"])]
     agent: Option<String>,
     /// How a fold is made [default: the way that the forecast favours]
     #[arg(long, conflicts_with = "ownership")]
     how: Option<How>,
+    /// Draft the main prompt and the tool list as they are once the whole worklist is done
+    #[arg(long, conflicts_with = "ownership")]
+    plan: bool,
     /// Draft who owns the prompt, the shared eval and each skill
     #[arg(long)]
     ownership: bool,
@@ -27,11 +32,16 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let project = plan::open(config)?;
     let audit = project.require_audit()?;
+    let kept = project.kept_changes();
     let written = match &arguments.agent {
         Some(agent) => {
             let change = project.change_for(agent)?;
             let how = project.how_for(&change, arguments.how)?;
-            scaffold::scaffold(&change, how, audit, config)?
+            scaffold::scaffold(&Planned { change, how }, &kept, audit, config)?
+        }
+        None if arguments.plan => {
+            let left = project.changes_left(arguments.how)?;
+            scaffold::whole_plan(&left, &kept, audit, config)?
         }
         None => scaffold::ownership(audit, config)?,
     };
@@ -42,6 +52,12 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     }
     if written.is_private {
         lines.push(PRIVATE_DRAFTS.into());
+    }
+    if !written.unseen_prompts.is_empty() {
+        lines.push(format!(
+            "No prompt is known for {}, so the drafts lack it. The checklist says how to add it.",
+            list(&written.unseen_prompts, 8)
+        ));
     }
     if let Some(last) = written.files.last() {
         lines.push(format!("Next: work through {}.", last.path.display()));

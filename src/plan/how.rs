@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::project::Project;
 use crate::audit::Study;
 use crate::change::{Change, How};
+use crate::forecast::Planned;
 use crate::prices::Prices;
 use crate::trace::{self, ReadOptions};
 
@@ -24,6 +25,34 @@ impl Project<'_> {
             return Ok(Some(how));
         }
         Ok(Some(self.forecast_how(change)?.unwrap_or(How::Skill)))
+    }
+
+    /// The changes that were kept, in order, each with the way that its variant declares.
+    pub fn kept_changes(&self) -> Vec<Planned> {
+        let mut changes = Vec::new();
+        for kept in self.record.kept() {
+            let declared = self.config.variants.get(&kept.variant);
+            changes.push(Planned {
+                change: kept.change.clone(),
+                how: declared.and_then(|variant| variant.how_made()),
+            });
+        }
+        changes
+    }
+
+    /// The worklist's changes that nothing has settled. Folds are made as `asked`, or else as it favours.
+    pub fn changes_left(&self, asked: Option<How>) -> Result<Vec<Planned>> {
+        let mut changes = Vec::new();
+        for item in self.worklist() {
+            if item.settled.is_none() {
+                let asked = asked.filter(|_| matches!(item.change, Change::Fold(_)));
+                changes.push(Planned {
+                    how: self.how_for(&item.change, asked)?,
+                    change: item.change,
+                });
+            }
+        }
+        Ok(changes)
     }
 
     /// The way that the worklist names for a fold of these agents, in whatever order.
@@ -45,11 +74,9 @@ impl Project<'_> {
         let traffic = trace::read(&config.traces, &ReadOptions::of(config)?, &|_, _| {})?;
         let forecaster = Study::of(&traffic)?.forecaster(Prices::of(config));
         let mut earlier = Vec::new();
-        for kept in self.record.kept() {
-            let declared = config.variants.get(&kept.variant);
-            let how = declared.and_then(|variant| variant.how_made());
+        for Planned { change, how } in self.kept_changes() {
             // Newer traces no longer name an agent that was folded.
-            earlier.extend(forecaster.plan(&earlier, &kept.change, how).ok());
+            earlier.extend(forecaster.plan(&earlier, &change, how).ok());
         }
         let planned = forecaster.plan(&earlier, fold, None).ok();
         Ok(planned.and_then(|planned| planned.how))

@@ -8,7 +8,7 @@ use crate::pattern::pattern;
 use crate::words::one_line;
 
 /// The sentence without its emphasis and full stop, and with `@` for each of `agents`.
-fn shape(sentence: &str, agents: &[&str], names: &[Name]) -> String {
+pub fn shape(sentence: &str, agents: &[&str], names: &[Name]) -> String {
     let mut shape = String::new();
     let mut copied = 0;
     let own_text = |text: &str| text.replace('@', " at ");
@@ -63,6 +63,16 @@ pub fn is_ban_on_answering(sentence: &str) -> bool {
           | your\ only\ job\ is\ to\ (?:route|delegate)(?:\ requests)?
           | always\ (?:route|delegate)\ (?:every\ request|all\ requests)
         )$"
+    )
+    .is_match(&shape(sentence, &[], &[]))
+}
+
+/// Whether it does nothing but send work to whichever specialist fits.
+pub fn is_route_to_anyone(sentence: &str) -> bool {
+    pattern!(
+        r"(?ix) ^(?:always\ )? (?:send|route|transfer|hand|pass|forward|delegate)
+          (?:\ (?:it|the\ (?:user|customer|request|conversation)))? (?:\ (?:off|over))?
+          \ to\ (?:an?|the\ (?:right|best|relevant|appropriate))\ (?:specialist|subagent)$"
     )
     .is_match(&shape(sentence, &[], &[]))
 }

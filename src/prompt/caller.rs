@@ -20,14 +20,22 @@ pub fn after_fold(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited {
     }
     // A route that stays for the sake of its rule must not send the model looking for the agent.
     if is_still_named {
-        // At the end, it would stand under the heading of an earlier fold.
-        let both = format!(
-            "{MAY_ANSWER}\nYou now do the work of {} yourself.",
-            list(folded, 8)
-        );
-        edited.text = edited.text.replacen(MAY_ANSWER, &both, 1);
+        edited.text = saying_who_works(&edited.text, folded);
     }
     edited
+}
+
+/// The text that `after_fold` gave, with a line that says whose work the caller now does.
+pub fn saying_who_works(text: &str, folded: &[&str]) -> String {
+    let line = format!(
+        "You now do the work of {} yourself.",
+        list(folded, folded.len())
+    );
+    if text.contains(&line) {
+        return text.into();
+    }
+    // At the end, it would stand under the heading of an earlier fold.
+    text.replacen(MAY_ANSWER, &format!("{MAY_ANSWER}\n{line}"), 1)
 }
 
 /// A caller's prompt without its bare routes to `folded`, and without a bare ban on answering.
@@ -39,10 +47,13 @@ pub fn without_agents(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited 
 }
 
 fn fate_in_fold(line: &Line, folded: &[&str], names: &[Name]) -> Fate {
+    let is_nobody_left = names.iter().all(|name| folded.contains(&name.text));
     if bare::is_ban_on_answering(line.text()) {
         Fate::Goes("the main agent now answers by itself")
     } else if bare::is_route(line.text(), folded, names) {
         Fate::Goes("it only routes to an agent that goes")
+    } else if is_nobody_left && bare::is_route_to_anyone(line.text()) {
+        Fate::Goes("no specialist is left")
     } else if line.only_routes() {
         Fate::InDoubt("it limits what the main agent may answer, which may still be wanted")
     } else if folded.iter().any(|agent| line.may_name(agent)) {

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::hand_back::Reworded;
+use super::numbers::Numbering;
 use super::scope::{Scope, sets_a_case};
 use crate::audit::profile::Prompt;
 use crate::audit::wording::{Line, Name, sentences};
@@ -31,6 +33,8 @@ pub enum Fate {
     Stays,
     Goes(&'static str),
     InDoubt(&'static str),
+    /// It returns the conversation to the agent that takes over.
+    HandsBack(Reworded),
 }
 
 /// A paragraph or an item of a list.
@@ -51,6 +55,8 @@ struct Editor<'a> {
     scope: Scope,
     /// A numbered item has gone, so the numbers after it may now mean something else.
     lost_a_number: bool,
+    /// `None` where the prompt cites an item by its number, which must then stay.
+    numbering: Option<Numbering>,
 }
 
 pub fn names<'a>(agents: &[&'a str]) -> Vec<Name<'a>> {
@@ -65,6 +71,7 @@ pub fn edit(prompt: &Prompt, fate_of: impl Fn(&Line) -> Fate) -> Edited {
         edited: Edited::default(),
         scope: Scope::default(),
         lost_a_number: false,
+        numbering: (!cites_a_number(&prompt.text())).then(Numbering::default),
     };
     let paragraphs = prompt.paragraphs();
     for (index, (line_number, text)) in paragraphs.iter().enumerate() {
@@ -129,14 +136,19 @@ fn indent(text: &str) -> usize {
 }
 
 fn cites_a_number(sentence: &str) -> bool {
-    pattern!(r"(?i)\b(?:rule|step|item|point) \d").is_match(sentence)
+    pattern!(r"(?i)\b(?:rule|step|item|point)s? \d|\(\d\)|#\d").is_match(sentence)
 }
 
 impl Editor<'_> {
     fn add(&mut self, paragraph: &Paragraph) {
         let Paragraph { marker, body, .. } = *paragraph;
         let kept = self.kept_sentences(paragraph);
-        if kept.is_empty() && !body.is_empty() {
+        let is_gone = kept.is_empty() && !body.is_empty();
+        let marker = match &mut self.numbering {
+            Some(numbering) => numbering.pass(marker, is_gone),
+            None => marker.into(),
+        };
+        if is_gone {
             self.lost_a_number |= marker.contains(|c: char| c.is_ascii_digit());
             return;
         }
@@ -157,7 +169,11 @@ impl Editor<'_> {
         for (position, sentence) in all.iter().enumerate() {
             let line = Line::new(sentence);
             let is_last = position + 1 == all.len();
+            let may_depend_on_others = is_narrowed || paragraph.has_items && is_last;
             let fate = match (self.fate_of)(&line) {
+                Fate::HandsBack(reworded) if reworded.is_bare && !may_depend_on_others => {
+                    Fate::Goes("it only returns to the agent that now does this work")
+                }
                 Fate::Goes(_) if is_narrowed => {
                     Fate::InDoubt("it may be meant only for the case that stands before it")
                 }
@@ -169,17 +185,28 @@ impl Editor<'_> {
                 }
                 fate => fate,
             };
-            let is_removed = matches!(fate, Fate::Goes(_));
-            if let Fate::Goes(why) | Fate::InDoubt(why) = fate {
+            let mut note = |is_removed, why| {
                 self.edited.notes.push(Note {
                     place: self.prompt.place(line_number),
                     text: one_line(sentence),
                     is_removed,
                     why,
-                });
-            }
-            if !is_removed {
-                kept.push_str(sentence);
+                })
+            };
+            match fate {
+                Fate::Stays => kept.push_str(sentence),
+                Fate::Goes(why) => note(true, why),
+                Fate::InDoubt(why) => {
+                    note(false, why);
+                    kept.push_str(sentence);
+                }
+                Fate::HandsBack(reworded) => {
+                    note(
+                        true,
+                        "only its return to the main agent goes, and the rest stays",
+                    );
+                    kept.push_str(&reworded.text);
+                }
             }
             is_narrowed |= sets_a_case(sentence);
             line_number += sentence.matches('\n').count();

@@ -2,7 +2,7 @@
 //!
 //! A provider caches a prompt up to the first byte that differs, so one early date costs all that follows it.
 
-use super::edit::{Note, doubts};
+use super::numbers::item_number;
 use super::scope::Scope;
 use super::specialist::joined;
 use crate::audit::profile::Prompt;
@@ -20,7 +20,7 @@ struct Split {
 /// A caller's prompt with the `procedure` for `topic` in it. The heading keeps its rules to that topic.
 pub fn inlined(caller: &str, topic: &str, procedure: &str) -> String {
     let caller = Split::of(caller);
-    let procedure = Split::of(procedure);
+    let procedure = Split::of_procedure(&with_lower_headings(procedure));
     let callers_varying = if caller.varying.starts_with('#') {
         caller.varying
     } else {
@@ -37,10 +37,26 @@ pub fn inlined(caller: &str, topic: &str, procedure: &str) -> String {
     ])
 }
 
-/// The sentences of a caller's prompt that a person has to move behind what a fold appends.
-pub fn varying_lines(prompt: &Prompt) -> Vec<Note> {
-    let why = "it varies, so put it at the end, where it leaves the rest cached";
-    doubts(prompt, why, |line| has_slot(line.text()))
+/// Whether `inlined` has put a procedure for `topic` into this prompt.
+pub fn has_part_for(prompt: &str, topic: &str) -> bool {
+    let mut topics = prompt
+        .lines()
+        .filter_map(|line| line.strip_prefix("## For "));
+    topics.any(|own| own.trim_end_matches(", in this conversation") == topic)
+}
+
+/// Puts a procedure's headings below that of its topic, which they would otherwise end.
+fn with_lower_headings(procedure: &str) -> String {
+    let mut text = String::new();
+    let mut is_in_code = false;
+    for line in procedure.split_inclusive('\n') {
+        is_in_code ^= line.starts_with("```");
+        if !is_in_code && pattern!(r"^#{1,4} ").is_match(line) {
+            text += "##";
+        }
+        text += line;
+    }
+    text
 }
 
 fn section(heading: &str, text: &str) -> String {
@@ -51,11 +67,27 @@ fn section(heading: &str, text: &str) -> String {
 }
 
 /// Whether it has a place for a value: `{{varies}}`, `{{ name }}`, `{name}` or `${name}`.
-fn has_slot(text: &str) -> bool {
+pub fn has_slot(text: &str) -> bool {
     pattern!(r"\{\{[^{}]+\}\}|\{[A-Za-z_][\w.]*\}").is_match(text)
 }
 
 impl Split {
+    /// Where a numbered step varies, the whole procedure counts as varying, so that it reads in its old order.
+    fn of_procedure(text: &str) -> Self {
+        let split = Split::of(text);
+        if split
+            .varying
+            .lines()
+            .all(|line| item_number(line).is_none())
+        {
+            return split;
+        }
+        Split {
+            steady: String::new(),
+            varying: text.trim().into(),
+        }
+    }
+
     fn of(text: &str) -> Self {
         let mut split = Split::default();
         for passage in passages(text) {
@@ -74,19 +106,31 @@ impl Split {
 
 /// Cuts a text where what follows does not depend on what stands before, so that a line moves with its heading,
 /// its condition and its items.
-fn passages(text: &str) -> Vec<String> {
+pub fn passages(text: &str) -> Vec<String> {
     let prompt = Prompt {
         lines: (1..).zip(text.lines().map(String::from)).collect(),
         ..Prompt::default()
     };
     let mut passages: Vec<String> = Vec::new();
     let mut scope = Scope::default();
+    let mut last_list = None;
     for (_, paragraph) in prompt.paragraphs() {
+        let number = item_number(&paragraph);
+        // What stands between two steps belongs to their list.
+        if number > Some(1)
+            && let Some(start) = last_list
+        {
+            let list = passages.split_off(start).concat();
+            passages.push(list);
+        }
         let continues = pattern!(r"^(?:\s|$|\d+[.)]\s)").is_match(&paragraph);
         let line = format!("{paragraph}\n");
         match passages.last_mut() {
             Some(last) if continues || scope.narrows(&paragraph) => *last += &line,
             _ => passages.push(line),
+        }
+        if number.is_some() {
+            last_list = Some(passages.len() - 1);
         }
         // "Today: {{varies}}" lacks a full stop, and yet leads into nothing.
         let closed = if paragraph.ends_with('}') { "." } else { "" };

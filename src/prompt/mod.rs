@@ -6,13 +6,21 @@
 mod bare;
 mod caller;
 mod edit;
+mod hand_back;
 mod inline;
+mod numbers;
 mod scope;
+mod shared;
 mod specialist;
 #[cfg(test)]
 mod tests;
 
-pub use caller::{after_fold, after_merge, lines_about, notes_on_merge, without_agents};
+pub use caller::{
+    after_fold, after_merge, lines_about, notes_on_merge, saying_who_works, without_agents,
+};
 pub use edit::{Edited, Note};
-pub use inline::{inlined, varying_lines};
-pub use specialist::{bans_on, is_procedure, joined, merged, procedure, purpose, without_persona};
+pub use inline::{has_part_for, inlined};
+pub use shared::without_shared;
+pub use specialist::{
+    bans_on, is_procedure, lines_with_ids, merged, procedure, purpose, without_persona,
+};

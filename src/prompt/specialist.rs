@@ -2,16 +2,33 @@
 
 use super::bare;
 use super::edit::{Edited, Fate, Note, doubts, edit, names, note_other_language};
+use super::hand_back;
 use crate::audit::profile::Prompt;
 use crate::audit::wording::{Line, Name, sentences};
+use crate::pattern::pattern;
 use crate::words::list;
 
 const MORE_THAN_A_NAME: &str = "it gives the agent a role or a voice, but says more than a name";
 
 /// A specialist's prompt without its bare name, and without its bare routes to the agents that it `joins`.
-pub fn procedure(prompt: &Prompt, own: &str, joins: &[&str], all: &[&str]) -> Edited {
+/// In a fold, `heirs` are those of them that take over its work.
+pub fn procedure(
+    prompt: &Prompt,
+    own: &str,
+    joins: &[&str],
+    heirs: &[&str],
+    all: &[&str],
+) -> Edited {
     let names = names(all);
-    let mut edited = edit(prompt, |line| fate_in_procedure(line, own, joins, &names));
+    let mut edited = edit(prompt, |line| {
+        if let Some(reworded) = hand_back::reworded(line.text(), heirs, &names) {
+            Fate::HandsBack(reworded)
+        } else if hand_back::tells_of_arrival(line.text(), heirs, &names) {
+            Fate::Goes("it says only who handed the conversation over")
+        } else {
+            fate_in_procedure(line, own, joins, &names)
+        }
+    });
     note_other_language(prompt, &mut edited);
     edited
 }
@@ -87,6 +104,15 @@ pub fn joined(texts: &[String]) -> String {
 pub fn purpose(descriptions: &[&str], agents: &[&str]) -> String {
     let names = names(agents);
     let mut kept = Vec::new();
+    // What the OpenAI Agents SDK and LangGraph's supervisor and swarm say of every route.
+    let boilerplate = pattern!(
+        r"^(?:Handoff to the .*? agent to handle the request\.|Ask agent '.*' for help$|Transfer to agent '.*'$)"
+    );
+    let descriptions = Vec::from_iter(
+        descriptions
+            .iter()
+            .map(|text| boilerplate.replace(text, "")),
+    );
     for sentence in descriptions.iter().flat_map(|text| sentences(text.trim())) {
         let sentence = sentence.trim();
         if !sentence.is_empty() && !bare::is_route(sentence, agents, &names) {
@@ -100,5 +126,13 @@ pub fn purpose(descriptions: &[&str], agents: &[&str]) -> String {
 pub fn bans_on(tool: &str, prompt: &Prompt) -> Vec<Note> {
     doubts(prompt, "the tool should enforce it", |line| {
         line.forbids(tool)
+    })
+}
+
+/// The sentences of a traced prompt that hold something like an id, which every sampled conversation happened to share.
+pub fn lines_with_ids(prompt: &Prompt) -> Vec<Note> {
+    let why = "it holds what looks like an id, so check whether your code fills that in";
+    doubts(prompt, why, |line| {
+        pattern!(r"\b[A-Z]{1,5}-?[A-Z]?\d{3,}\b").is_match(line.text())
     })
 }

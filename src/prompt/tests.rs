@@ -1,5 +1,6 @@
 //! No edit loses a rule.
 
+use super::specialist::joined;
 use super::*;
 use crate::audit::profile::Prompt;
 
@@ -37,7 +38,7 @@ fn every_edit(text: &str) -> [Edited; 4] {
     [
         without_agents(&prompt, &going, &ALL),
         after_merge(&prompt, &going, "both", &ALL),
-        procedure(&prompt, "refunds", &["rides", "desk"], &ALL),
+        procedure(&prompt, "refunds", &["rides", "desk"], &["desk"], &ALL),
         without_persona(&prompt, "refunds"),
     ]
 }

@@ -1,25 +1,24 @@
 //! The text of each file that a fold, a merge or an as-tool change needs.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::contract;
-use super::material::Material;
-use crate::audit::Audit;
+use super::checklist::{Checklist, DraftedHeir, DraftedStep};
+use super::heir::Heir;
+use super::moved_tool::MovedTool;
+use super::work::{Step, Work};
+use super::{contract, tool_spec};
 use crate::audit::profile::{PLACEHOLDER, Prompt};
-use crate::audit::wording::sounds_like_a_write;
-use crate::change::{Change, How, MergedAgent, Verdict};
-use crate::config::Config;
+use crate::change::{MergedAgent, Verdict};
 use crate::jsonl;
 use crate::prompt::{self, Note};
 use crate::recording::ToolDefinition;
 use crate::render::Templates;
-use crate::words::{did_you_mean, list, slug};
+use crate::trace::{Language, ModelApi};
+use crate::words::slug;
 
 /// A file that is not written yet.
 pub struct Draft {
@@ -35,104 +34,71 @@ pub struct Drafts {
     pub is_traced: bool,
 }
 
-/// A tool that a change moves, as the templates see it.
-#[derive(Serialize)]
-struct MovedTool<'a> {
-    #[serde(flatten)]
-    definition: &'a ToolDefinition,
-    agent: &'a str,
-    writes: bool,
-    /// Whether `writes` is a guess from its name.
-    is_guessed: bool,
-    bans: Vec<Note>,
-}
-
-/// The drafts of one change, as far as they are made.
-struct Drafter<'a> {
-    audit: &'a Audit,
-    config: &'a Config,
+/// The drafts, as far as they are made.
+struct Drafter<'w, 'a> {
+    work: &'w Work<'a>,
     templates: Templates,
-    /// The agents that the change is about.
-    members: Vec<&'a str>,
-    specialists: Vec<&'a str>,
-    /// What is known of the members and the routers.
-    materials: BTreeMap<&'a str, Material>,
     drafts: Vec<Draft>,
-    notes: Vec<Note>,
+    checklist: Checklist<'a>,
 }
 
-/// Drafts every file that a change needs.
-pub fn drafts(change: &Change, how: Option<How>, audit: &Audit, config: &Config) -> Result<Drafts> {
-    let specialists = audit.agents.iter().filter(|agent| !agent.is_entry);
-    let specialists: Vec<_> = specialists.map(|agent| agent.name.as_str()).collect();
-    let members = change.members(|name| specialists.contains(&name));
-    let members: Vec<_> = members.iter().map(String::as_str).collect();
-    if let Some(unknown) = members.iter().find(|name| !specialists.contains(name)) {
-        let hint = did_you_mean(unknown, &specialists);
-        bail!("the audit has no specialist `{unknown}`. {hint}");
-    }
-    let mut materials = BTreeMap::new();
-    for agent in &audit.agents {
-        let name = agent.name.as_str();
-        if agent.is_entry {
-            materials.insert(name, Material::of_router(agent, audit, config)?);
-        } else if members.contains(&name) {
-            materials.insert(name, Material::of_specialist(agent, audit, config)?);
-        }
-    }
+/// Drafts every file that the work needs.
+pub fn drafts(work: &Work) -> Result<Drafts> {
     let mut drafter = Drafter {
-        audit,
-        config,
-        templates: Templates::new(&config.templates)?,
-        members,
-        specialists,
-        materials,
+        work,
+        templates: Templates::new(&work.config.templates)?,
         drafts: Vec::new(),
-        notes: Vec::new(),
+        checklist: Checklist::of(work),
     };
-    let kind = match change {
-        Change::Fold(_) => {
-            drafter.fold(how.unwrap_or(How::Skill))?;
-            Verdict::Fold
+    for (index, name) in work.heirs().into_iter().enumerate() {
+        let folder = if index == 0 {
+            String::new()
+        } else {
+            slug(name) + "/"
+        };
+        drafter.heir(Heir::of(name, work), folder)?;
+    }
+    for step in work.new_steps() {
+        let is_folded = step.members.iter().all(|agent| work.is_folded(agent));
+        if step.kind == Verdict::Fold || is_folded {
+            continue;
         }
-        Change::Merge(_) => {
-            drafter.merge()?;
-            Verdict::Merge
+        let folder = if work.is_whole_plan {
+            slug(&step.change.to_string()) + "/"
+        } else {
+            String::new()
+        };
+        match step.kind {
+            Verdict::Merge => drafter.merge(step, &folder)?,
+            _ => drafter.as_tool(step, &folder)?,
         }
-        Change::AsTool(agent) => {
-            drafter.as_tool(agent)?;
-            Verdict::AsTool
-        }
-        Change::Other(text) => {
-            bail!("`{text}` is no fold, merge or as-tool change, so there is nothing to draft")
-        }
-    };
-    drafter.checklist(change, kind, how)?;
-    Ok(Drafts {
-        is_traced: drafter.is_traced(),
-        files: drafter.drafts,
-    })
+        drafter
+            .checklist
+            .steps
+            .push(DraftedStep::of(step, folder, work));
+    }
+    drafter.finish()
 }
 
 fn pretty(value: &Value) -> String {
     format!("{value:#}\n")
 }
 
-impl<'a> Drafter<'a> {
-    fn member_materials(&self) -> impl Iterator<Item = &Material> {
-        self.members.iter().map(|name| &self.materials[name])
+/// The files that load skills in an app of this language.
+fn loaders(language: Option<Language>) -> &'static [&'static str] {
+    match language {
+        Some(Language::Python) => &["load_skill.py"],
+        Some(Language::TypeScript) => &["load_skill.ts"],
+        None => &["load_skill.py", "load_skill.ts"],
     }
+}
 
-    fn is_traced(&self) -> bool {
-        self.materials.values().any(|material| material.is_traced)
-    }
-
-    fn add(&mut self, path: &str, text: String) {
-        let path = path.into();
+impl<'a> Drafter<'_, 'a> {
+    fn add(&mut self, path: String, text: String) {
         self.drafts.push(Draft { path, text });
     }
 
-    fn fill(&mut self, path: &str, template: &str, data: &impl Serialize) -> Result<()> {
+    fn fill(&mut self, path: String, template: &str, data: &impl Serialize) -> Result<()> {
         let text = self
             .templates
             .render(&format!("scaffold/{template}"), data)?;
@@ -140,193 +106,140 @@ impl<'a> Drafter<'a> {
         Ok(())
     }
 
-    /// Notes what the change means for each router's prompt.
-    fn note_routers(&mut self, notes_on: impl Fn(&Prompt, &[&str], &[&str]) -> Vec<Note>) {
-        for router in &self.audit.entry_agents {
-            if let Some(material) = self.materials.get(router.as_str()) {
-                let notes = notes_on(&material.prompt, &self.members, &self.specialists);
-                self.notes.extend(notes);
-            }
-        }
-    }
-
-    /// Each member's prompt as it reads among the others.
-    fn procedures(&mut self) -> Vec<String> {
-        let mut texts = Vec::new();
-        for name in &self.members {
-            let own = &self.materials[name].prompt;
-            let edited = prompt::procedure(own, name, &self.members, &self.specialists);
-            texts.push(edited.text);
-            self.notes.extend(edited.notes);
-        }
-        texts
-    }
-
-    fn purpose(&self) -> String {
-        let descriptions: Vec<_> = self
-            .member_materials()
-            .map(|material| material.description.as_str())
+    fn add_tool_list(&mut self, folder: &str, tools: &[ToolDefinition]) {
+        let api = self.work.audit.stack.api;
+        let specs = tools
+            .iter()
+            .map(|tool| tool_spec::spec(tool, api))
             .collect();
-        prompt::purpose(&descriptions, &self.members)
+        self.add(format!("{folder}tools.json"), pretty(&specs));
     }
 
-    /// The members' tools, each once.
-    fn tools(&self) -> Vec<MovedTool<'_>> {
-        let mut tools = BTreeMap::new();
-        for agent in &self.members {
-            let material = &self.materials[agent];
-            for definition in &material.tools {
-                let name = &definition.name;
-                let writes = match &self.config.writes {
-                    Some(listed) => listed.contains(name),
-                    None => sounds_like_a_write(name),
-                };
-                let tool = tools.entry(name).or_insert(MovedTool {
-                    definition,
-                    agent,
-                    writes,
-                    is_guessed: self.config.writes.is_none(),
-                    bans: Vec::new(),
-                });
-                tool.bans.extend(prompt::bans_on(name, &material.prompt));
-            }
+    /// Notes what a change means for each router's prompt, where no finished one is drafted.
+    fn note_routers(&mut self, notes_on: impl Fn(&Prompt) -> Vec<Note>) {
+        for router in &self.work.audit.entry_agents {
+            let material = self.work.material(router);
+            self.checklist.is_traced |= material.is_prompt_traced();
+            self.checklist.notes.extend(notes_on(&material.prompt));
         }
-        tools.into_values().collect()
     }
 
-    /// The text to append to the main prompt, with a part for each member.
-    fn inline(&mut self) -> Result<()> {
-        let mut body = String::new();
-        let procedures = self.procedures();
-        for (name, procedure) in self.members.iter().zip(&procedures) {
-            if prompt::is_procedure(procedure) {
-                body = prompt::inlined(&body, name, procedure);
-            }
+    fn heir(&mut self, mut heir: Heir<'a>, folder: String) -> Result<()> {
+        let work = self.work;
+        let mut prompt_file = None;
+        if !heir.prompt.is_empty() {
+            let file = if heir.is_prompt_whole {
+                "prompt.md"
+            } else {
+                "addition.md"
+            };
+            let data = context! { body => heir.prompt.as_str(), agents => Serde(&heir.folded) };
+            self.fill(format!("{folder}{file}"), "prompt.md", &data)?;
+            prompt_file = Some(file);
         }
-        if !body.is_empty() {
-            let data = context! { body, agents => Serde(&self.members) };
-            self.fill("prompt.md", "prompt.md", &data)?;
-            self.note_routers(|router, _, _| prompt::varying_lines(router));
+        self.add_tool_list(&folder, &heir.tools);
+        for skill in &heir.skills {
+            let name = slug(skill.agent);
+            let header = contract::skill_header(&name, &work.purpose(&[skill.agent]), skill.agent);
+            let data = context! { header, body => skill.body.as_str() };
+            self.fill(format!("{folder}skills/{name}/SKILL.md"), "SKILL.md", &data)?;
         }
-        Ok(())
-    }
-
-    fn skill(&mut self) -> Result<()> {
-        let body = prompt::joined(&self.procedures());
-        if prompt::is_procedure(&body) {
-            let name = slug(&self.members.join(" "));
-            let header = contract::skill_header(&name, &self.purpose(), &list(&self.members, 8));
-            let path = format!("skills/{name}/SKILL.md");
-            self.fill(&path, "SKILL.md", &context! { header, body })?;
-            self.fill("load_skill.py", "load_skill.py", &())?;
-        }
-        Ok(())
-    }
-
-    fn fold(&mut self, how: How) -> Result<()> {
-        match how {
-            How::Inline => self.inline()?,
-            How::Skill => self.skill()?,
+        let loaders = if heir.skills.is_empty() {
+            &[]
+        } else {
+            loaders(work.audit.stack.language)
+        };
+        for loader in loaders {
+            self.fill(format!("{folder}{loader}"), loader, &())?;
         }
         let mut pages = Vec::new();
-        for tool in self.tools() {
-            pages.push(Draft {
-                path: format!("tools/{}.md", contract::tool_name(&tool.definition.name)),
-                text: self.templates.render("scaffold/tool.md", &json!(tool))?,
-            });
+        for tool in MovedTool::of(&heir.folded, work) {
+            let name = contract::tool_name(&tool.definition.name);
+            self.fill(format!("{folder}tools/{name}.md"), "tool.md", &json!(tool))?;
+            pages.push(tool.definition.name.clone());
         }
-        self.drafts.extend(pages);
-        self.note_routers(|router, members, all| {
-            prompt::without_agents(router, members, all).notes
+        self.checklist.is_traced |= heir.is_traced;
+        self.checklist.notes.append(&mut heir.notes);
+        self.checklist.heirs.push(DraftedHeir {
+            heir,
+            folder,
+            prompt_file,
+            loaders,
+            pages,
         });
         Ok(())
     }
 
-    fn merge(&mut self) -> Result<()> {
-        let procedures = self.procedures();
-        let body = prompt::merged(&self.members, &procedures);
-        let data = context! { body, agents => Serde(&self.members) };
-        self.fill("prompt.md", "prompt.md", &data)?;
-        let definitions = self
-            .tools()
-            .iter()
-            .map(|tool| json!(tool.definition))
-            .collect();
-        self.add("tools.json", pretty(&definitions));
-        self.note_routers(prompt::notes_on_merge);
+    fn merge(&mut self, step: &Step, folder: &str) -> Result<()> {
+        let work = self.work;
+        let members = &step.members;
+        let mut procedures = Vec::new();
+        let mut tools = Vec::<ToolDefinition>::new();
+        for name in members {
+            let material = work.material(name);
+            let edited = prompt::procedure(&material.prompt, name, members, &[], &work.specialists);
+            procedures.push(edited.text);
+            self.checklist.notes.extend(edited.notes);
+            for tool in &material.tools {
+                if tools.iter().all(|known| known.name != tool.name) {
+                    tools.push(tool.clone());
+                }
+            }
+        }
+        let data =
+            context! { body => prompt::merged(members, &procedures), agents => Serde(members) };
+        self.fill(format!("{folder}prompt.md"), "prompt.md", &data)?;
+        self.add_tool_list(folder, &tools);
+        if !work.is_whole_plan {
+            self.note_routers(|router| prompt::notes_on_merge(router, members, &work.specialists));
+        }
         Ok(())
     }
 
-    fn as_tool(&mut self, agent: &MergedAgent) -> Result<()> {
-        let mut inputs: Vec<_> = self
-            .member_materials()
-            .flat_map(|material| material.inputs.clone())
-            .collect();
-        inputs.sort_by(|a, b| a.name.cmp(&b.name));
-        inputs.dedup_by(|a, b| a.name == b.name);
-
+    fn as_tool(&mut self, step: &Step, folder: &str) -> Result<()> {
+        let work = self.work;
         let mut schema = contract::response_schema();
         schema["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
         let data = context! { schema => pretty(&schema) };
-        self.fill("response.schema.json", "response.schema.json", &data)?;
-
-        let mut description = self.purpose();
-        if description.is_empty() {
-            description = format!("Asks {agent}, and returns one structured result.");
-        }
-        let tool = json!({
-            "name": contract::tool_name(&agent.to_string()),
-            "description": description,
-            "input_schema": contract::input_schema(&inputs),
-            "strict": true,
-        });
         self.fill(
-            "tool.json",
+            format!("{folder}response.schema.json"),
+            "response.schema.json",
+            &data,
+        )?;
+
+        let api = work.audit.stack.api.unwrap_or(ModelApi::Anthropic);
+        let tool = tool_spec::strict_spec(&tool_spec::typed_tool(step, work), api);
+        self.fill(
+            format!("{folder}tool.json"),
             "tool.json",
             &context! { tool => pretty(&tool) },
         )?;
 
-        let tasks = contract::draft_tasks(agent, &inputs);
-        self.add("tasks.jsonl", jsonl::to_text(tasks)?);
+        let agent = MergedAgent::of(step.members.iter().copied());
+        let tasks = contract::draft_tasks(&agent, &tool_spec::inputs_of(step, work));
+        self.add(format!("{folder}tasks.jsonl"), jsonl::to_text(tasks)?);
         let why = "it should name the tool and its inputs";
-        self.note_routers(|router, members, all| prompt::lines_about(router, members, all, why));
+        self.note_routers(|router| {
+            prompt::lines_about(router, &step.members, &work.specialists, why)
+        });
         Ok(())
     }
 
-    fn checklist(&mut self, change: &Change, kind: Verdict, how: Option<How>) -> Result<()> {
-        let is_member = |name: &String| self.members.contains(&name.as_str());
-        let mut lookups = Vec::new();
-        for pair in &self.audit.pairs {
-            if is_member(&pair.first) && is_member(&pair.then) {
-                lookups.extend(pair.values.first());
-            }
+    fn finish(mut self) -> Result<Drafts> {
+        if self
+            .drafts
+            .iter()
+            .any(|draft| draft.text.contains(PLACEHOLDER))
+        {
+            self.checklist.placeholder = Some(PLACEHOLDER);
         }
-        let mut findings: Vec<_> = self.audit.findings.iter().collect();
-        findings.retain(|finding| finding.agents.iter().any(is_member));
-        let mut unseen_prompts = Vec::new();
-        let mut further_lines = 0;
-        for (name, material) in &self.materials {
-            if material.prompt.lines.is_empty() {
-                unseen_prompts.push(name.to_string());
-            }
-            further_lines += material.prompt.further_lines.len();
-        }
-        let files: Vec<_> = self.drafts.iter().map(|draft| draft.path.clone()).collect();
-        let data = context! {
-            change => change.to_string(),
-            kind => kind.to_string(),
-            how => Serde(how),
-            agents => Serde(&self.members),
-            files,
-            notes => Serde(&self.notes),
-            tools => Serde(self.tools()),
-            lookups => Serde(lookups),
-            findings => Serde(findings),
-            unseen_prompts,
-            further_lines,
-            is_traced => self.is_traced(),
-            placeholder => PLACEHOLDER,
-        };
-        self.fill("CHECKLIST.md", "CHECKLIST.md", &data)
+        let text = self
+            .templates
+            .render("scaffold/CHECKLIST.md", &self.checklist)?;
+        self.add("CHECKLIST.md".into(), text);
+        Ok(Drafts {
+            is_traced: self.checklist.is_traced,
+            files: self.drafts,
+        })
     }
 }

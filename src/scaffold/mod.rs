@@ -1,18 +1,25 @@
 //! Drafts of the files that a change needs, filled from the audit's evidence.
 
+mod checklist;
 pub mod contract;
 mod drafter;
+mod heir;
 mod material;
+mod moved_tool;
+mod tool_spec;
+mod work;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
 
+use self::work::Work;
 use crate::audit::Audit;
-use crate::change::{Change, How};
+use crate::change::How;
 use crate::config::Config;
 use crate::files;
+use crate::forecast::Planned;
 use crate::render::Templates;
 use crate::words::slug;
 
@@ -29,16 +36,40 @@ pub struct Scaffold {
     pub files: Vec<Written>,
     /// Whether they hold text from traces, and so lie where git ignores them.
     pub is_private: bool,
+    /// The agents whose prompt is needed and was never seen.
+    pub unseen_prompts: Vec<String>,
 }
 
-/// Writes the drafts for a change. The last one is its checklist.
+/// Writes the drafts for a change, on top of those that were `kept`. The last one is its checklist.
 pub fn scaffold(
-    change: &Change,
-    how: Option<How>,
+    planned: &Planned,
+    kept: &[Planned],
     audit: &Audit,
     config: &Config,
 ) -> Result<Scaffold> {
-    let drafts = drafter::drafts(change, how, audit, config)?;
+    let work = Work::of_change(planned, kept, audit, config)?;
+    // No file is overwritten, so each way to fold needs a folder of its own.
+    let suffix = if planned.how == Some(How::Inline) {
+        "-inline"
+    } else {
+        ""
+    };
+    write(&work, &(slug(&planned.change.to_string()) + suffix))
+}
+
+/// Writes the drafts for all the changes that are `left`, made at once.
+pub fn whole_plan(
+    left: &[Planned],
+    kept: &[Planned],
+    audit: &Audit,
+    config: &Config,
+) -> Result<Scaffold> {
+    write(&Work::of_plan(left, kept, audit, config)?, "plan")
+}
+
+fn write(work: &Work, name: &str) -> Result<Scaffold> {
+    let config = work.config;
+    let drafts = drafter::drafts(work)?;
     let home = config.own(if drafts.is_traced {
         "private"
     } else {
@@ -47,13 +78,7 @@ pub fn scaffold(
     if drafts.is_traced {
         files::ensure_private_folder(&home)?;
     }
-    // No file is overwritten, so each way to fold needs a folder of its own.
-    let suffix = if how == Some(How::Inline) {
-        "-inline"
-    } else {
-        ""
-    };
-    let folder = home.join(slug(&change.to_string()) + suffix);
+    let folder = home.join(name);
     let mut files = Vec::new();
     for draft in drafts.files {
         files.push(create(folder.join(draft.path), draft.text)?);
@@ -61,6 +86,7 @@ pub fn scaffold(
     Ok(Scaffold {
         files,
         is_private: drafts.is_traced,
+        unseen_prompts: work.unseen_prompts(),
     })
 }
 
@@ -76,6 +102,7 @@ pub fn ownership(audit: &Audit, config: &Config) -> Result<Scaffold> {
     Ok(Scaffold {
         files: vec![create(config.own("OWNERSHIP.md"), text)?],
         is_private: false,
+        unseen_prompts: Vec::new(),
     })
 }
 

@@ -157,10 +157,10 @@ impl Editor<'_> {
         callers
     }
 
-    fn remove<'n>(&mut self, name: &'n str, joins: &[&str]) -> Removed<'n> {
+    fn remove<'n>(&mut self, name: &'n str, joins: &[&str], heirs: &[&str]) -> Removed<'n> {
         let mut everyone = self.specialists.clone();
         everyone.push(&self.declaration.main);
-        let edited = prompt::procedure(&self.prompt(name), name, joins, &everyone);
+        let edited = prompt::procedure(&self.prompt(name), name, joins, heirs, &everyone);
         self.notes.extend(edited.notes);
         self.contents.prompts.remove(name);
         Removed {
@@ -230,7 +230,7 @@ impl Editor<'_> {
     fn fold(&mut self, name: &str, how: How) -> Result<()> {
         let callers = self.heirs_of(name);
         let callers: Vec<_> = callers.iter().map(String::as_str).collect();
-        let mut removed = self.remove(name, &callers);
+        let mut removed = self.remove(name, &callers, &callers);
         for other in &self.agents() {
             if callers.contains(&other.as_str()) {
                 let edited = prompt::after_fold(&self.prompt(other), &[name], &self.specialists);
@@ -281,7 +281,7 @@ impl Editor<'_> {
         let callers = self.callers(members);
         let parts: Vec<_> = members
             .iter()
-            .map(|member| self.remove(member, members))
+            .map(|member| self.remove(member, members, &[]))
             .collect();
         let others = self.agents();
 

@@ -2,6 +2,9 @@
 
 use crate::audit::report::Finding;
 
+/// The name of [`Kind::MissingTarget`].
+pub const MISSING_TARGET: &str = "missing-target";
+
 /// The rule that made a finding.
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -13,6 +16,7 @@ pub enum Kind {
     UnenforcedRule,
     RulesAboutAgents,
     Persona,
+    MissingTarget,
     SharedTool,
     TooManyTools,
 }
@@ -39,6 +43,7 @@ impl Kind {
             Kind::UnenforcedRule => "unenforced-rule",
             Kind::RulesAboutAgents => "rules-about-agents",
             Kind::Persona => "persona",
+            Kind::MissingTarget => MISSING_TARGET,
             Kind::SharedTool => "shared-tool",
             Kind::TooManyTools => "too-many-tools",
         }
@@ -52,6 +57,7 @@ impl Kind {
                 | Kind::UnenforcedRule
                 | Kind::RulesAboutAgents
                 | Kind::Persona
+                | Kind::MissingTarget
         )
     }
 }

@@ -43,10 +43,7 @@ pub fn in_prompts(agents: &[AgentReport], profiles: &Profiles, config: &Config) 
         let Some(profile) = profiles.get(&agent.name) else {
             continue;
         };
-        let prompt = profile
-            .named_prompt
-            .as_ref()
-            .unwrap_or(&profile.traced.reveal().prompt);
+        let prompt = profile.prompt();
         let mut texts = prompt.paragraphs();
         for (_, text) in &mut texts {
             *text = one_line(text);

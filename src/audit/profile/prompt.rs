@@ -23,6 +23,8 @@ pub struct Prompt {
     pub lines: Vec<(usize, String)>,
     /// The lines that other conversations had, and the cited trace lacks.
     pub further_lines: Vec<String>,
+    /// Whether it had the OpenAI Agents SDK's preamble on handoffs, whose lines are left blank.
+    pub had_preamble: bool,
 }
 
 impl Prompt {
@@ -37,7 +39,7 @@ impl Prompt {
         Prompt {
             source,
             lines: numbered.skip(header_lines).collect(),
-            further_lines: Vec::new(),
+            ..Prompt::default()
         }
     }
 
@@ -47,7 +49,7 @@ impl Prompt {
         Ok(Prompt::of(source, &text))
     }
 
-    /// Every line of these runs' prompts, with placeholders for what varies between them.
+    /// Every line of these runs' prompts, with placeholders for what varies, and without what a framework adds.
     pub(super) fn traced(runs: &[SampledRun], sampled: &Sampled) -> Self {
         let mut cited = None;
         let mut versions = Versions::default();
@@ -55,19 +57,51 @@ impl Prompt {
             let Some(text) = run.system_prompts().next() else {
                 continue;
             };
-            let own_text = text.split_once(ADK_ADDITION).map_or(text, |(own, _)| own);
             cited.get_or_insert(run.record.trace);
+            let own_text = without_appended(text, sampled.callers_prompts(run.record));
             versions.add(own_text, run.record.conversation);
         }
         let Some(trace) = cited else {
             return Prompt::default();
         };
         let blend = versions.blend();
-        Prompt {
+        let mut prompt = Prompt {
             source: format!("the prompt in trace {}", sampled.cite(trace)),
             lines: (1..).zip(blend.lines).collect(),
             further_lines: blend.further_lines,
+            had_preamble: false,
+        };
+        prompt.blank_out_preamble();
+        prompt
+    }
+
+    /// The lines keep their numbers, so that a citation still fits the trace.
+    fn blank_out_preamble(&mut self) {
+        let preamble = pattern!(
+            r"^\s*You are part of a multi-agent system called the Agents SDK, .*? these transfers in your conversation with the user\."
+        );
+        for index in 0..self.lines.len() {
+            let (before, rest) = self.lines.split_at_mut(index);
+            let (_, line) = &mut rest[0];
+            let Some(end) = preamble.find(line).map(|found| found.end()) else {
+                continue;
+            };
+            line.replace_range(..end, "");
+            if let Some((_, heading)) = before.last_mut()
+                && heading.trim() == "# System context"
+            {
+                heading.clear();
+            }
+            self.had_preamble = true;
         }
+    }
+
+    /// Its lines as one text.
+    pub fn text(&self) -> String {
+        self.lines
+            .iter()
+            .map(|(_, line)| format!("{line}\n"))
+            .collect()
     }
 
     /// The prompt in a definition that the traces led to. A path outside the project may name a person.
@@ -97,6 +131,13 @@ impl Prompt {
     pub fn place(&self, line: usize) -> String {
         format!("{}, line {line}", self.source)
     }
+}
+
+/// A prompt without what a framework appends to it: Google ADK's own text, or as Mastra does, the caller's prompt.
+fn without_appended<'a>(text: &'a str, mut of_caller: impl Iterator<Item = &'a str>) -> &'a str {
+    let text = text.split_once(ADK_ADDITION).map_or(text, |(own, _)| own);
+    let before = |inherited: &str| text.strip_suffix(inherited)?.strip_suffix('\n');
+    of_caller.find_map(before).unwrap_or(text)
 }
 
 /// Whether the sentence that `line` ends in goes on in `next`.
