@@ -5,7 +5,8 @@ use super::*;
 use crate::audit::profile::Prompt;
 
 const ALL: [&str; 3] = ["refunds", "rides", "desk"];
-const BARE: [&str; 9] = [
+const BARE: [&str; 10] = [
+    "When done, transfer back to the desk",
     "Ask refunds",
     "Transfer the customer to the refunds team",
     "Hand off to `refunds`",
@@ -107,4 +108,66 @@ fn a_merge_keeps_a_line_that_two_prompts_have_and_a_word_that_is_no_agent() {
     let rule = "Never use refunds older than a year.";
     assert_eq!(every_edit(rule)[1].text, rule);
     assert!(is_procedure("Never give medical advice."));
+}
+
+#[test]
+fn a_return_to_the_main_agent_goes_and_its_condition_stays() {
+    let back = "go back to your general instructions";
+    for (text, expected) in [
+        (
+            "Pay it. When done, return to the Desk Agent.",
+            "Pay it.".into(),
+        ),
+        (
+            "Over 50 euros, transfer back to desk.",
+            format!("Over 50 euros, {back}."),
+        ),
+        (
+            "Ask for an id; otherwise return to Desk when done.",
+            format!("Ask for an id; otherwise {back} when done."),
+        ),
+        (
+            "Go on (to rides if late, else Desk).",
+            format!("Go on (to rides if late, else {back})."),
+        ),
+        (
+            "For drugs:\n- Call `transfer_to_desk`.",
+            "For drugs:\n- Go back to your general instructions.".into(),
+        ),
+    ] {
+        assert_eq!(every_edit(text)[2].text, expected);
+    }
+    for text in [
+        "Never transfer back to the desk.",
+        "Tell them to fetch the key and return to the desk.",
+        "Return to the desk with the key.",
+    ] {
+        assert_eq!(every_edit(text)[2].text, text);
+    }
+}
+
+#[test]
+fn steps_stay_together_and_close_up_unless_one_is_cited() {
+    let steps = "1. Ask rides.\n2. Pay it.\n   1. Be quick.\n3. Say so.";
+    assert_eq!(
+        every_edit(steps)[2].text,
+        "1. Pay it.\n   1. Be quick.\n2. Say so."
+    );
+    assert!(
+        every_edit(&format!("{steps} Redo step 2."))[2]
+            .text
+            .starts_with("2. Pay it.")
+    );
+    let steps = "1. Look.\nBe sure.\n2. Use {{varies}}.\nBe kind.\n3. Say so.";
+    assert!(inlined("Help.", "refunds", steps).ends_with(steps));
+    assert!(inlined(steps, "refunds", "Pay it.").ends_with(steps));
+}
+
+#[test]
+fn a_line_that_the_main_prompt_has_only_for_one_case_stays() {
+    let of = |text| Prompt::of(String::new(), text);
+    let own = of("Pay it.\nAsk for an id.\n");
+    let rest = |heir| without_shared(&own, &of(heir)).0.text();
+    assert_eq!(rest("Ask for an id."), "Pay it.\n");
+    assert_eq!(rest("For rides:\nAsk for an id."), own.text());
 }

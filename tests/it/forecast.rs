@@ -272,13 +272,15 @@ fn the_drafts_of_an_inline_fold_put_the_lines_that_vary_last() {
     };
     assert_eq!(
         read("fold-faq-inline/prompt.md").trim(),
-        "## For faq\n\nSearch first.\n\n## For faq, in this conversation\n\nThe user's plan is {plan}."
+        "Be brief.\n\nWhere your own tools and skills cover a request, do the work and answer it yourself.\n\n\
+         ## For faq\n\nSearch first.\n\n## In this conversation\n\nToday is {date}.\n\n\
+         ## For faq, in this conversation\n\nThe user's plan is {plan}."
     );
     assert_has(
         &read("CHECKLIST.md"),
         &[
             "onefold try fold:faq --how inline",
-            "(desk.md, line 1): it varies",
+            "Replace the prompt of desk",
         ],
     );
 }

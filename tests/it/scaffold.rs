@@ -87,7 +87,7 @@ fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
         &read("tools/issue_refund.md"),
         &[
             "**writes**",
-            "| order | string |",
+            "fills in order.",
             "Never refund more than 50 euros.",
         ],
     );
@@ -113,6 +113,10 @@ fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
 #[test]
 fn a_tool_takes_what_its_own_tools_took_from_its_brief_and_a_merge_lists_each_tool_once() {
     let scratch = traced(&FAULTY);
+    scratch.write(
+        "onefold.toml",
+        "traces = ['traces.jsonl']\nwrites = ['issue_refund']",
+    );
     ["logs", "shipping", "--ownership"]
         .iter()
         .for_each(|what| _ = scratch.ok(&format!("scaffold {what}")));
@@ -140,4 +144,189 @@ fn a_tool_takes_what_its_own_tools_took_from_its_brief_and_a_merge_lists_each_to
         &scratch.read("single-loop/OWNERSHIP.md"),
         &["The returns skill", "The logs tool"],
     );
+}
+
+const PREAMBLE: &str = "# System context\nYou are part of a multi-agent system called the Agents SDK, and so on; \
+    do not mention or draw attention to these transfers in your conversation with the user.\n";
+const DESK: &str = "You run a ferry desk.\nAsk claims.\n\nStyle\n- Be brief.";
+const CLAIMS: &str = "You are the claims agent.\n1. Find the trip.\n2. Return to the desk.\n\
+    3. Use pay_claim for case CASE.\n4. Over 500 euros, transfer back to the desk agent.\n\
+    For bags, hand off to the Baggage Agent. Then call get_bag_status, and use search_results.";
+
+fn tool(name: &str, description: &str, properties: Value) -> Value {
+    let parameters = json!({"type": "object", "properties": properties});
+    json!({"name": name, "description": description, "parameters": parameters})
+}
+
+/// A desk with three specialists, whose model calls all have these attributes.
+fn ferry(attributes: &[(&str, &str)]) -> Scratch {
+    let call = |run: &mut Recorder, system: &str, tools: Value| {
+        let span = run.model(200, 20);
+        span.input =
+            json!([{"role": "system", "content": system}, {"role": "user", "content": "Hello"}]);
+        span.output = json!([{"role": "assistant", "content": "Done."}]);
+        span.set("gen_ai.tool.definitions", tools.to_string());
+        for (key, value) in attributes {
+            span.set(key, *value);
+        }
+    };
+    let number = json!({"type": "number"});
+    let mut recorder = Recorder::default();
+    for case in 0..60 {
+        let desk_prompt = format!("{PREAMBLE}{DESK}");
+        let (agent, prompt, tool_name, inputs) = match case % 3 {
+            0 => {
+                let own = CLAIMS.replace("CASE", &format!("c{case}"));
+                let inputs = json!({"claim_id": {"type": "string"}});
+                (
+                    "claims",
+                    format!("{own}\n\n{desk_prompt}"),
+                    "pay_claim",
+                    inputs,
+                )
+            }
+            1 => {
+                let prompt = format!("{PREAMBLE}Show your sums.\n\nStyle\n- Be brief.");
+                ("sums", prompt, "add", json!({"a": number, "b": number}))
+            }
+            _ => ("tides", String::new(), "get_tide", json!({})),
+        };
+        recorder.turn(&format!("s{case}")).agent("desk", |desk| {
+            let pays = "Handoff to the claims agent to handle the request. Pays for late ferries.";
+            let offered = json!([
+                tool("get_timetable", "Lists sailings.", json!({})),
+                tool("ask_claims", pays, json!({})),
+                tool("ask_sums", "Does sums.", json!({})),
+                tool("ask_tides", "Knows tides.", json!({})),
+            ]);
+            call(desk, &desk_prompt, offered.clone());
+            desk.delegate(agent, |run| {
+                let own = json!([tool(tool_name, "Does it.", inputs)]);
+                call(run, &prompt, own.clone());
+                run.tool(tool_name, json!({}), json!({}));
+                call(run, &prompt, own);
+            });
+            call(desk, &desk_prompt, offered);
+        });
+    }
+    let scratch = Scratch::with("traces.jsonl", otlp(&recorder.spans));
+    scratch.write("onefold.toml", "traces = ['traces.jsonl']");
+    scratch
+}
+
+fn drafted(scratch: &Scratch, path: &str) -> String {
+    scratch.read(&format!("single-loop/private/{path}"))
+}
+
+fn drafted_json(scratch: &Scratch, path: &str) -> Value {
+    serde_json::from_str(&drafted(scratch, path)).unwrap()
+}
+
+#[test]
+fn an_inline_fold_is_the_finished_prompt_and_tool_list_without_inherited_text() {
+    let scratch = ferry(&[("gen_ai.provider.name", "anthropic")]);
+    let report = scratch.ok("scaffold fold:claims+sums --how inline");
+    let folder = "fold-claims-sums-inline";
+    assert_eq!(
+        drafted(&scratch, &format!("{folder}/prompt.md")),
+        "You run a ferry desk.\n\nStyle\n- Be brief.\n\n\
+         Where your own tools and skills cover a request, do the work and answer it yourself.\n\n\
+         ## For sums\n\nShow your sums.\n\n\
+         ## For claims, in this conversation\n\n1. Find the trip.\n2. Use pay_claim for case {{varies}}.\n\
+         3. Over 500 euros, go back to your general instructions.\n\
+         For bags, hand off to the Baggage Agent. Then call get_bag_status, and use search_results.\n"
+    );
+    let tools = drafted_json(&scratch, &format!("{folder}/tools.json"));
+    assert_eq!(
+        column(&tools, "name"),
+        json!(["get_timetable", "pay_claim", "add", "ask_tides"])
+    );
+    assert_eq!(
+        tools[2]["input_schema"]["properties"]["a"]["type"],
+        "number"
+    );
+    assert!(
+        report.contains("tools/pay_claim.md") && !report.contains("tools/add.md"),
+        "{report}"
+    );
+}
+
+#[test]
+fn each_folded_agent_is_a_skill_and_code_and_advice_fit_the_app() {
+    let scratch = ferry(&[
+        ("gen_ai.provider.name", "openai"),
+        ("mastra.span.type", "model_step"),
+    ]);
+    let report = scratch.ok("scaffold fold:claims+sums --how skill");
+    assert_has(
+        &report,
+        &[
+            "skills/claims/SKILL.md",
+            "skills/sums/SKILL.md",
+            "load_skill.ts",
+        ],
+    );
+    assert!(!report.contains(".py"), "{report}");
+    assert_has(
+        &drafted(&scratch, "fold-claims-sums/skills/claims/SKILL.md"),
+        &["description: \"Pays for late ferries. Load"],
+    );
+    let tools = drafted_json(&scratch, "fold-claims-sums/tools.json");
+    assert_eq!(tools[3]["function"]["name"], "load_skill");
+    assert_has(
+        &drafted(&scratch, "fold-claims-sums/CHECKLIST.md"),
+        &[
+            "`onDelegationStart`",
+            "guardrails",
+            "sends work to Baggage Agent",
+        ],
+    );
+}
+
+#[test]
+fn the_whole_plan_is_one_prompt_and_says_which_prompt_was_never_seen() {
+    let scratch = ferry(&[]);
+    let report = scratch.ok("scaffold --plan --how inline");
+    assert_has(&report, &["No prompt is known for tides"]);
+    assert_has(
+        &drafted(&scratch, "plan/prompt.md"),
+        &["## For sums", "## For claims"],
+    );
+    let names = column(&drafted_json(&scratch, "plan/tools.json"), "name").to_string();
+    assert!(
+        names.contains("get_tide") && !names.contains("ask_"),
+        "{names}"
+    );
+    assert!(!drafted(&scratch, "plan/CHECKLIST.md").contains("no procedure"));
+}
+
+#[test]
+fn a_route_to_nothing_is_a_finding_whose_name_stays_out_of_git() {
+    let scratch = ferry(&[]);
+    let findings = scratch.json("audit")["findings"].take();
+    let mut missing = findings.as_array().unwrap().clone();
+    missing.retain(|finding| finding["kind"] == "missing-target");
+    assert_eq!(missing.len(), 2, "{findings}");
+    assert_has(
+        &json!(missing).to_string(),
+        &[
+            "Baggage Agent, but no agent",
+            "get_bag_status, but no tool",
+            "line 6",
+        ],
+    );
+    scratch.ok("agree verdicts --who test");
+    let record = scratch.read("single-loop/decisions.jsonl");
+    assert!(record.contains("an agent that does not exist") && !record.contains("Baggage"));
+}
+
+#[test]
+fn a_write_is_never_joined_with_a_lookup() {
+    let scratch = traced(&FAULTY);
+    scratch.write(
+        "onefold.toml",
+        "traces = ['traces.jsonl']\nwrites = ['track']",
+    );
+    scratch.ok("scaffold merge:orders+shipping");
+    assert!(!drafted(&scratch, "merge-orders-shipping/CHECKLIST.md").contains("one lookup"));
 }
