@@ -9,6 +9,7 @@ use crate::words::list;
 
 const MAY_ANSWER: &str =
     "Where your own tools and skills cover a request, do the work and answer it yourself.";
+const NOBODY_IS_LEFT: &str = "No other AI agent is left. Where these instructions send work to one, carry on with it yourself.";
 
 /// A caller's prompt once it does the work of `folded` itself.
 pub fn after_fold(prompt: &Prompt, folded: &[&str], all: &[&str]) -> Edited {
@@ -36,6 +37,17 @@ pub fn saying_who_works(text: &str, folded: &[&str]) -> String {
     }
     // At the end, it would stand under the heading of an earlier fold.
     text.replacen(MAY_ANSWER, &format!("{MAY_ANSWER}\n{line}"), 1)
+}
+
+/// The prompt of an agent that has no route left, with a line that says so if it still speaks of handing work over.
+pub fn saying_nobody_is_left(text: &str) -> String {
+    let hands_over = pattern!(
+        r"(?i)\bhand\s?offs?\b|\b(?:delegate|route|transfer)\b.{0,30}\b(?:agents?|specialists?)\b"
+    );
+    if !hands_over.is_match(text) || text.contains(NOBODY_IS_LEFT) {
+        return text.into();
+    }
+    text.replacen(MAY_ANSWER, &format!("{MAY_ANSWER}\n{NOBODY_IS_LEFT}"), 1)
 }
 
 /// A caller's prompt without its bare routes to `folded`, and without a bare ban on answering.

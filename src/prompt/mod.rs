@@ -16,7 +16,8 @@ mod specialist;
 mod tests;
 
 pub use caller::{
-    after_fold, after_merge, lines_about, notes_on_merge, saying_who_works, without_agents,
+    after_fold, after_merge, lines_about, notes_on_merge, saying_nobody_is_left, saying_who_works,
+    without_agents,
 };
 pub use edit::{Edited, Note};
 pub use inline::{has_part_for, inlined};

@@ -116,7 +116,8 @@ pub fn purpose(descriptions: &[&str], agents: &[&str]) -> String {
     for sentence in descriptions.iter().flat_map(|text| sentences(text.trim())) {
         let sentence = sentence.trim();
         if !sentence.is_empty() && !bare::is_route(sentence, agents, &names) {
-            kept.push(sentence);
+            let is_open = sentence.ends_with(|c: char| c.is_ascii_alphanumeric());
+            kept.push(format!("{sentence}{}", if is_open { "." } else { "" }));
         }
     }
     kept.join(" ")

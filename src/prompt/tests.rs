@@ -171,3 +171,14 @@ fn a_line_that_the_main_prompt_has_only_for_one_case_stays() {
     assert_eq!(rest("Ask for an id."), "Pay it.\n");
     assert_eq!(rest("For rides:\nAsk for an id."), own.text());
 }
+
+#[test]
+fn a_prompt_that_still_speaks_of_handoffs_is_told_that_nobody_is_left() {
+    let folded = |text| after_fold(&Prompt::of(String::new(), text), &ALL, &ALL).text;
+    let told = saying_nobody_is_left(&folded("If it is clear, hand off at once."));
+    assert!(
+        told.starts_with("If it is clear, hand off at once.") && told.contains("No other AI agent")
+    );
+    let plain = folded("Transfer the money at once.");
+    assert_eq!(saying_nobody_is_left(&plain), plain);
+}

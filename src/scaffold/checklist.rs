@@ -7,7 +7,8 @@ use super::moved_tool::only_reads;
 use super::tool_spec::merged_name;
 use super::work::{Step, Work};
 use crate::audit::{Finding, MISSING_TARGET};
-use crate::change::{Change, How, Verdict};
+use crate::change::{Change, Verdict};
+use crate::forecast::Planned;
 use crate::prompt::{self, Note};
 use crate::trace::{Framework, ModelApi, Stack};
 
@@ -16,13 +17,16 @@ use crate::trace::{Framework, ModelApi, Stack};
 pub struct Checklist<'a> {
     is_whole_plan: bool,
     /// The changes to make.
-    changes: Vec<Listed<'a>>,
+    changes: Vec<&'a Change>,
+    /// The one change that `try` takes for them all, if there is one.
+    to_try: Option<Planned>,
     /// The changes that the app has and the traces do not.
     kept: Vec<&'a Change>,
     pub heirs: Vec<DraftedHeir<'a>>,
     /// The merges and as-tool changes.
     pub steps: Vec<DraftedStep<'a>>,
     leaving: Vec<Leaving<'a>>,
+    has_specialists_left: bool,
     stack: Stack,
     framework: Option<&'static str>,
     api: Option<&'static str>,
@@ -36,12 +40,6 @@ pub struct Checklist<'a> {
     pub is_traced: bool,
     /// What stands for the values that vary, if any draft has one.
     pub placeholder: Option<&'static str>,
-}
-
-#[derive(Serialize)]
-struct Listed<'a> {
-    change: &'a Change,
-    how: Option<How>,
 }
 
 /// An agent that takes over, and the files that were drafted for it.
@@ -99,6 +97,8 @@ impl<'a> Checklist<'a> {
         let members = work.members();
         let mut checklist = Checklist {
             is_whole_plan: work.is_whole_plan,
+            to_try: as_one_change(work),
+            has_specialists_left: work.specialists.iter().any(|agent| !work.is_folded(agent)),
             stack,
             framework: stack.framework.map(Framework::title),
             api: stack.api.map(ModelApi::title),
@@ -114,10 +114,7 @@ impl<'a> Checklist<'a> {
             if step.is_kept {
                 checklist.kept.push(step.change);
             } else {
-                checklist.changes.push(Listed {
-                    change: step.change,
-                    how: (step.kind == Verdict::Fold).then_some(step.how),
-                });
+                checklist.changes.push(step.change);
             }
         }
         for agent in work.drafted_agents() {
@@ -155,6 +152,23 @@ impl<'a> Checklist<'a> {
             });
         }
     }
+}
+
+/// The changes to make as one, which they are if there is just one, or if all are folds that are made alike.
+fn as_one_change(work: &Work) -> Option<Planned> {
+    let steps = Vec::from_iter(work.new_steps());
+    let first = steps.first()?;
+    let is_alike = |step: &&Step| step.kind == Verdict::Fold && step.how == first.how;
+    if steps.iter().all(is_alike) {
+        return Some(Planned {
+            change: Change::Fold(work.members().into_iter().map(String::from).collect()),
+            how: Some(first.how),
+        });
+    }
+    (steps.len() == 1).then(|| Planned {
+        change: first.change.clone(),
+        how: None,
+    })
 }
 
 impl<'a> DraftedStep<'a> {

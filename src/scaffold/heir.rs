@@ -10,6 +10,7 @@ use crate::audit::wording::Line;
 use crate::change::{How, Verdict};
 use crate::prompt::{self, Note};
 use crate::recording::ToolDefinition;
+use crate::words::list;
 
 /// An agent as it is once the changes are made.
 #[derive(Default, Serialize)]
@@ -69,6 +70,10 @@ impl<'a> Heir<'a> {
         };
         heir.write_prompt(&parts, work);
         heir.list_tools(&parts, work);
+        let is_alone = work.specialists.iter().all(|agent| work.is_folded(agent));
+        if is_alone && work.audit.entry_agents.len() == 1 && work.material(name).has_tool_list {
+            heir.prompt = prompt::saying_nobody_is_left(&heir.prompt);
+        }
         heir.is_traced |= heir
             .tools
             .iter()
@@ -122,6 +127,13 @@ impl<'a> Heir<'a> {
         let name = tool_spec::merged_name(step);
         let edited = prompt::after_merge(&so_far, &step.members, &name, &work.specialists);
         self.prompt = edited.text;
+        // An order between the two may have stayed for the sake of a rule.
+        let without_new_name = self.prompt.replace(&name, "");
+        let is_still_named = |agent: &&str| Line::new(&without_new_name).may_name(agent);
+        if step.members.iter().any(is_still_named) {
+            let old_names = list(&step.members, step.members.len());
+            self.prompt += &format!("\n\n{name} now does the work of {old_names}.");
+        }
         if !step.is_kept {
             self.notes.extend(edited.notes);
         }

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use self::work::Work;
 use crate::audit::Audit;
-use crate::change::How;
+use crate::change::{How, Verdict};
 use crate::config::Config;
 use crate::files;
 use crate::forecast::Planned;
@@ -48,13 +48,7 @@ pub fn scaffold(
     config: &Config,
 ) -> Result<Scaffold> {
     let work = Work::of_change(planned, kept, audit, config)?;
-    // No file is overwritten, so each way to fold needs a folder of its own.
-    let suffix = if planned.how == Some(How::Inline) {
-        "-inline"
-    } else {
-        ""
-    };
-    write(&work, &(slug(&planned.change.to_string()) + suffix))
+    write(&work, slug(&planned.change.to_string()))
 }
 
 /// Writes the drafts for all the changes that are `left`, made at once.
@@ -64,10 +58,25 @@ pub fn whole_plan(
     audit: &Audit,
     config: &Config,
 ) -> Result<Scaffold> {
-    write(&Work::of_plan(left, kept, audit, config)?, "plan")
+    write(&Work::of_plan(left, kept, audit, config)?, "plan".into())
 }
 
-fn write(work: &Work, name: &str) -> Result<Scaffold> {
+/// No file is overwritten, so each way to fold, and each state of the app, needs a folder of its own.
+fn folder_name(work: &Work, mut name: String) -> String {
+    let mut folds = work
+        .new_steps()
+        .filter(|step| step.kind == Verdict::Fold)
+        .peekable();
+    if folds.peek().is_some() && folds.all(|step| step.how == How::Inline) {
+        name += "-inline";
+    }
+    match work.steps.iter().filter(|step| step.is_kept).count() {
+        0 => name,
+        kept => format!("{name}-after-{kept}-kept"),
+    }
+}
+
+fn write(work: &Work, name: String) -> Result<Scaffold> {
     let config = work.config;
     let drafts = drafter::drafts(work)?;
     let home = config.own(if drafts.is_traced {
@@ -78,7 +87,7 @@ fn write(work: &Work, name: &str) -> Result<Scaffold> {
     if drafts.is_traced {
         files::ensure_private_folder(&home)?;
     }
-    let folder = home.join(name);
+    let folder = home.join(folder_name(work, name));
     let mut files = Vec::new();
     for draft in drafts.files {
         files.push(create(folder.join(draft.path), draft.text)?);

@@ -1,5 +1,10 @@
 //! Findings, and the drafts for each kind of change.
 
+use onefold::change::How;
+use onefold::config::Config;
+use onefold::forecast::Planned;
+use onefold::trace::{self, ReadOptions};
+use onefold::{audit, scaffold};
 use serde_json::{Value, json};
 
 use crate::support::containers::otlp;
@@ -289,15 +294,20 @@ fn the_whole_plan_is_one_prompt_and_says_which_prompt_was_never_seen() {
     let report = scratch.ok("scaffold --plan --how inline");
     assert_has(&report, &["No prompt is known for tides"]);
     assert_has(
-        &drafted(&scratch, "plan/prompt.md"),
+        &drafted(&scratch, "plan-inline/prompt.md"),
         &["## For sums", "## For claims"],
     );
-    let names = column(&drafted_json(&scratch, "plan/tools.json"), "name").to_string();
+    let names = column(&drafted_json(&scratch, "plan-inline/tools.json"), "name").to_string();
     assert!(
         names.contains("get_tide") && !names.contains("ask_"),
         "{names}"
     );
-    assert!(!drafted(&scratch, "plan/CHECKLIST.md").contains("no procedure"));
+    let checklist = drafted(&scratch, "plan-inline/CHECKLIST.md");
+    assert_has(
+        &checklist,
+        &["No prompt is known for tides", "onefold try fold:"],
+    );
+    assert!(!checklist.contains("no procedure"));
 }
 
 #[test]
@@ -329,4 +339,30 @@ fn a_write_is_never_joined_with_a_lookup() {
     );
     scratch.ok("scaffold merge:orders+shipping");
     assert!(!drafted(&scratch, "merge-orders-shipping/CHECKLIST.md").contains("one lookup"));
+}
+
+#[test]
+fn a_later_fold_keeps_an_earlier_one_that_the_traces_do_not_show_yet() {
+    let scratch = ferry(&[]);
+    let config = Config::load(&scratch.path("")).unwrap();
+    let traffic = trace::read(&config.traces, &ReadOptions::default(), &|_, _| {}).unwrap();
+    let audit = audit::audit(&traffic, &config, &config.thresholds).unwrap();
+    let inline = |change: &str| Planned {
+        change: change.parse().unwrap(),
+        how: Some(How::Inline),
+    };
+    let kept = [inline("fold:gone"), inline("fold:sums")];
+    scaffold::scaffold(&inline("fold:claims"), &kept, &audit, &config).unwrap();
+    let folder = "fold-claims-inline-after-1-kept";
+    assert_has(
+        &drafted(&scratch, &format!("{folder}/prompt.md")),
+        &["Show your sums.", "Find the trip."],
+    );
+    assert_eq!(
+        column(
+            &drafted_json(&scratch, &format!("{folder}/tools.json")),
+            "name"
+        ),
+        json!(["get_timetable", "add", "pay_claim", "ask_tides"])
+    );
 }
