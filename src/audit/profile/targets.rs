@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Prompt;
+use super::prompt::Prompt;
 use crate::audit::sampled::Sampled;
 use crate::audit::wording::{Line, Name, sentences, starts_with_a_verb, words};
 use crate::pattern::pattern;
