@@ -14,6 +14,7 @@ mod inbox;
 mod jobs;
 mod line;
 mod lock;
+mod node_modules;
 mod observer;
 mod old_snapshots;
 mod outputs;

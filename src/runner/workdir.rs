@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::node_modules::Trees;
 use crate::config::Variant;
 use crate::git::{Store, Worktree};
 use crate::process::Program;
@@ -67,6 +68,7 @@ impl Workdir {
                 format!("cannot copy {shown} into the worktree. Correct `copy` in onefold.toml")
             })?;
         }
+        let worktree_top = worktree.top.clone();
         let workdir = Workdir {
             folder,
             own_folder: root.into(),
@@ -81,6 +83,14 @@ impl Workdir {
                 .run(String::new(), TIME_TO_PREPARE)
                 .context("cannot prepare the worktree")?;
         }
+        // This comes last, so that an installer in `prepare` cannot write through the links.
+        let trees = Trees {
+            own: &repository.top,
+            worktree: &worktree_top,
+        };
+        trees.lend_packages().context(
+            "cannot lend node_modules to the worktree. Set `prepare` to install the packages there",
+        )?;
         Ok(workdir)
     }
 
@@ -91,7 +101,9 @@ impl Workdir {
             return None;
         }
         let copy = worktree.top.join(path.strip_prefix(own_top).ok()?);
-        copy.exists().then_some(copy)
+        // A borrowed package is the same file in both trees.
+        let is_borrowed = copy.canonicalize().ok()? == path;
+        (!is_borrowed).then_some(copy)
     }
 
     /// A command to run here, with its paths into the user's own tree moved to the worktree.
