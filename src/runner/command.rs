@@ -12,6 +12,7 @@ use super::receiver::Receiver;
 use super::reconcile;
 use super::reports::{self, Expected};
 use super::service::{Service, free_port};
+use super::tracing_env;
 use super::workdir::Workdir;
 use crate::config::{Config, Variant};
 use crate::process::{Finished, Output, Program, ending};
@@ -68,9 +69,13 @@ impl CommandApp {
         self.port = Some(port);
         self.env.push(("PORT".into(), port.to_string()));
         self.env.push(("ONEFOLD_SERVICE_URL".into(), url));
-        let program = self.program(&self.variant.serve, self.receiver.env(None));
+        let program = self.program(&self.variant.serve, self.tracing_env(None));
         self.service = Some(Service::start(&program, port, limit)?);
         Ok(())
+    }
+
+    fn tracing_env(&self, conversation: Option<&str>) -> Env {
+        tracing_env::pointing_at(&self.receiver.endpoint(conversation), &self.variant.env)
     }
 
     fn program(&self, words: &[String], env: Env) -> Program {
@@ -98,7 +103,7 @@ impl CommandApp {
 
     fn talk(&self, script: &Script) -> Attempt {
         let mut env = env_of(script);
-        env.extend(self.receiver.env(Some(&script.id)));
+        env.extend(self.tracing_env(Some(&script.id)));
         let child = match self
             .program(&self.variant.command, env)
             .start(Output::Heard)
@@ -162,8 +167,8 @@ impl CommandApp {
         attempt: &Attempt,
         ready: Option<&Ready>,
     ) -> Duration {
-        // A process has sent its own before it exits.
-        if self.service.is_none() {
+        // A process has sent its own before it exits, and a service has none without a turn.
+        if self.service.is_none() || attempt.recording.turns.is_empty() {
             return Duration::ZERO;
         }
         let Some(ready) = ready else {

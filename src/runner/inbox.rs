@@ -19,6 +19,7 @@ const MOST_SPANS_OF_A_CONVERSATION: usize = 100_000;
 /// A service's spans are taken as complete once no more have come for this long.
 const QUIET: Duration = Duration::from_millis(150);
 
+const UNREADABLE: &str = "spans arrived that cannot be read";
 const A_TURN_IS_MISSING: &str = "the spans of a turn never arrived. \
     Flush the tracer provider before the app exits; a service needs each turn's `traceparent`";
 const SPANS_ARE_MISSING: &str =
@@ -35,7 +36,7 @@ struct Arrived {
     spans: Vec<LiveSpan>,
     /// When something last came.
     last: Option<Instant>,
-    /// Why a request could not be read.
+    /// Why a request could not be served.
     fault: Option<String>,
 }
 
@@ -53,18 +54,15 @@ impl Inbox {
 
     /// Files the spans of one request, or else its fault, and says whether it could be read.
     pub fn deliver(&self, sender: &str, body: Result<Vec<u8>>, is_json: bool) -> bool {
-        let spans = body.and_then(|body| self.reader.read(body, is_json));
-        let now = Some(Instant::now());
-        let mut waiting = self.waiting();
-        let spans = match spans {
+        let spans = match body.and_then(|body| self.reader.read(body, is_json)) {
             Ok(spans) => spans,
             Err(error) => {
-                let arrived = waiting.entry(sender.into()).or_default();
-                arrived.last = now;
-                arrived.fault = Some(format!("{error:#}"));
+                self.note_fault(sender, format!("{UNREADABLE}: {error:#}"));
                 return false;
             }
         };
+        let now = Some(Instant::now());
+        let mut waiting = self.waiting();
         for span in spans {
             let key = if sender == SERVICE {
                 &span.trace
@@ -76,11 +74,21 @@ impl Inbox {
             if arrived.spans.len() < MOST_SPANS_OF_A_CONVERSATION {
                 arrived.spans.push(span);
             } else {
-                arrived.fault = Some("there are over 100,000 in one conversation".into());
+                arrived.fault = Some(format!(
+                    "{UNREADABLE}: there are over 100,000 in one conversation"
+                ));
             }
         }
         drop_the_oldest_if_full(&mut waiting);
         true
+    }
+
+    /// Files a reason why the sender's conversation cannot be scored.
+    pub fn note_fault(&self, sender: &str, fault: String) {
+        let mut waiting = self.waiting();
+        let arrived = waiting.entry(sender.into()).or_default();
+        arrived.last = Some(Instant::now());
+        arrived.fault = Some(fault);
     }
 
     /// Waits up to `patience` for the spans of every turn. `None` means that nothing came.
@@ -133,7 +141,7 @@ impl Arrived {
     /// Why these cannot be all of a conversation's spans.
     fn gap(&self, sent: &Sent) -> Option<String> {
         if let Some(fault) = &self.fault {
-            Some(format!("spans arrived that cannot be read: {fault}"))
+            Some(fault.clone())
         } else if lacks_a_turn(&self.spans, &sent.turns) {
             Some(A_TURN_IS_MISSING.into())
         } else if !LiveReader::is_whole(&self.spans, &sent.parent_span) {

@@ -39,6 +39,7 @@ mod staleness;
 mod suite;
 mod summary;
 mod tool_names;
+mod tracing_env;
 mod ungraded;
 mod watch;
 mod workdir;

@@ -11,7 +11,7 @@ use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
@@ -23,6 +23,8 @@ use super::reports::Spans;
 
 const MOST_REQUEST_BYTES: usize = 64 << 20;
 const TOO_LARGE: &str = "a request is over 64 MB. Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE";
+const NO_LANGFUSE: &str = "the app reads from Langfuse, as for a prompt, but onefold took over that address \
+    to keep the eval's traces out of it. Set LANGFUSE_BASE_URL in the variant's `env`";
 /// How many requests are unpacked and parsed at once, which bounds the memory that they take.
 const PARSING_THREADS: usize = 4;
 
@@ -61,23 +63,9 @@ impl Receiver {
         })
     }
 
-    /// The variables that point an exporter here: a conversation's process, or with `None` a service.
-    pub fn env(&self, conversation: Option<&str>) -> Vec<(String, String)> {
-        let endpoint = format!("{}/{}", self.address, conversation.unwrap_or(SERVICE));
-        let traces_endpoint = format!("{endpoint}/v1/traces");
-        let variables = [
-            ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", traces_endpoint),
-            ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint),
-            ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf".into()),
-            ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf".into()),
-            ("OTEL_TRACES_EXPORTER", "otlp".into()),
-            ("OTEL_TRACES_SAMPLER", "always_on".into()),
-            ("OTEL_BSP_SCHEDULE_DELAY", "50".into()),
-            ("OTEL_BSP_MAX_QUEUE_SIZE", "65536".into()),
-            ("NO_PROXY", hosts_with_loopback("NO_PROXY")),
-            ("no_proxy", hosts_with_loopback("no_proxy")),
-        ];
-        variables.map(|(name, value)| (name.into(), value)).into()
+    /// The address for the spans of a conversation's process, or with `None` of a service.
+    pub fn endpoint(&self, conversation: Option<&str>) -> String {
+        format!("{}/{}", self.address, conversation.unwrap_or(SERVICE))
     }
 
     /// The spans of a conversation, for which it waits up to `patience`.
@@ -86,29 +74,29 @@ impl Receiver {
     }
 }
 
-fn hosts_with_loopback(variable: &str) -> String {
-    match std::env::var(variable) {
-        Ok(hosts) => format!("{hosts},127.0.0.1"),
-        Err(_) => "127.0.0.1".into(),
-    }
-}
-
 /// Answers only once the spans are in the inbox, so an app that has flushed and exited has none on the way.
 async fn receive(
     State(inbox): State<Arc<Inbox>>,
     Path(path): Path<String>,
+    method: Method,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> (StatusCode, &'static str) {
     let is_json = header(&headers, CONTENT_TYPE).contains("json");
     let encoding = header(&headers, CONTENT_ENCODING);
     let answer = if is_json { "{}" } else { "" };
-    if path.ends_with("metrics") || path.ends_with("logs") {
+    let sender = path.split('/').next().unwrap_or_default().to_owned();
+    let is_for_langfuse = path.contains("/api/public/") && !path.ends_with("/v1/traces");
+    if is_for_langfuse && method == Method::GET {
+        // The app may go on with a fallback prompt, and that must not be scored.
+        inbox.note_fault(&sender, NO_LANGFUSE.into());
+        return (StatusCode::BAD_REQUEST, NO_LANGFUSE);
+    }
+    if is_for_langfuse || path.ends_with("metrics") || path.ends_with("logs") {
         return (StatusCode::OK, answer);
     }
     let was_read = tokio::task::spawn_blocking(move || {
-        let sender = path.split('/').next().unwrap_or_default();
-        inbox.deliver(sender, unpacked(body, &encoding), is_json)
+        inbox.deliver(&sender, unpacked(body, &encoding), is_json)
     });
     match was_read.await {
         Ok(true) => (StatusCode::OK, answer),
