@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
-use super::app::{App, Needs};
+use super::app::{App, Class, Needs, Script, random_id};
 use super::code::{Code, Codebase};
 use super::identity::Identity;
 use super::lock::Lock;
@@ -20,7 +21,7 @@ use super::ungraded::Ungraded;
 use super::watch::{Watch, WatchedApp};
 use crate::agent::system::System;
 use crate::config::Variant;
-use crate::eval::{RESULTS_FILE, Results};
+use crate::eval::{RESULTS_FILE, Results, Task};
 use crate::words::list;
 use crate::{files, process};
 
@@ -161,6 +162,48 @@ impl<'a> Side<'a> {
             Some(identity) => Ok(identity.clone()),
             None => self.source.identity(),
         }
+    }
+
+    /// Starts its app and ends it before the first turn, which costs nothing. Says why, if it did not get ready.
+    pub fn fault_at_start(&self, limit: Duration) -> Result<Option<String>> {
+        let config = self.suite.config;
+        let Some(first) = self.suite.tasks.first() else {
+            return Ok(None);
+        };
+        if self.closed.is_some() || !config.sandboxed || self.system().is_some() {
+            return Ok(None);
+        }
+        process::catch_interrupts();
+        let needs = Needs { tokens: false };
+        let app = self.source.start(self.name(), config, needs, limit)?;
+        let without_turns = Task {
+            id: first.id.clone(),
+            context: first.context.clone(),
+            ..Task::default()
+        };
+        let attempt = app.converse(&Script {
+            task: &without_turns,
+            rep: 0,
+            id: random_id(32),
+            limit,
+            person: None,
+        });
+        let Some(failure) = attempt.failure.filter(|own| own.class != Class::Spans) else {
+            return Ok(None);
+        };
+        let place = if self.source.checkout.is_some() {
+            " Its code runs in a worktree, which lacks ignored files: list them under the variant as `copy`, \
+             or build them with `prepare`."
+        } else {
+            ""
+        };
+        let log = process::ending(&attempt.log, 15);
+        let name = self.name();
+        let fault = format!(
+            "{name} does not start.{place} The cause: {}\n{log}",
+            failure.message
+        );
+        Ok(Some(fault.trim_end().into()))
     }
 
     /// Fixes what the variant is, starts its app, and puts the run in `run.json`.

@@ -11,6 +11,7 @@ use crate::eval::Row;
 use crate::eval::compare::{Comparison, Outcome, budget};
 use crate::eval::estimate::Estimate;
 use crate::plan::{self, Act, Made, Plan, Project, Signature, Trial};
+use crate::process;
 use crate::runner::{Observer, Quote, RunReport, Side, Stop, Suite, Wanted};
 use crate::words::{chain, count};
 
@@ -76,7 +77,9 @@ impl Session<'_, '_> {
         };
 
         if self.must_look_first()? {
-            self.confirm(&quote)?;
+            if let Some(stop) = self.get_ready(&quote)? {
+                return Ok(Ending::Stopped(stop));
+            }
             let outcome = self.suite.run(
                 &mut self.sides[..=BEFORE],
                 &self.suite.wanted(&[], 1)?,
@@ -90,7 +93,9 @@ impl Session<'_, '_> {
         if let Some(gaps) = self.gate()? {
             return Ok(Ending::Gap(gaps));
         }
-        self.confirm(&quote)?;
+        if let Some(stop) = self.get_ready(&quote)? {
+            return Ok(Ending::Stopped(stop));
+        }
         self.write_down()?;
 
         let probed = self.run_probe(&wanted)?;
@@ -203,14 +208,32 @@ impl Session<'_, '_> {
         on_record.max(LEAST_REPEATS)
     }
 
-    fn confirm(&mut self, quote: &Quote) -> Result<()> {
-        if quote.conversations > 0 && !self.is_confirmed {
-            self.suite.check(&self.sides, quote)?;
-            self.suite.note_doubtful_names(&self.sides, self.observer);
-            self.observer.confirm(quote)?;
-            self.is_confirmed = true;
+    /// Before the first paid conversation, has the quote confirmed and starts both sides. A rerun may be the first to
+    /// need the side before, and by then the other is paid for.
+    fn get_ready(&mut self, quote: &Quote) -> Result<Option<Stop>> {
+        if quote.conversations == 0 || self.is_confirmed {
+            return Ok(None);
         }
-        Ok(())
+        self.suite.check(&self.sides, quote)?;
+        self.suite.note_doubtful_names(&self.sides, self.observer);
+        self.observer.confirm(quote)?;
+        self.is_confirmed = true;
+        // A pull request whose app does not start must fail with a summary, which takes its errors on record.
+        let last = if self.attempt.is_unattended {
+            BEFORE
+        } else {
+            AFTER
+        };
+        for side in &self.sides[..=last] {
+            let fault = side.fault_at_start(self.attempt.options.timeout)?;
+            if process::is_interrupted() {
+                return Ok(Some(Stop::Interrupted));
+            }
+            if let Some(fault) = fault {
+                return Ok(Some(Stop::Broken(fault)));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether tasks that the baseline has not run could close a gap, which only running them can tell.
@@ -313,10 +336,13 @@ impl Session<'_, '_> {
                 break;
             }
             left -= quote.conversations;
-            self.confirm(&Quote {
+            let quote = Quote {
                 allowance: left,
                 ..quote
-            })?;
+            };
+            if let Some(stop) = self.get_ready(&quote)? {
+                return Ok(Some(stop));
+            }
             let outcome = self.suite.run(
                 &mut self.sides,
                 &wanted,
