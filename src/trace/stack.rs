@@ -65,7 +65,8 @@ impl Framework {
         }
     }
 
-    fn only_language(self) -> Option<Language> {
+    /// Its language, if it exists in one alone.
+    pub fn only_language(self) -> Option<Language> {
         match self {
             Framework::PydanticAi => Some(Language::Python),
             Framework::VercelAi | Framework::Mastra => Some(Language::TypeScript),
@@ -154,8 +155,24 @@ fn field<'a>(span: &Span<'a>, key: &str) -> Option<Node<'a>> {
     Some(*value)
 }
 
+/// A value in a span's metadata, where Langfuse keeps the resource and the scope, and LangChain its own notes.
+fn in_metadata<'a>(span: &Span<'a>, key: &str) -> Option<Node<'a>> {
+    field(span, "metadata")?.find(key)
+}
+
+/// The name of the library that made a span, wherever its format puts that.
+fn scope_name<'a>(span: &Span<'a>) -> &'a str {
+    let described = field(span, "scope").or_else(|| in_metadata(span, "scope"));
+    let name = field(span, "otel.scope.name")
+        .or_else(|| field(span, "ScopeName"))
+        .or(described.map(|scope| scope.get("name")));
+    name.map_or(span.scope, Node::text)
+}
+
 fn language_name<'a>(span: &Span<'a>) -> Option<&'a str> {
-    if let Some(language) = field(span, "telemetry.sdk.language") {
+    const KEY: &str = "telemetry.sdk.language";
+    let in_langfuse = || in_metadata(span, "resourceAttributes")?.find(KEY);
+    if let Some(language) = field(span, KEY).or_else(in_langfuse) {
         return Some(language.text());
     }
     if field(span, "span_data").is_some() {
@@ -199,7 +216,11 @@ const MARKS: [Marks; 6] = [
     Marks {
         framework: Framework::Langgraph,
         in_scope: &["langchain", "langgraph"],
-        keys: &["langgraph.", "langsmith.metadata.langgraph_"],
+        keys: &[
+            "langgraph.",
+            "metadata.langgraph_",
+            "langsmith.metadata.langgraph_",
+        ],
     },
     Marks {
         framework: Framework::PydanticAi,
@@ -219,7 +240,7 @@ const MARKS: [Marks; 6] = [
 ];
 
 fn framework(span: &Span) -> Option<Framework> {
-    let scope = field(span, "otel.scope.name").map_or(span.scope, Node::text);
+    let scope = scope_name(span);
     for marks in &MARKS {
         let is_marked = |key: &str| marks.keys.iter().any(|start| key.starts_with(start));
         if marks.in_scope.iter().any(|part| scope.contains(part))
@@ -232,8 +253,7 @@ fn framework(span: &Span) -> Option<Framework> {
     if matches!(scope, "ai" | "gen_ai") {
         return Some(Framework::VercelAi);
     }
-    let is_in_graph = field(span, "metadata")?.has("langgraph_node");
-    is_in_graph.then_some(Framework::Langgraph)
+    in_metadata(span, "langgraph_node").map(|_| Framework::Langgraph)
 }
 
 const PROVIDER_KEYS: [&str; 6] = [
