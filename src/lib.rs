@@ -26,6 +26,7 @@ pub mod rehearsal;
 pub mod render;
 pub mod runner;
 pub mod scaffold;
+mod setup;
 pub mod stats;
 pub mod tasks;
 mod time;

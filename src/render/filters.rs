@@ -22,6 +22,7 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("shell", escape::shell);
     environment.add_filter("toml", toml_value);
     environment.add_filter("price_tables", price_tables);
+    environment.add_filter("commented", commented);
     environment.add_filter("code", code);
     environment.add_filter("block", block);
 }
@@ -90,6 +91,16 @@ fn price_tables(models: Vec<String>) -> String {
         ));
     }
     tables.join("\n\n")
+}
+
+/// The text as lines of TOML comments.
+fn commented(text: &str) -> String {
+    let comment = |line| {
+        format!("# {}", escape::terminal(line))
+            .trim_end()
+            .to_owned()
+    };
+    Vec::from_iter(text.lines().map(comment)).join("\n")
 }
 
 /// The text as inline Markdown code.

@@ -1,7 +1,8 @@
 // @ts-check
-// Connects your app to `onefold run`. Fill in `startConversation`; the rest can stay.
+// Connects your app to `onefold run`. {% block summary %}Fill in `startConversation`{% endblock %}; the rest can stay.
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+{% block conversation %}
 
 /**
  * Sets up one conversation. `context` holds the task's extra keys, such as the customer who is signed in.
@@ -13,7 +14,7 @@ import { fileURLToPath } from "node:url";
  *     report("tool_call", { agent: "returns", name: "refund", args: {}, result: {}, writes: true });
  *
  * @param {Record<string, unknown>} context
- * @returns {Promise<{ source: string, answer(text: string, traceparent: string): Promise<string>, close(): Promise<void> }>}
+ * @returns {Promise<Conversation>}
  */
 async function startConversation(context) {
   return {
@@ -26,6 +27,14 @@ async function startConversation(context) {
     async close() {},
   };
 }
+{% endblock %}
+
+/**
+ * @typedef {object} Conversation
+ * @property {string} source The app's entry file.
+ * @property {(text: string, traceparent: string) => Promise<string>} answer
+ * @property {() => Promise<void>} close
+ */
 
 // Events get the real standard output. Whatever the app prints goes to the log.
 const writeEvent = process.stdout.write.bind(process.stdout);
@@ -40,14 +49,18 @@ function report(type, fields) {
 }
 
 let conversation;
-for await (const line of createInterface({ input: process.stdin })) {
-  const message = JSON.parse(line);
-  if (conversation) {
-    report("reply", { text: (await conversation.answer(message.text, message.traceparent)) ?? "" });
-  } else {
-    conversation = await startConversation(message.context);
-    report("ready", { source: conversation.source });
+try {
+  for await (const line of createInterface({ input: process.stdin })) {
+    const message = JSON.parse(line);
+    if (conversation) {
+      report("reply", { text: (await conversation.answer(message.text, message.traceparent)) ?? "" });
+    } else {
+      conversation = await startConversation(message.context);
+      report("ready", { source: conversation.source });
+    }
   }
+} finally {
+  // The spans of a turn that failed may hold a write.
+  await conversation?.close();
 }
-await conversation?.close();
 writeEvent("", () => process.exit(0));

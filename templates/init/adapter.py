@@ -1,12 +1,15 @@
-"""Connects your app to `onefold run`. Fill in `start_conversation`; the rest can stay."""
+"""Connects your app to `onefold run`. {% block summary %}Fill in `start_conversation`{% endblock %}; the rest can stay."""
 
 from __future__ import annotations
 
+{% block first_imports %}
+{% endblock %}
 import json
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
+{% block conversation %}
 
 
 def start_conversation(context: dict[str, Any]) -> Callable[[str, str], str]:
@@ -27,6 +30,7 @@ def start_conversation(context: dict[str, Any]) -> Callable[[str, str], str]:
         raise NotImplementedError("call your app here, and return its reply")
 
     return answer
+{% endblock %}
 
 
 # Events get the real standard output. Whatever the app prints goes to the log.

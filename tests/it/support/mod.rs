@@ -5,6 +5,7 @@ pub mod claude;
 pub mod containers;
 pub mod model_server;
 pub mod plain;
+pub mod shoe_desk;
 pub mod shop;
 pub mod spans;
 pub mod stand_in_server;
