@@ -9,8 +9,15 @@ use crate::words::{one_line, shortened};
 /// each. One in the middle stays, as it may be about what stands around it.
 pub fn without_shared(prompt: &Prompt, heir: &Prompt) -> (Prompt, Vec<Note>) {
     let of_heir = passages(&heir.text());
+    // Two lines that read alike may be filled in differently, as with each agent's own limit.
+    let has_own_value = |passage: &str| {
+        let mut lines = prompt.lines.iter();
+        lines.any(|(number, line)| {
+            has_slot(line) && passage.contains(line) && !prompt.lines_of_caller.contains(number)
+        })
+    };
     let is_shared = |passage: &&String| {
-        !has_slot(passage) && of_heir.iter().any(|other| other.trim() == passage.trim())
+        !has_own_value(passage) && of_heir.iter().any(|other| other.trim() == passage.trim())
     };
     let own = passages(&prompt.text());
     let is_blank = |passage: &&String| passage.trim().is_empty();

@@ -170,6 +170,13 @@ fn a_line_that_the_main_prompt_has_only_for_one_case_stays() {
     let rest = |heir| without_shared(&own, &of(heir)).0.text();
     assert_eq!(rest("Ask for an id."), "Pay it.\n");
     assert_eq!(rest("For rides:\nAsk for an id."), own.text());
+    let limit = of("Pay it.\nYour limit is {{varies}}.\n");
+    assert_eq!(
+        without_shared(&limit, &of("Your limit is {{varies}}."))
+            .0
+            .text(),
+        limit.text()
+    );
 }
 
 #[test]

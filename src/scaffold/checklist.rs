@@ -98,7 +98,7 @@ impl<'a> Checklist<'a> {
         let mut checklist = Checklist {
             is_whole_plan: work.is_whole_plan,
             to_try: as_one_change(work),
-            has_specialists_left: work.specialists.iter().any(|agent| !work.is_folded(agent)),
+            has_specialists_left: work.has_specialists_left(),
             stack,
             framework: stack.framework.map(Framework::title),
             api: stack.api.map(ModelApi::title),

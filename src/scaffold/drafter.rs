@@ -137,7 +137,7 @@ impl<'a> Drafter<'_, 'a> {
             self.fill(format!("{folder}{file}"), "prompt.md", &data)?;
             prompt_file = Some(file);
         }
-        self.add_tool_list(&folder, &heir.tools);
+        self.add_tool_list(&folder, &heir.list.tools);
         for skill in &heir.skills {
             let name = slug(skill.agent);
             let header = contract::skill_header(&name, &work.purpose(&[skill.agent]), skill.agent);

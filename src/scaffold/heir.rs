@@ -3,13 +3,13 @@
 use serde::Serialize;
 
 use super::material::has_text;
+use super::tool_list::ToolList;
 use super::tool_spec;
-use super::work::{Step, Work, distinct};
-use crate::audit::profile::{Prompt, Route};
+use super::work::{Part, Step, Work};
+use crate::audit::profile::Prompt;
 use crate::audit::wording::Line;
 use crate::change::{How, Verdict};
 use crate::prompt::{self, Note};
-use crate::recording::ToolDefinition;
 use crate::words::list;
 
 /// An agent as it is once the changes are made.
@@ -22,12 +22,7 @@ pub struct Heir<'a> {
     pub prompt: String,
     pub is_prompt_whole: bool,
     pub skills: Vec<Skill<'a>>,
-    pub tools: Vec<ToolDefinition>,
-    /// The names of the tools and routes that it did not have.
-    pub gained_tools: Vec<String>,
-    pub lost_routes: Vec<String>,
-    /// The names that two agents gave to tools with different inputs.
-    pub clashing_tools: Vec<String>,
+    pub list: ToolList<'a>,
     /// Whether its prompt had the preamble on handoffs, and it still has routes.
     pub needs_preamble: bool,
     pub notes: Vec<Note>,
@@ -42,23 +37,9 @@ pub struct Skill<'a> {
     pub body: String,
 }
 
-/// One folded agent, and the change that folds it.
-struct Part<'w, 'a> {
-    agent: &'a str,
-    step: &'w Step<'a>,
-}
-
 impl<'a> Heir<'a> {
     pub fn of(name: &'a str, work: &Work<'a>) -> Self {
-        let mut parts = Vec::new();
-        for agent in distinct(work.steps.iter().flat_map(|step| step.members.clone())) {
-            if let Some(step) = work.last_step_of(agent)
-                && step.kind == Verdict::Fold
-                && work.heir_of(agent) == name
-            {
-                parts.push(Part { agent, step });
-            }
-        }
+        let parts = work.parts_of(name);
         let own = work.material(name);
         let new_parts = parts.iter().filter(|part| !part.step.is_kept);
         let mut heir = Heir {
@@ -69,15 +50,14 @@ impl<'a> Heir<'a> {
             ..Heir::default()
         };
         heir.write_prompt(&parts, work);
-        heir.list_tools(&parts, work);
-        let is_alone = work.specialists.iter().all(|agent| work.is_folded(agent));
-        if is_alone && work.audit.entry_agents.len() == 1 && work.material(name).has_tool_list {
+        heir.list = ToolList::of(name, &parts, !heir.skills.is_empty(), work);
+        heir.needs_preamble = own.prompt.had_preamble && work.has_specialists_left();
+        let is_alone = !work.has_specialists_left() && work.audit.entry_agents.len() == 1;
+        if is_alone && own.has_tool_list {
             heir.prompt = prompt::saying_nobody_is_left(&heir.prompt);
         }
-        heir.is_traced |= heir
-            .tools
-            .iter()
-            .any(|tool| has_text(tool) && *tool != tool_spec::load_skill());
+        let is_traced = |tool| has_text(tool) && *tool != tool_spec::load_skill();
+        heir.is_traced |= heir.list.tools.iter().any(is_traced);
         heir
     }
 
@@ -152,104 +132,5 @@ impl<'a> Heir<'a> {
             self.notes.extend(notes);
         }
         edited.text
-    }
-
-    fn list_tools(&mut self, parts: &[Part], work: &Work) {
-        let own = work.material(self.name);
-        for tool in &own.tools {
-            self.add_tool(tool.clone(), false);
-        }
-        for part in parts {
-            for tool in &work.material(part.agent).tools {
-                self.add_tool(tool.clone(), !part.step.is_kept);
-            }
-        }
-        let has_kept_skill = parts
-            .iter()
-            .any(|part| part.step.is_kept && part.step.how == How::Skill);
-        let loader = tool_spec::load_skill();
-        let has_loader = self.tools.iter().any(|tool| tool.name == loader.name);
-        if (has_kept_skill || !self.skills.is_empty()) && !has_loader {
-            self.add_tool(loader, false);
-        }
-
-        let own_work = self.tools.len();
-        for route in &own.routes {
-            let tool = self.route_after(route, work);
-            let step = route
-                .agent
-                .as_deref()
-                .and_then(|agent| work.last_step_of(agent));
-            let is_as_now =
-                tool.as_ref() == Some(&route.tool) || step.is_some_and(|step| step.is_kept);
-            if !is_as_now {
-                self.lost_routes.push(route.tool.name.clone());
-            }
-            if let Some(tool) = tool {
-                self.add_route(tool, !is_as_now);
-            }
-        }
-        // A folded agent's ways to other specialists move up with its work.
-        let mut reached = Vec::from_iter(own.routes.iter().map(|route| &route.agent));
-        for part in parts {
-            for route in &work.material(part.agent).routes {
-                if !reached.contains(&&route.agent)
-                    && let Some(tool) = self.route_after(route, work)
-                {
-                    reached.push(&route.agent);
-                    self.add_route(tool, !part.step.is_kept);
-                }
-            }
-        }
-        self.needs_preamble = own.prompt.had_preamble && self.tools.len() > own_work;
-    }
-
-    fn add_tool(&mut self, tool: ToolDefinition, is_gained: bool) {
-        let inputs = |tool: &ToolDefinition| tool.parameters.get("properties").cloned();
-        match self.tools.iter().find(|known| known.name == tool.name) {
-            None => self.add_route(tool, is_gained),
-            Some(known) => {
-                let differs = inputs(known)
-                    .zip(inputs(&tool))
-                    .is_some_and(|(a, b)| a != b);
-                if differs && !self.clashing_tools.contains(&tool.name) {
-                    self.clashing_tools.push(tool.name);
-                }
-            }
-        }
-    }
-
-    /// Adds a tool unless one has its name. The routes to merged agents become one in this way.
-    fn add_route(&mut self, tool: ToolDefinition, is_gained: bool) {
-        if self.tools.iter().any(|known| known.name == tool.name) {
-            return;
-        }
-        if is_gained {
-            self.gained_tools.push(tool.name.clone());
-        }
-        self.tools.push(tool);
-    }
-
-    /// What becomes of a route. `None` if it leads nowhere any more.
-    fn route_after(&self, route: &Route, work: &Work) -> Option<ToolDefinition> {
-        let Some(agent) = route.agent.as_deref() else {
-            let is_anyone_left = work.specialists.iter().any(|agent| !work.is_folded(agent));
-            return is_anyone_left.then(|| route.tool.clone());
-        };
-        if agent == self.name {
-            return None;
-        }
-        let Some(step) = work.last_step_of(agent) else {
-            return Some(route.tool.clone());
-        };
-        match step.kind {
-            Verdict::Merge => Some(ToolDefinition {
-                name: tool_spec::merged_name(step),
-                description: work.purpose(&step.members),
-                parameters: route.tool.parameters.clone(),
-            }),
-            Verdict::AsTool => Some(tool_spec::typed_tool(step, work)),
-            _ => None,
-        }
     }
 }

@@ -6,6 +6,7 @@ mod drafter;
 mod heir;
 mod material;
 mod moved_tool;
+mod tool_list;
 mod tool_spec;
 mod work;
 

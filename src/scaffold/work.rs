@@ -26,6 +26,12 @@ pub struct Step<'a> {
     pub is_kept: bool,
 }
 
+/// One folded agent, and the change that folds it.
+pub struct Part<'w, 'a> {
+    pub agent: &'a str,
+    pub step: &'w Step<'a>,
+}
+
 /// All that the drafts are made from.
 pub struct Work<'a> {
     pub audit: &'a Audit,
@@ -143,6 +149,24 @@ impl<'a> Work<'a> {
             .is_some_and(|step| step.kind == Verdict::Fold)
     }
 
+    pub fn has_specialists_left(&self) -> bool {
+        self.specialists.iter().any(|agent| !self.is_folded(agent))
+    }
+
+    /// The folded agents whose work `heir` takes over, with those of kept folds.
+    pub fn parts_of(&self, heir: &str) -> Vec<Part<'_, 'a>> {
+        let mut parts = Vec::new();
+        for agent in distinct(self.steps.iter().flat_map(|step| step.members.clone())) {
+            if let Some(step) = self.last_step_of(agent)
+                && step.kind == Verdict::Fold
+                && self.heir_of(agent) == heir
+            {
+                parts.push(Part { agent, step });
+            }
+        }
+        parts
+    }
+
     /// The agents that the changes to make are about, each once.
     pub fn members(&self) -> Vec<&'a str> {
         distinct(self.new_steps().flat_map(|step| step.members.clone()))
@@ -224,7 +248,7 @@ impl<'a> Work<'a> {
 }
 
 /// The names in their order, each once.
-pub fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let mut distinct = Vec::new();
     for name in names {
         if !distinct.contains(&name) {

@@ -88,6 +88,8 @@ fn a_fold_gets_a_skill_tool_specs_and_the_router_lines_to_remove() {
         "{skill}"
     );
     assert_has(&skill, &["Look the order up"]);
+    let inherited = "The customer is";
+    assert!(read("prompt.md").contains(inherited) && !skill.contains(inherited));
     assert_has(
         &read("tools/issue_refund.md"),
         &[
@@ -364,5 +366,20 @@ fn a_later_fold_keeps_an_earlier_one_that_the_traces_do_not_show_yet() {
             "name"
         ),
         json!(["get_timetable", "add", "pay_claim", "ask_tides"])
+    );
+}
+
+#[test]
+fn a_route_that_takes_an_agents_name_no_longer_offers_a_folded_one() {
+    let fixture = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/fixtures/traces/google-adk-otlp.jsonl.gz"
+    );
+    let scratch = Scratch::with("onefold.toml", format!("traces = ['{fixture}']"));
+    scratch.ok("scaffold fold:membership_advisor --how inline");
+    let tools = drafted(&scratch, "fold-membership-advisor-inline/tools.json");
+    assert!(
+        tools.contains("hours_info") && !tools.contains("membership_advisor"),
+        "{tools}"
     );
 }

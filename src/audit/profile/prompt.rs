@@ -1,8 +1,10 @@
 //! An agent's prompt, from a file or from its traced runs.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::varying::Versions;
@@ -25,6 +27,8 @@ pub struct Prompt {
     pub further_lines: Vec<String>,
     /// Whether it had the OpenAI Agents SDK's preamble on handoffs, whose lines are left blank.
     pub had_preamble: bool,
+    /// The numbers of the lines that the caller's prompt had too, with the same values, in every sampled run.
+    pub lines_of_caller: BTreeSet<usize>,
 }
 
 impl Prompt {
@@ -52,13 +56,20 @@ impl Prompt {
     /// Every line of these runs' prompts, with placeholders for what varies, and without what a framework adds.
     pub(super) fn traced(runs: &[SampledRun], sampled: &Sampled) -> Self {
         let mut cited = None;
+        let mut lines_of_caller: Option<BTreeSet<usize>> = None;
         let mut versions = Versions::default();
         for run in runs {
             let Some(text) = run.system_prompts().next() else {
                 continue;
             };
             cited.get_or_insert(run.record.trace);
-            let own_text = without_appended(text, sampled.callers_prompts(run.record));
+            let of_caller = HashSet::from_iter(sampled.callers_prompts(run.record));
+            let own_text = without_appended(text, &of_caller);
+            let shared = shared_lines(own_text, &of_caller);
+            lines_of_caller = Some(match lines_of_caller {
+                Some(so_far) => &so_far & &shared,
+                None => shared,
+            });
             versions.add(own_text, run.record.conversation);
         }
         let Some(trace) = cited else {
@@ -70,6 +81,7 @@ impl Prompt {
             lines: (1..).zip(blend.lines).collect(),
             further_lines: blend.further_lines,
             had_preamble: false,
+            lines_of_caller: lines_of_caller.unwrap_or_default(),
         };
         prompt.blank_out_preamble();
         prompt
@@ -134,10 +146,19 @@ impl Prompt {
 }
 
 /// A prompt without what a framework appends to it: Google ADK's own text, or as Mastra does, the caller's prompt.
-fn without_appended<'a>(text: &'a str, mut of_caller: impl Iterator<Item = &'a str>) -> &'a str {
+fn without_appended<'a>(text: &'a str, of_caller: &HashSet<&str>) -> &'a str {
     let text = text.split_once(ADK_ADDITION).map_or(text, |(own, _)| own);
-    let before = |inherited: &str| text.strip_suffix(inherited)?.strip_suffix('\n');
-    of_caller.find_map(before).unwrap_or(text)
+    let before = |inherited: &&str| text.strip_suffix(*inherited)?.strip_suffix('\n');
+    let own_texts = of_caller.iter().filter_map(before);
+    own_texts.min_by_key(|own| own.len()).unwrap_or(text)
+}
+
+/// The numbers of the lines of `text` that one of `others` has.
+fn shared_lines(text: &str, others: &HashSet<&str>) -> BTreeSet<usize> {
+    let theirs = HashSet::from_iter(others.iter().flat_map(|other| other.lines()));
+    let numbered = (1..).zip(text.lines());
+    let shared = numbered.filter(|(_, line)| theirs.contains(line));
+    shared.map(|(number, _)| number).collect()
 }
 
 /// Whether the sentence that `line` ends in goes on in `next`.
