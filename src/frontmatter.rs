@@ -1,13 +1,14 @@
 //! Markdown files that open with YAML: subagent definitions and skills.
 
-use yaml_rust2::parser::Parser;
-use yaml_rust2::{Event, Yaml, YamlLoader};
+use serde_json::Value;
+
+use crate::yaml;
 
 /// A Markdown file, split into its header and its body.
 pub struct Frontmatter {
     header: String,
     /// `None` if the header is not YAML.
-    yaml: Option<Yaml>,
+    yaml: Option<Value>,
     pub body: String,
 }
 
@@ -18,7 +19,7 @@ impl Frontmatter {
         let (header, body) = text.trim_start().strip_prefix("---")?.split_once("\n---")?;
         Some(Frontmatter {
             header: header.into(),
-            yaml: load(header),
+            yaml: yaml::parse(header).ok(),
             body: body.trim().into(),
         })
     }
@@ -41,9 +42,9 @@ impl Frontmatter {
     /// The items under a key: a YAML list, or names with commas between them.
     pub fn list(&self, key: &str) -> Vec<String> {
         if let Some(yaml) = &self.yaml
-            && let Some(items) = yaml[key].as_vec()
+            && let Some(items) = yaml[key].as_array()
         {
-            let names = items.iter().filter_map(Yaml::as_str);
+            let names = items.iter().filter_map(Value::as_str);
             return names.map(String::from).collect();
         }
         let Some(names) = self.text(key) else {
@@ -53,54 +54,16 @@ impl Frontmatter {
     }
 }
 
-fn load(header: &str) -> Option<Yaml> {
-    const LARGEST_HEADER: usize = 64 << 10;
-    if header.len() >= LARGEST_HEADER || !is_safe_to_load(header) {
-        return None;
-    }
-    let document = YamlLoader::load_from_str(header).ok()?.pop()?;
-    (!document.is_badvalue()).then_some(document)
-}
-
-/// Whether the header is YAML that takes no more memory than its size suggests.
-///
-/// The loader copies a node for each anchor and each alias, and recurses for each level.
-fn is_safe_to_load(header: &str) -> bool {
-    const DEEPEST: usize = 32;
-    const NO_ANCHOR: usize = 0;
-    let mut parser = Parser::new_from_str(header);
-    let mut depth = 0;
-    while let Ok((event, _)) = parser.next_token() {
-        match event {
-            Event::StreamEnd => return true,
-            Event::Alias(_) => return false,
-            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                depth += 1;
-                if anchor != NO_ANCHOR || depth > DEEPEST {
-                    return false;
-                }
-            }
-            Event::SequenceEnd | Event::MappingEnd => depth -= 1,
-            _ => {}
-        }
-    }
-    false
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn aliases_are_never_expanded_however_they_are_written() {
+    fn a_header_that_would_exhaust_the_memory_is_read_line_by_line() {
         let deep = format!("a:\n{}x", "- ".repeat(20_000));
-        for rest in [
-            "a: [&a [x, x], &b [*a, *a], [*b, *b]]",
-            "a: {b:\t&b x, c: *b}",
-            "a:\n  &a\n  - x\nb: *a",
-            "a: !!seq &a [x]\nb: *a",
-            &deep,
-        ] {
+        let doubling = |level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1);
+        let wide = format!("a0: &a0 x\n{}", String::from_iter((1..40).map(doubling)));
+        for rest in [deep, wide] {
             let file = Frontmatter::parse(&format!("---\nname: n\n{rest}\n---\nBody")).unwrap();
             assert!(file.yaml.is_none(), "{rest}");
             assert_eq!(file.text("name").unwrap(), "n");

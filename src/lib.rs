@@ -33,3 +33,4 @@ mod time;
 pub mod trace;
 pub mod trial;
 pub mod words;
+mod yaml;
