@@ -8,18 +8,19 @@ use minijinja::value::Serde;
 use super::prices::PriceFlags;
 use super::{Status, console, mix, non_negative};
 use crate::config::Config;
-use crate::eval::Results;
 use crate::eval::compare::{self, Options};
+use crate::eval::read_results;
 use crate::files;
 
 /// Say whether a change held
 #[derive(Args)]
 #[command(
     override_usage = "onefold compare [OPTIONS] [RUNS] <BEFORE> <AFTER>",
-    after_help = "Example:\n  onefold compare baseline v1 --price-in 3 --price-out 15 --fail-if-worse"
+    after_help = "Example:\n  onefold compare baseline v1 --price-in 3 --price-out 15 --fail-if-worse\n  onefold compare before.json after.json"
 )]
 pub struct Arguments {
-    /// The folder of results [default: `runs` in onefold.toml], then the two variants
+    /// The folder of results [default: `runs` in onefold.toml], then the two variants. For promptfoo: two results
+    /// files, or one and then two of its providers
     #[arg(num_args = 2..=3, required = true, value_name = "NAME")]
     names: Vec<String>,
     /// The grade to compare [default: the first]
@@ -73,8 +74,8 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     let runs = runs.first().map_or(config.runs.clone(), PathBuf::from);
     let read = |[before, after]: [&str; 2]| {
         let (before, after) = rayon::join(
-            || Results::read(&runs, before),
-            || Results::read(&runs, after),
+            || read_results(&runs, before),
+            || read_results(&runs, after),
         );
         anyhow::Ok((before?, after?))
     };
@@ -123,7 +124,7 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         console::report(
             config,
             "compare.md",
-            &context! { comparison => Serde(&comparison) },
+            &context! { comparison => Serde(&comparison), from_promptfoo => after.are_promptfoos() },
         )?;
     }
     Ok(Status::gate(

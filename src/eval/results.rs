@@ -18,6 +18,7 @@ pub const ERRORS_FILE: &str = "errors.jsonl";
 #[derive(Clone, Default)]
 pub struct Results {
     pub name: String,
+    /// For promptfoo's results, this is their file.
     pub folder: PathBuf,
     /// The scored runs, by task and repeat.
     pub rows: Vec<Row>,
@@ -115,6 +116,18 @@ impl Results {
         }
         results.add(rows.into_iter().map(|(_, row)| row).collect(), Vec::new());
         Ok(results)
+    }
+
+    pub fn are_promptfoos(&self) -> bool {
+        self.folder.is_file()
+    }
+
+    /// The file that holds the rows.
+    pub fn file(&self) -> PathBuf {
+        if self.are_promptfoos() {
+            return self.folder.clone();
+        }
+        self.folder.join(RESULTS_FILE)
     }
 
     pub fn add(&mut self, mut rows: Vec<Row>, errors: Vec<ErrorRow>) {

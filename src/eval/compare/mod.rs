@@ -235,7 +235,7 @@ fn grading(sides: [&Results; 2], tasks: [&ByTask; 2], options: &Options) -> Resu
         if let Some(row) = rows(side).find(|row| !row.grade.contains_key(&metric)) {
             bail!(
                 "{}: repeat {} of {} has no grade `{metric}`, only {}. Choose one with --metric",
-                sides[side].folder.join(super::RESULTS_FILE).display(),
+                sides[side].file().display(),
                 row.repeat(),
                 row.task(),
                 list(&row.grade.keys().collect::<Vec<_>>(), 8)

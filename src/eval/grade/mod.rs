@@ -31,7 +31,8 @@ const NOTHING_WAS_REPORTED: &str = "The app sent no events and no spans of an ag
 const WRITES_ARE_UNKNOWN: &str = "Its spans do not say which tools write, and `only_expected_writes` must know. \
     List them as `writes` in onefold.toml.";
 
-const METRIC: &str = "task_complete";
+/// The grade that says whether a run passed.
+pub const METRIC: &str = "task_complete";
 
 /// Grades conversations by their tasks' checks.
 pub struct Grader {
