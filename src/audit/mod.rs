@@ -28,6 +28,7 @@ mod succession;
 mod tally;
 mod turns;
 mod unowned;
+mod used_tools;
 mod values;
 mod verdict;
 mod volume;
@@ -43,6 +44,7 @@ pub use drawing::{EdgeKind, dot, edges, mermaid};
 pub use findings::MISSING_TARGET;
 pub use report::*;
 pub use subagents::{ModelCost, Subagent};
+pub use used_tools::UsedTool;
 pub use volume::Volume;
 
 use crate::config::{Config, Thresholds};
@@ -69,6 +71,7 @@ pub struct Study<'a> {
     chains: Vec<Chain>,
     chosen: Vec<u64>,
     drawn: Vec<Drawn>,
+    with_rare_tools: Vec<u64>,
     sample: Sample,
 }
 
@@ -78,13 +81,17 @@ impl<'a> Study<'a> {
         let chains = std::mem::take(&mut tally.chains).into_chains();
         let chosen = sampling::choose(traffic, &tally);
         let drawn = sampling::draw(traffic, &tally, &chosen);
-        let sample = sampling::read(traffic, &tally, &chains, &drawn)?;
+        let with_rare_tools = traffic.conversations_with_other_tools(&Vec::from_iter(
+            drawn.iter().map(|own| own.conversation),
+        ));
+        let sample = sampling::read(traffic, &tally, &chains, &drawn, &with_rare_tools)?;
         Ok(Study {
             traffic,
             tally,
             chains,
             chosen,
             drawn,
+            with_rare_tools,
             sample,
         })
     }
@@ -99,6 +106,23 @@ impl<'a> Study<'a> {
             })
         };
         self.drawn.iter().filter_map(weighted).collect()
+    }
+
+    /// The sample, and then a conversation for each tool that it lacks. Those stand for themselves alone.
+    pub fn recordings_with_every_tool(&self) -> Vec<Weighted<'_>> {
+        let rare = self.with_rare_tools.iter();
+        let rare = rare.filter_map(|conversation| self.sample.recording(*conversation));
+        let mut recordings = self.recordings();
+        recordings.extend(rare.map(|recording| Weighted {
+            recording,
+            weight: 1.0,
+        }));
+        recordings
+    }
+
+    pub fn used_tools(&self) -> Vec<UsedTool> {
+        let recordings = self.recordings_with_every_tool();
+        used_tools::used_in(recordings.iter().map(|own| own.recording))
     }
 
     /// A model that `prices` leaves out has the price that the sample's recorded costs show, if any.
@@ -220,6 +244,7 @@ fn write_audit(
         together: graph.together(),
         bounces: graph.bounces(),
         chains: chains::report(traffic, chains, sample, audience),
+        used_tools: study.used_tools(),
         thresholds: thresholds.clone(),
         business: Some(business),
         subagents,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::business::Business;
 use super::subagents::Subagent;
+use super::used_tools::UsedTool;
 use super::volume::{Volume, days_between};
 use crate::change::{Change, Confidence, How, Verdict};
 use crate::config::{Config, Thresholds};
@@ -45,6 +46,7 @@ pub struct Audit {
     /// Agents that pass work back and forth within a turn.
     pub bounces: Vec<Link>,
     pub chains: Vec<ChainReport>,
+    pub used_tools: Vec<UsedTool>,
     /// Agents that have a definition and no run.
     pub never_ran: Vec<String>,
     pub thresholds: Thresholds,

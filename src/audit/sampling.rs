@@ -94,10 +94,17 @@ fn calls_in(traffic: &Traffic, conversation: u64) -> u64 {
         .sum()
 }
 
-/// Reads the content of the `drawn` conversations, and the id of every trace that the report cites.
-pub fn read(traffic: &Traffic, tally: &Tally, chains: &[Chain], drawn: &[Drawn]) -> Result<Sample> {
+/// Reads the content of the `drawn` conversations and of `others`, and the id of every trace that the report cites.
+pub fn read(
+    traffic: &Traffic,
+    tally: &Tally,
+    chains: &[Chain],
+    drawn: &[Drawn],
+    others: &[u64],
+) -> Result<Sample> {
     let chain_examples = chains::examples(chains);
     let mut with_content = Vec::from_iter(drawn.iter().map(|own| own.conversation));
+    with_content.extend(others);
     if !is_heavy(tally) {
         with_content.extend(&chain_examples);
     }

@@ -315,7 +315,17 @@ pub fn starts_with_a_verb(name: &str) -> bool {
     verbs.iter().any(|known| is_among(&first, known))
 }
 
-/// Whether a tool's name says that it only reads. It serves where a write that is missed costs more than a false one.
+/// Whether agents give their answers by calling this tool, as smolagents and Pydantic AI have them do.
+pub fn is_answer_tool(tool: &str) -> bool {
+    matches!(tool, "final_answer" | "final_result")
+}
+
+/// The guess for a tool where nobody has listed the writes, and a write that is missed costs more than a false one.
+pub fn may_write(tool: &str) -> bool {
+    !is_answer_tool(tool) && !sounds_like_a_read(tool)
+}
+
+/// Whether a tool's name says that it only reads.
 pub fn sounds_like_a_read(tool: &str) -> bool {
     let words = words(tool);
     let has = |known: &str| words.iter().any(|word| is_among(word, known));

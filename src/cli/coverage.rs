@@ -9,11 +9,11 @@ use super::traces::TraceFlags;
 use super::{Status, console, share};
 use crate::config::{BASELINE, Config};
 use crate::eval::coverage::{self, Inputs};
-use crate::eval::{Results, read_tasks};
+use crate::eval::{Results, promptfoo, read_results, read_tasks};
 use crate::words::count;
 use crate::{audit, files, jsonl};
 
-/// Check that the eval covers production's chains
+/// Check that the eval covers production's chains and writes
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  onefold coverage exports/ single-loop/runs baseline --tasks evals/golden.jsonl"
@@ -21,7 +21,7 @@ use crate::{audit, files, jsonl};
 pub struct Arguments {
     /// A trace file or folder [default: `traces` in onefold.toml]
     traces: Option<PathBuf>,
-    /// The folder of results [default: `runs` in onefold.toml]
+    /// The folder of results, or a results file of promptfoo [default: `runs` in onefold.toml]
     runs: Option<PathBuf>,
     /// The variant whose runs are looked at [default: baseline]
     variant: Option<String>,
@@ -72,7 +72,8 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
         .transpose()?;
     let runs = arguments.runs.as_ref().unwrap_or(&config.runs);
     let results = match &arguments.variant {
-        Some(variant) => Some(Results::read(runs, variant)?),
+        Some(variant) => Some(read_results(runs, variant)?),
+        None if runs.is_file() => Some(promptfoo::read(runs, None)?),
         None if arguments.runs.is_some() && tasks.is_none() => Some(Results::read(runs, BASELINE)?),
         None => {
             Some(Results::read_or_empty(runs, BASELINE)?).filter(|results| !results.rows.is_empty())
@@ -88,13 +89,15 @@ pub fn run(mut arguments: Arguments, config: &Config) -> Result<Status> {
         .read(arguments.traces.as_slice(), config)?;
     console::warn(&traffic.intake.omissions());
     let chains = audit::chains(&traffic)?;
+    let used_tools = audit::Study::of(&traffic)?.used_tools();
     let tasks = tasks.unwrap_or_default();
     let mut inputs = Inputs {
         chains: chains.for_terminal.reveal(),
         unlisted: 0,
         results: results.as_ref(),
         tasks: &tasks,
-        writes: config.writes.as_deref().unwrap_or_default(),
+        used_tools: &used_tools,
+        writes: config.writes.as_deref(),
         aliases: arguments.reading.aliases(config),
         agents: arguments.agent,
         min_traces: arguments.min_traces,

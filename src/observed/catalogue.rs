@@ -6,9 +6,8 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::calls::{has_failed, result_text};
-use super::turns::is_answer_tool;
 use crate::agent::system::{RecordedCall, call_key};
-use crate::audit::wording::{sounds_like_a_read, words};
+use crate::audit::wording::{may_write, words};
 use crate::config::Config;
 use crate::pattern::pattern;
 use crate::recording::{Recording, Run, ToolCall, ToolDefinition, ToolStep};
@@ -55,7 +54,7 @@ fn is_abridged(tool: &ToolDefinition, other: &ToolDefinition) -> bool {
 }
 
 /// Whether a value names one thing, as a date, a count or an amount does not.
-pub fn is_id(value: &Value) -> bool {
+fn is_id(value: &Value) -> bool {
     let text = value.as_str().map_or(value.to_string(), String::from);
     let id = pattern!(r"^\#?(?:[A-Za-z][\w-]*\d\d[\w-]*|\d{5,7}|\d{9,}|[[:xdigit:]-]{32,})$");
     id.is_match(&text)
@@ -156,9 +155,7 @@ impl<'a> Catalogue<'a> {
     pub fn writes(&self, tool: &str, config: &Config) -> bool {
         match &config.writes {
             Some(writes) => writes.iter().any(|own| tool_name(own) == tool),
-            None => {
-                !(is_answer_tool(tool) || sounds_like_a_read(tool)) || self.was_seen_to_write(tool)
-            }
+            None => may_write(tool) || self.was_seen_to_write(tool),
         }
     }
 

@@ -1,12 +1,8 @@
 //! What a recorded turn shows of who spoke to the user, and what they said.
 
 use crate::agent::system::answer_in;
+use crate::audit::wording::is_answer_tool;
 use crate::recording::{Message, Recording, Run, Speaker, Step, ToolKind, ToolStep, Turn, Via};
-
-/// Whether agents give their answers by calling this tool, as smolagents and Pydantic AI have them do.
-pub fn is_answer_tool(tool: &str) -> bool {
-    matches!(tool, "final_answer" | "final_result")
-}
 
 /// The runs that held the conversation, in order.
 pub fn holders(turn: &Turn) -> impl DoubleEndedIterator<Item = &Run> {

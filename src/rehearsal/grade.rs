@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::calls::Matcher;
 use super::report::{Cause, Difference};
 use crate::agent::system::UNAVAILABLE;
+use crate::audit::wording::is_answer_tool;
 use crate::observed::calls::{has_failed, own_calls};
 use crate::observed::facts::{Fact, facts_of, values_in};
-use crate::observed::turns::{holders, is_answer_tool};
+use crate::observed::turns::holders;
 use crate::recording::{Recording, Run, ToolStep, Turn};
 use crate::scaffold::contract::tool_name;
 

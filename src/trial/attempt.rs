@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::gaps::TouchedChains;
+use super::gaps::Touched;
 use super::probe::probe;
 use super::request::{Attempt, Ending};
 use super::sides;
@@ -13,7 +13,7 @@ use crate::eval::estimate::Estimate;
 use crate::plan::{self, Act, Made, Plan, Project, Signature, Trial};
 use crate::process;
 use crate::runner::{Observer, Quote, RunReport, Side, Stop, Suite, Wanted};
-use crate::words::{chain, count};
+use crate::words::count;
 
 /// One repeat cannot tell a break from chance.
 const LEAST_REPEATS: u64 = 2;
@@ -150,12 +150,12 @@ impl Session<'_, '_> {
         if let Some(new_variant) = &self.attempt.new_variant {
             new_variant.save(config)?;
         }
-        let touched = self.touched_chains()?;
+        let touched = self.touched()?;
         let gaps = touched.open_gaps();
         if self.attempt.accepts_gap && !gaps.is_empty() {
             let act = Act::AcceptGap {
                 variant: self.attempt.variant.clone(),
-                chains: gaps.iter().map(|gap| chain(&gap.stages)).collect(),
+                chains: gaps.into_iter().map(|gap| gap.name).collect(),
             };
             self.record(self.attempt.signature.clone(), act)?;
         }
@@ -254,11 +254,11 @@ impl Session<'_, '_> {
             && baseline.closed.is_none()
             && !self.attempt.accepts_gap
             && !self.attempt.is_unattended;
-        Ok(can_run && has_unrun && !are_declared && self.touched_chains()?.has_missing())
+        Ok(can_run && has_unrun && !are_declared && self.touched()?.has_missing())
     }
 
-    fn touched_chains(&self) -> Result<TouchedChains> {
-        TouchedChains::of(
+    fn touched(&self) -> Result<Touched> {
+        Touched::of(
             self.project,
             &self.attempt.variant,
             &self.sides[BEFORE].results,
@@ -271,17 +271,12 @@ impl Session<'_, '_> {
             self.observer
                 .note("Coverage is not checked, as there are no traces to check it against.");
         }
-        let touched = self.touched_chains()?;
+        let touched = self.touched()?;
         let gaps = touched.open_gaps();
         if gaps.is_empty() || self.attempt.accepts_gap || self.attempt.is_unattended {
             return Ok(None);
         }
-        let mut refused = Vec::new();
-        for gap in gaps {
-            let traffic = count(gap.traces, "conversation");
-            refused.push(format!("{} ({traffic})", chain(&gap.stages)));
-        }
-        Ok(Some(refused))
+        Ok(Some(gaps.into_iter().map(|gap| gap.description).collect()))
     }
 
     fn record(&mut self, signature: Signature, act: Act) -> Result<()> {
@@ -410,7 +405,7 @@ impl Session<'_, '_> {
         });
         trial.estimate = estimate.or_else(|| recorded?.estimate.clone());
         // Only the runs show whether tasks reach what they declare.
-        trial.alerts.extend(self.touched_chains()?.blind_spots());
+        trial.alerts.extend(self.touched()?.blind_spots());
         trial.alerts.append(&mut self.alerts);
         if is_new && !self.attempt.is_unattended {
             let signature = Signature {

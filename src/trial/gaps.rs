@@ -1,4 +1,4 @@
-//! The chains that a change touches, and which of them the tasks leave unguarded.
+//! The chains and the writes that a change touches, and which of them the tasks leave unguarded.
 
 use anyhow::{Result, bail};
 
@@ -6,24 +6,47 @@ use crate::audit::Audit;
 use crate::change::Change;
 use crate::config::BASELINE;
 use crate::eval::Results;
-use crate::eval::coverage::{ChainCoverage, Status};
+use crate::eval::coverage::{ChainCoverage, Status, WriteCoverage};
 use crate::plan::Project;
-use crate::words::{chain, did_you_mean, list};
+use crate::words::{chain, count, did_you_mean, list};
 
-/// The common chains that pass through an agent which a variant changes.
+/// A chain or a write that no task guards.
+pub struct Gap {
+    /// What the record calls it.
+    pub name: String,
+    /// Its name, with how production uses it.
+    pub description: String,
+}
+
+impl Gap {
+    fn of_chain(gap: &ChainCoverage) -> Self {
+        let name = chain(&gap.stages);
+        let description = format!("{name} ({})", count(gap.traces, "conversation"));
+        Gap { name, description }
+    }
+
+    fn of_write(gap: &WriteCoverage) -> Self {
+        let name = format!("the write {}", gap.tool);
+        let description = format!("{name}, made by {}", list(&gap.agents, 3));
+        Gap { name, description }
+    }
+}
+
+/// The common chains that pass through an agent which a variant changes, and that agent's writes.
 #[derive(Default)]
-pub struct TouchedChains {
+pub struct Touched {
     chains: Vec<ChainCoverage>,
-    /// The names of the chains whose gap a person has accepted.
+    writes: Vec<WriteCoverage>,
+    /// The names of the gaps that a person has accepted.
     accepted: Vec<String>,
 }
 
-impl TouchedChains {
+impl Touched {
     /// Finds them for a variant that is compared with the results `before`.
     pub fn of(project: &Project, variant: &str, before: &Results) -> Result<Self> {
         let Some(audit) = project.newest_audit() else {
             require_agents_that_ran(project, variant, before)?;
-            return Ok(TouchedChains::default());
+            return Ok(Touched::default());
         };
         let change = project.change_of(variant);
         require_known_agents(project, audit, &change, before)?;
@@ -37,7 +60,15 @@ impl TouchedChains {
         let coverage = coverage.or_else(|| project.coverage_through(&renaming, &baseline));
 
         let members = renaming.members(&change, Some(audit));
-        let mut chains = coverage.map(|coverage| coverage.chains).unwrap_or_default();
+        let (mut chains, mut writes) = coverage
+            .map(|own| (own.chains, own.writes))
+            .unwrap_or_default();
+        writes.retain(|write| {
+            write
+                .agents
+                .iter()
+                .any(|name| renaming.is_among(name, &members))
+        });
         chains.retain(|chain| {
             let is_touched = chain
                 .agents
@@ -50,29 +81,46 @@ impl TouchedChains {
         for (names, _) in project.record.accepted_gaps(variant) {
             accepted.extend_from_slice(names);
         }
-        Ok(TouchedChains { chains, accepted })
+        Ok(Touched {
+            chains,
+            writes,
+            accepted,
+        })
     }
 
     pub fn has_missing(&self) -> bool {
         self.with_status(Status::Missing).next().is_some()
     }
 
-    /// The chains that no task reaches or declares, and that nobody has accepted.
-    pub fn open_gaps(&self) -> Vec<&ChainCoverage> {
-        self.with_status(Status::Missing)
-            .filter(|gap| gap.unrun.is_empty() && !self.accepted.contains(&chain(&gap.stages)))
+    /// What no task reaches or declares, and nobody has accepted. A write that is only guessed refuses nothing.
+    pub fn open_gaps(&self) -> Vec<Gap> {
+        let chains = self
+            .with_status(Status::Missing)
+            .filter(|gap| gap.unrun.is_empty());
+        let writes = self.unchecked_writes().filter(|gap| !gap.is_guessed);
+        let gaps = chains.map(Gap::of_chain).chain(writes.map(Gap::of_write));
+        gaps.filter(|gap| !self.accepted.contains(&gap.name))
             .collect()
     }
 
-    /// The alerts for chains on which a break would not show.
+    /// The alerts for the chains and the writes on which a break would not show.
     pub fn blind_spots(&self) -> Vec<String> {
-        let failing = self.with_status(Status::Failing).collect();
+        let guessed = self.unchecked_writes().filter(|gap| gap.is_guessed);
+        let mut missing = self.open_gaps();
+        missing.extend(guessed.map(Gap::of_write));
+        let failing_writes = self
+            .writes
+            .iter()
+            .filter(|own| own.status == Status::Failing);
+        let mut failing = Vec::from_iter(self.with_status(Status::Failing).map(Gap::of_chain));
+        failing.extend(failing_writes.map(Gap::of_write));
+
         let mut alerts = Vec::new();
-        for (opening, chains) in [
-            ("No task covers", self.open_gaps()),
+        for (opening, gaps) in [
+            ("No task covers", missing),
             ("Only failing runs reach", failing),
         ] {
-            let names: Vec<_> = chains.iter().map(|own| chain(&own.stages)).collect();
+            let names = Vec::from_iter(gaps.iter().map(|gap| &gap.name));
             if !names.is_empty() {
                 alerts.push(format!(
                     "{opening} {}, so a break there would not show.",
@@ -81,6 +129,11 @@ impl TouchedChains {
             }
         }
         alerts
+    }
+
+    fn unchecked_writes(&self) -> impl Iterator<Item = &WriteCoverage> {
+        let writes = self.writes.iter();
+        writes.filter(|own| own.status == Status::Missing && own.unrun.is_empty())
     }
 
     fn with_status(&self, status: Status) -> impl Iterator<Item = &ChainCoverage> {

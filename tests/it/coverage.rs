@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::containers::otlp;
-use crate::support::spans::desk;
+use crate::support::spans::{Recorder, desk};
 use crate::support::{Scratch, assert_has, column, lines};
 
 /// Traffic of 60% `a b`, 25% `c`, 10% `b c` and 5%, in one trace, `d`.
@@ -96,7 +96,7 @@ fn tasks_declare_chains_fill_the_break_map_and_must_check_the_last_write() {
         &report,
         &[
             "| c | 25% | missing | t2, not run |",
-            "No task on a -> b checks its last write, pay",
+            "No task on a -> b checks its last write, pay. Add it to the actions of t1, whose runs",
         ],
     );
     assert_has(
@@ -132,4 +132,85 @@ fn a_draft_has_the_chain_and_its_writes_but_no_values_and_overwrites_nothing() {
         scratch.run("coverage --tasks drafts --json").json()["traffic_declared"],
         0.0
     );
+}
+
+/// One conversation in 600 cancels a flight, and so a sample would miss it.
+fn airline(task: Value, made: &[&str], grade: u8) -> Scratch {
+    let mut recorder = Recorder::default();
+    for number in 0..600 {
+        let tool = if number == 333 {
+            "cancel_flight"
+        } else {
+            "get_flight"
+        };
+        recorder.routed("", |desk| {
+            desk.delegate("booking", |run| _ = run.tool(tool, json!({}), json!("ok")));
+        });
+    }
+    let scratch = Scratch::with("spans", otlp(&recorder.spans));
+    let settings =
+        "traces = ['spans']\ntasks = 'tasks'\nruns = 'r'\nwrites = ['cancel_flight', 'unused']";
+    scratch.write("onefold.toml", settings);
+    scratch.write(
+        "tasks",
+        lines([json!({"id": "t 1", "turns": ["x"], "checks": task})]),
+    );
+    let row = json!({"id": "t 1", "grade": {"ok": grade}, "route": ["booking"], "actions": made});
+    scratch.write("r/baseline/results.jsonl", lines([row]));
+    scratch
+}
+
+#[test]
+fn a_write_of_production_is_a_gap_until_a_passing_task_expects_it() {
+    let cancel = ["cancel_flight"];
+    let other_order = json!([{"name": "cancel_flight", "args": {"flight": "B"}}]);
+    for (checks, made, grade, advice) in [
+        (
+            json!({"forbidden_actions": cancel}),
+            &[][..],
+            1,
+            "Add a task that needs it",
+        ),
+        (
+            json!({"only_expected_writes": true}),
+            &[],
+            1,
+            "Add a task that needs it",
+        ),
+        (
+            json!({"forbidden_actions": other_order}),
+            &cancel,
+            1,
+            "Add a task that needs it",
+        ),
+        (
+            json!({"answer_includes": ["ok"]}),
+            &cancel,
+            1,
+            "Add it to the `actions` of t 1",
+        ),
+        (json!({"actions": cancel}), &[], 0, "Make one of these pass"),
+    ] {
+        let report = airline(checks, made, grade).run("coverage").expect(1).out;
+        assert_has(
+            &report,
+            &["but no passing task checks cancel_flight\n", advice],
+        );
+        assert_eq!(report.contains("Add it to"), advice.contains("Add it to"));
+    }
+    let writes = &airline(json!({"actions": cancel}), &cancel, 1).json("coverage")["writes"];
+    assert_eq!(column(writes, "status"), json!(["covered"]));
+}
+
+#[test]
+fn a_change_is_refused_while_no_task_expects_a_write_of_its_agent() {
+    let scratch = Scratch::copy_of("bike-desk");
+    let tasks = scratch.read("tasks.jsonl");
+    let refund = r#""actions": [{"name": "issue_refund""#;
+    let others = tasks.lines().filter(|line| !line.contains(refund));
+    scratch.write("tasks.jsonl", Vec::from_iter(others).join("\n"));
+    let refusal = scratch.run("try fold:refunds --yes").expect(1).out;
+    assert_has(&refusal, &["the write issue_refund, made by refunds"]);
+    scratch.run("coverage --draft drafts").expect(1);
+    assert_has(&scratch.read("drafts"), &["issue_refund"]);
 }

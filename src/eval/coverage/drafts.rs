@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::report::{ChainCoverage, Coverage};
+use super::report::{ChainCoverage, Coverage, WriteCoverage};
 use crate::change::MergedAgent;
 use crate::words::{chain, slug};
 
@@ -33,5 +33,27 @@ pub fn drafts(coverage: &Coverage) -> Vec<Value> {
             "checks": {"answer_includes": [], "actions": actions, "only_expected_writes": true},
         })
     };
-    (1..).zip(gaps).map(skeleton).collect()
+    let mut drafts: Vec<_> = (1..).zip(gaps.clone()).map(skeleton).collect();
+    for write in &coverage.writes {
+        let is_drafted = gaps.clone().any(|gap| gap.writes.contains(&write.tool));
+        if write.is_gap() && write.unrun.is_empty() && !is_drafted {
+            drafts.push(draft_for(write, drafts.len() + 1));
+        }
+    }
+    drafts
+}
+
+fn draft_for(write: &WriteCoverage, number: usize) -> Value {
+    let WriteCoverage {
+        tool,
+        example_trace,
+        ..
+    } = write;
+    let actions = [json!({"name": tool, "args": {}})];
+    json!({
+        "id": format!("gap-{number}-{}", slug(tool)),
+        "draft": true,
+        "turns": [format!("TODO: a request of your own that needs {tool}, like trace {example_trace}")],
+        "checks": {"answer_includes": [], "actions": actions, "only_expected_writes": true},
+    })
 }

@@ -1,6 +1,6 @@
 //! What coverage is judged on.
 
-use crate::audit::ChainReport;
+use crate::audit::{ChainReport, UsedTool};
 use crate::eval::{Results, Task};
 
 /// A chain seen once may be an accident.
@@ -13,8 +13,9 @@ pub struct Inputs<'a> {
     pub unlisted: u64,
     pub results: Option<&'a Results>,
     pub tasks: &'a [Task],
-    /// Tools that change something, beyond those that tasks and results name.
-    pub writes: &'a [String],
+    pub used_tools: &'a [UsedTool],
+    /// Tools that change something, beyond those that tasks and results name. `None` has them guessed.
+    pub writes: Option<&'a [String]>,
     /// `(alias, name)` for agents in the results.
     pub aliases: Vec<(String, String)>,
     /// Keeps the chains that hold one of these.

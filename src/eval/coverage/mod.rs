@@ -1,10 +1,11 @@
-//! Whether the eval would notice a broken handoff: production's chains against the tasks.
+//! Whether the eval would notice a break: production's chains and writes against the tasks.
 
 mod breaks;
 mod drafts;
 mod inputs;
 mod report;
 mod runs;
+mod writes;
 
 use std::collections::BTreeSet;
 
@@ -12,12 +13,13 @@ use anyhow::{Result, bail};
 pub use breaks::BREAKS;
 pub use drafts::drafts;
 pub use inputs::{Inputs, MIN_TRACES};
-pub use report::{BreakRow, Cell, ChainCoverage, Coverage, Status};
-use runs::Routes;
+pub use report::{BreakRow, Cell, ChainCoverage, Coverage, Status, WriteCoverage};
+use runs::{RECORD_ROUTES, Routes};
+use writes::Writes;
 
 use super::Task;
 use crate::audit::ChainReport;
-use crate::words::{STAND_IN, chain, list, percent};
+use crate::words::{STAND_IN, list, percent};
 
 pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
     let chains = chosen_chains(inputs)?;
@@ -32,23 +34,14 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
         .filter(|task| !task.is_draft())
         .collect();
     let routes = Routes::of(inputs, &tasks, &specialists)?;
-    let mut writing: BTreeSet<&str> = inputs.writes.iter().map(String::as_str).collect();
-    writing.extend(tasks.iter().flat_map(|task| task.checks.tools()));
-    writing.extend(
-        inputs
-            .results
-            .iter()
-            .flat_map(|results| &results.rows)
-            .flat_map(|row| row.writes())
-            .map(|write| &*write.name),
-    );
+    let writes = Writes::of(inputs, &tasks);
 
     let conversations =
         inputs.unlisted + chains.iter().map(|chain| chain.conversations).sum::<u64>();
     let cover = |report: &&ChainReport| {
         let (status, tasks, unrun) = match routes.cover(&report.stages) {
             // Once there are results, a task that has none protects nothing yet.
-            (Status::Declared, tasks) if inputs.results.is_some() => {
+            (Status::Declared, tasks) if inputs.results.is_some() && !routes.are_unrecorded => {
                 (Status::Missing, Vec::new(), tasks)
             }
             (status, tasks) => (status, tasks, Vec::new()),
@@ -56,7 +49,7 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
         let traced: Vec<_> = report
             .tools
             .iter()
-            .filter(|tool| writing.contains(tool.as_str()))
+            .filter(|tool| writes.is_known(tool))
             .cloned()
             .collect();
         ChainCoverage {
@@ -98,8 +91,18 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
             warnings.push(STAND_IN.to_owned());
         }
     }
+    if routes.are_unrecorded {
+        warnings.push(format!(
+            "The results do not say which agents ran, so a chain is at best declared, by a task that passed. {RECORD_ROUTES}."
+        ));
+    }
+    let write_coverage = writes.coverage();
     for chain in chains.iter().filter(|chain| !chain.rare) {
-        warnings.extend(unchecked_write(chain, &tasks));
+        let is_reported =
+            |write: &WriteCoverage| write.is_gap() && chain.writes.last() == Some(&write.tool);
+        if !write_coverage.iter().any(is_reported) {
+            warnings.extend(writes.warning_for(chain));
+        }
     }
     let unlisted = inputs.unlisted as f64 / conversations as f64;
     if unlisted > 0.0 {
@@ -120,7 +123,10 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
         // Good and Turing: the chains seen once stand for those not seen at all.
         traffic_unseen: share(&|chain| chain.traces == 1) + unlisted,
         conversations,
-        variant: inputs.results.map(|results| results.name.clone()),
+        variant: inputs
+            .results
+            .filter(|_| !routes.are_unrecorded)
+            .map(|results| results.name.clone()),
         min_traces: inputs.min_traces,
         break_map: if tasks.is_empty() {
             Vec::new()
@@ -128,6 +134,7 @@ pub fn coverage(inputs: &Inputs) -> Result<Coverage> {
             breaks::map(&shown, &tasks, &routes)
         },
         chains,
+        writes: write_coverage,
         warnings,
     })
 }
@@ -172,19 +179,4 @@ fn chosen_chains<'a>(inputs: &Inputs<'a>) -> Result<Vec<&'a ChainReport>> {
         );
     }
     Ok(chosen)
-}
-
-/// The warning for a chain whose last write none of its tasks checks.
-fn unchecked_write(covered: &ChainCoverage, tasks: &[&Task]) -> Option<String> {
-    let last = covered.writes.last()?;
-    let first_task = covered.tasks.first()?;
-    let own = tasks.iter().filter(|task| covered.tasks.contains(&task.id));
-    let mut checked = own.flat_map(|task| &task.checks.actions);
-    if tasks.is_empty() || checked.any(|action| action.name == *last) {
-        return None;
-    }
-    Some(format!(
-        "No task on {} checks its last write, {last}. Add it to the `actions` of {first_task}.",
-        chain(&covered.stages)
-    ))
 }

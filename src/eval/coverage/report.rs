@@ -23,6 +23,8 @@ pub struct Coverage {
     pub min_traces: u64,
     /// Gaps first, and the busiest first among them.
     pub chains: Vec<ChainCoverage>,
+    /// The writing tools that production uses, gaps first.
+    pub writes: Vec<WriteCoverage>,
     pub break_map: Vec<BreakRow>,
     pub warnings: Vec<String>,
 }
@@ -51,11 +53,37 @@ impl ChainCoverage {
     }
 }
 
+#[derive(Clone, Serialize)]
+pub struct WriteCoverage {
+    pub tool: String,
+    /// The agents that call it in production.
+    pub agents: Vec<String>,
+    /// Only its name says that it writes.
+    pub is_guessed: bool,
+    pub status: Status,
+    /// The tasks that give it this status.
+    pub tasks: Vec<String>,
+    /// Tasks that expect it and have no result.
+    pub unrun: Vec<String>,
+    /// Tasks whose passing runs all make this write, and which neither expect nor forbid it.
+    pub made_by: Vec<String>,
+    pub example_trace: String,
+}
+
+impl WriteCoverage {
+    pub fn is_gap(&self) -> bool {
+        self.status <= Status::Failing
+    }
+}
+
 impl Coverage {
     pub fn passes(&self, min_coverage: Option<f64>) -> bool {
         match min_coverage {
             Some(least) => self.traffic_covered + self.traffic_declared >= least - 1e-9,
-            None => !self.chains.iter().any(ChainCoverage::is_gap),
+            None => {
+                !self.chains.iter().any(ChainCoverage::is_gap)
+                    && !self.writes.iter().any(WriteCoverage::is_gap)
+            }
         }
     }
 }

@@ -8,7 +8,10 @@ use super::inputs::Inputs;
 use super::report::Status;
 use crate::change::MergedAgent;
 use crate::eval::row::PassMark;
-use crate::eval::{RESULTS_FILE, Results, Task};
+use crate::eval::{Results, Row, Task};
+
+pub const RECORD_ROUTES: &str = "Record `by_agent` or `route`, as `onefold run` does. A promptfoo provider \
+                                 can return `metadata: {route: [\"router\", \"orders\"]}`";
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Route<'a> {
@@ -30,6 +33,8 @@ pub struct Routes<'a> {
     all: Vec<(Route<'a>, Taken<'a>)>,
     /// Indexes into `all`, for each agent.
     through: BTreeMap<&'a str, Vec<usize>>,
+    /// There are runs, and none says which agents it reached.
+    pub are_unrecorded: bool,
 }
 
 impl Route<'_> {
@@ -89,23 +94,25 @@ impl<'a> Routes<'a> {
                 taken.writes = row.writes().iter().map(|write| &*write.name).collect();
             }
         }
-        if let Some(results) = results
-            && routes.is_empty()
-            && !rows.is_empty()
-        {
-            bail!(
-                "no row of {} says which agents ran. Record `by_agent` or `route`, as `onefold \
-                 run` does",
-                results.folder.join(RESULTS_FILE).display()
-            );
-        }
+        let are_unrecorded = routes.is_empty() && !rows.is_empty();
         let ran = results.map(Results::by_task).unwrap_or_default();
-        for task in tasks.iter().filter(|task| !ran.contains_key(&*task.id)) {
+        let mut declared: BTreeMap<&str, &[String]> = BTreeMap::new();
+        for task in tasks {
             let names = if task.agents.is_empty() {
                 &task.tags
             } else {
                 &task.agents
             };
+            declared.insert(&task.id, names);
+        }
+        if are_unrecorded {
+            let passing = rows.iter().filter(|row| row.meets(mark));
+            let names_of = |row: &'a Row| declared.get(row.task()).copied().unwrap_or(&row.tags);
+            declared = passing.map(|row| (row.task(), names_of(row))).collect();
+        } else {
+            declared.retain(|id, _| !ran.contains_key(id));
+        }
+        for (id, names) in declared {
             let mut agents = BTreeSet::new();
             for name in names {
                 agents.extend(known(name));
@@ -117,10 +124,21 @@ impl<'a> Routes<'a> {
                 is_ordered: false,
                 gives: Status::Declared,
             };
-            routes.entry(route).or_default().tasks.insert(&task.id);
+            routes.entry(route).or_default().tasks.insert(id);
+        }
+        if let Some(results) = results
+            && are_unrecorded
+            && routes.keys().all(|route| route.agents.is_empty())
+        {
+            bail!(
+                "no row of {} says which agents ran, and no passing task names any in `agents` or its tags. \
+                 {RECORD_ROUTES}",
+                results.file().display()
+            );
         }
         let mut indexed = Routes {
             all: routes.into_iter().collect(),
+            are_unrecorded,
             ..Routes::default()
         };
         for (index, (route, _)) in indexed.all.iter().enumerate() {

@@ -28,6 +28,8 @@ stored! {
         pairs: Vec<Pair>,
         bounces: Vec<Link>,
         chains: Vec<ChainReport>,
+        #[serde(default)]
+        used_tools: Vec<UsedTool>,
         never_ran: Vec<String>,
         thresholds: Thresholds,
     }
@@ -136,6 +138,14 @@ stored! {
         share: f64,
         example_traces: Vec<String>,
         tools: Vec<String>,
+    }
+}
+
+stored! {
+    struct UsedTool for audit::UsedTool {
+        name: String,
+        agents: Vec<String>,
+        example_trace: String,
     }
 }
 

@@ -27,6 +27,8 @@ stored! {
         variant: Option<String>,
         min_traces: u64,
         chains: Vec<ChainCoverage>,
+        #[serde(default)]
+        writes: Vec<WriteCoverage>,
         break_map: Vec<BreakRow>,
         warnings: Vec<String>,
     }
@@ -44,6 +46,19 @@ stored! {
         rare: bool,
         example_traces: Vec<String>,
         writes: Vec<String>,
+    }
+}
+
+stored! {
+    struct WriteCoverage for coverage::WriteCoverage {
+        tool: String,
+        agents: Vec<String>,
+        is_guessed: bool,
+        status: Status,
+        tasks: Vec<String>,
+        unrun: Vec<String>,
+        made_by: Vec<String>,
+        example_trace: String,
     }
 }
 

@@ -13,9 +13,9 @@ use serde_json::{Map, Value};
 use crate::agent::system::{
     AgentDeclaration, Api, Contents, Declaration, Reach, Schema, System, ToolDeclaration,
 };
+use crate::audit::wording::is_answer_tool;
 use crate::config::Config;
 use crate::observed::catalogue::Catalogue;
-use crate::observed::turns::is_answer_tool;
 use crate::recording::{Recording, Run};
 use crate::scaffold::contract::tool_name;
 use crate::words::list;

@@ -11,6 +11,7 @@ mod live;
 mod mends;
 mod message_log;
 pub mod names;
+mod rare_tools;
 pub mod record;
 pub mod recorder;
 mod remote;
