@@ -10,15 +10,23 @@ use crate::audit::Study;
 use crate::config::Config;
 use crate::tasks::{self, Saved};
 
-/// Write ready tasks from recorded conversations
+/// Write ready tasks from recorded conversations, or from promptfoo's tests
 #[derive(Args)]
-#[command(after_help = "Example:\n  onefold tasks exports/")]
+#[command(
+    after_help = "Example:\n  onefold tasks exports/\n  onefold tasks --from promptfooconfig.yaml"
+)]
 pub struct Arguments {
     /// Trace files or folders [default: `traces` in onefold.toml]
     traces: Vec<PathBuf>,
     /// The most tasks to write
     #[arg(long, default_value = "20", value_parser = clap::value_parser!(u32).range(1..))]
     count: u32,
+    /// Convert the tests in a config, tests file or results file of promptfoo
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["traces", "count"])]
+    from: Option<PathBuf>,
+    /// The variable of those tests that holds the user's message [default: the prompt, or a variable such as `question`]
+    #[arg(long, value_name = "NAME", requires = "from")]
+    user_var: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -35,18 +43,33 @@ struct Report<T> {
     made: T,
 }
 
+impl<T: Serialize> Report<T> {
+    fn print(&self, template: &str, json: bool, config: &Config) -> Result<Status> {
+        if json {
+            console::json(self)?;
+        } else {
+            console::report(config, template, self)?;
+        }
+        Ok(Status::Done)
+    }
+}
+
 pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
+    if let Some(path) = &arguments.from {
+        let made = tasks::from_promptfoo(path, arguments.user_var.as_deref())?;
+        let saved = tasks::save(&made.tasks, "promptfoo", config)?;
+        return Report { saved, made }.print("tasks-converted.md", arguments.json, config);
+    }
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     console::warn(&traffic.intake.omissions());
     let study = Study::of(&traffic)?;
-    let most = arguments.count as usize;
-    let made = tasks::from_traces(&study.recordings(), traffic.entry_agents(), config, most)?;
+    let sample = study.recordings_with_every_tool();
+    let made = tasks::from_traces(
+        &sample,
+        traffic.entry_agents(),
+        config,
+        arguments.count as usize,
+    )?;
     let saved = tasks::save(&made.tasks, "recorded", config)?;
-    let report = Report { saved, made };
-    if arguments.json {
-        console::json(&report)?;
-    } else {
-        console::report(config, "tasks.md", &report)?;
-    }
-    Ok(Status::Done)
+    Report { saved, made }.print("tasks.md", arguments.json, config)
 }

@@ -92,7 +92,7 @@ fn expected_action(action: Value) -> Result<Action, String> {
 }
 
 impl Checks {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         !self.judges_writes()
             && self.answer_includes.is_empty()
             && self.answer_excludes.is_empty()
@@ -131,6 +131,11 @@ impl Checks {
 }
 
 impl Task {
+    /// Whether a key means something to onefold, and so cannot be part of a task's context.
+    pub fn is_own_key(key: &str) -> bool {
+        ["id", "tags", "agents", "turns", "checks", "draft"].contains(&key) || CHECKS.contains(&key)
+    }
+
     pub fn is_draft(&self) -> bool {
         self.draft || self.turns.iter().any(|turn| turn.starts_with("TODO"))
     }

@@ -55,6 +55,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "quote.md",
     "summary.md",
     "tasks.md",
+    "tasks-converted.md",
     "parts/rehearsed.md",
     "parts/spending.md",
     "parts/step.md",

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::arguments::Sieve;
+use super::ids;
 use super::survey::Survey;
 use crate::eval::{Action, Checks, timeline};
 use crate::observed::calls::has_failed;
-use crate::observed::catalogue::is_id;
 use crate::observed::facts::{facts_of, values_in, values_in_result};
 use crate::observed::turns::reply_in;
 use crate::pattern::pattern;
@@ -23,8 +23,9 @@ pub struct Expectation {
     pub checks: Checks,
     /// The app, or one of its writing tools, turned the user down.
     pub is_refusal: bool,
-    /// The ids that its tools were asked about.
     pub test_data: Vec<String>,
+    /// What the app knew without being told, such as who was signed in.
+    pub session: Map<String, Value>,
 }
 
 impl Expectation {
@@ -66,7 +67,8 @@ impl Expectation {
         Expectation {
             checks,
             is_refusal,
-            test_data: ids_asked_about(recording, &created),
+            test_data: ids::test_data(recording, &created),
+            session: ids::session_values(recording),
         }
     }
 }
@@ -120,42 +122,4 @@ fn declines(recording: &Recording) -> bool {
     );
     let mut replies = (0..recording.turns.len()).filter_map(|turn| reply_in(recording, turn));
     replies.any(|reply| says_no.is_match(&reply))
-}
-
-fn ids_asked_about(recording: &Recording, created: &BTreeSet<String>) -> Vec<String> {
-    let mut ids = IndexSet::new();
-    for step in timeline::tool_steps(recording) {
-        // An id that was not found must stay missing.
-        if step.kind == ToolKind::Own && !has_failed(step) {
-            collect_ids("", step.arguments.reveal(), &mut ids);
-        }
-    }
-    ids.retain(|id| values_in(id).is_disjoint(created));
-    Vec::from_iter(ids)
-}
-
-fn collect_ids(field: &str, value: &Value, ids: &mut IndexSet<String>) {
-    let names_an_id =
-        pattern!(r"(?:^|_)(?:ids?|number|code|ref|reference|email)$|[a-z](?:Ids?|ID|Number|Code)$");
-    match value {
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                collect_ids(name, value, ids);
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                collect_ids(field, item, ids);
-            }
-        }
-        Value::String(text)
-            if !text.is_empty() && (is_id(value) || names_an_id.is_match(field)) =>
-        {
-            ids.insert(text.clone());
-        }
-        Value::Number(number) if names_an_id.is_match(field) => {
-            ids.insert(number.to_string());
-        }
-        _ => {}
-    }
 }

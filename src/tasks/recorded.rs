@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::candidate::{Candidate, Flaw};
 use super::choice::choose;
@@ -24,6 +24,8 @@ pub struct FromTraces {
     /// The conversations whose content was read.
     pub sampled: usize,
     pub left_out: Vec<LeftOut>,
+    /// The keys under which tasks carry what the app knew from its session.
+    pub session_keys: BTreeSet<String>,
     /// The tools that are taken to write, where onefold.toml does not say.
     pub guessed_writes: Option<Vec<String>>,
     /// The writing tools that no task expects.
@@ -100,6 +102,11 @@ pub fn from_traces(
         tasks,
         summaries,
         sampled: sample.len(),
+        session_keys: chosen
+            .iter()
+            .flat_map(|own| own.expectation.session.keys())
+            .cloned()
+            .collect(),
         left_out: left_out.collect(),
         unchecked_writes: unchecked.cloned().collect(),
         guessed_writes: config.writes.is_none().then_some(writing),
@@ -143,17 +150,16 @@ fn task_of(candidate: &Candidate, id: String) -> Task {
     if expectation.is_refusal {
         tags.push("refusal".into());
     }
-    let context = [
-        ("test_data".into(), json!(expectation.test_data)),
-        ("recorded_in".into(), json!(candidate.trace)),
-    ];
+    let mut context = expectation.session.clone();
+    context.insert("test_data".into(), json!(expectation.test_data));
+    context.insert("recorded_in".into(), json!(candidate.trace));
     Task {
         id,
         tags,
         agents: candidate.chain.clone(),
         turns: candidate.turns.clone(),
         checks: expectation.checks.clone(),
-        context: Map::from_iter(context),
+        context,
         ..Task::default()
     }
 }

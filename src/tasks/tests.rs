@@ -161,6 +161,33 @@ fn another_wording_and_another_new_id_pass_and_another_order_fails() {
 }
 
 #[test]
+fn an_id_that_nobody_said_reaches_the_app_as_context() {
+    let calls = vec![
+        call(
+            "get_order",
+            json!({"order": "A-17", "customer": "C-7"}),
+            "Parcel P-301",
+        ),
+        call(
+            "get_parcel",
+            json!({"parcel": "P-301", "day": "2027-01-02"}),
+            "On its way",
+        ),
+    ];
+    let tasks = tasks_of(
+        &[one_turn(
+            "Where is a-17? My code is EF2BG6.",
+            calls,
+            "On its way.",
+        )],
+        1,
+    );
+    let test_data = ["A-17", "C-7", "P-301", "EF2BG6"];
+    let context = json!({"customer": "C-7", "test_data": test_data, "recorded_in": ""});
+    assert_eq!(json!(tasks[0].context), context);
+}
+
+#[test]
 fn a_rare_write_a_refusal_and_several_turns_come_before_more_of_the_same() {
     let plain = |number| one_turn(&format!("Question {number}"), vec![], "Yes.");
     let mut recordings = Vec::from_iter((0..30).map(plain));

@@ -252,6 +252,27 @@ fn tasks_results_and_the_plan() {
 }
 
 #[test]
+fn promptfoos_files() {
+    let names = [
+        "promptfooconfig.yaml",
+        "tests/greetings.csv",
+        "tests/orders.yaml",
+        "tests/outage.json",
+        "folded.jsonl",
+    ];
+    let files = names.map(|name| {
+        (
+            name,
+            std::fs::read(fixture(&format!("promptfoo/{name}"))).unwrap(),
+        )
+    });
+    fuzz(&project(&files), &files, |path| {
+        _ = onefold::eval::promptfoo::read(path, None);
+        onefold::tasks::from_promptfoo(path, None).map(drop)
+    });
+}
+
+#[test]
 fn declared_systems_and_their_prompts() {
     let system = System::load(fixture("bike-desk/system.toml").as_ref())
         .unwrap()
