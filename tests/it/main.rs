@@ -15,6 +15,7 @@ mod docs;
 mod forecast;
 mod fuzz;
 mod grading;
+mod guide;
 mod inference;
 mod init;
 mod invariants;
