@@ -153,3 +153,23 @@ fn no_setting_sends_an_evals_traces_to_production() {
     let is_local = |address: &&&str| address.starts_with("http://127.0.0.1:");
     assert_eq!(values.iter().filter(is_local).count(), 3, "{values:?}");
 }
+
+#[test]
+fn the_framework_is_found_wherever_an_export_puts_its_name() {
+    let scope = json!({"name": "openinference.instrumentation.langchain"});
+    let places = [
+        ("scope", scope.clone()),
+        ("ScopeName", scope["name"].clone()),
+        ("metadata", json!({"scope": scope})),
+        ("attributes.metadata.langgraph_node", json!("front")),
+    ];
+    for (key, value) in places {
+        let span = json!({
+            "trace_id": "a1", "span_id": "b1", "name": "front", "start_time": "2027-01-01T00:00:00Z", key: value,
+            "attributes": {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "front"},
+        });
+        let scratch = Scratch::with("spans.jsonl", span.to_string());
+        let next = scratch.ok("init --traces spans.jsonl");
+        assert_has(&next, &["on LangGraph. Its language is unknown"]);
+    }
+}

@@ -3,10 +3,15 @@
 import os
 
 import shop
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from phoenix.otel import register
 from pydantic_ai import Agent, InstrumentationSettings, Tool
 
 provider = register(endpoint=f"{os.environ['BACKEND']}/v1/traces", protocol="http/protobuf")
+# As Traceloop does, it also adds an exporter to the provider that it finds, so each span arrives twice.
+trace.get_tracer_provider().add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 Agent.instrument_all(InstrumentationSettings(tracer_provider=provider))
 
 
