@@ -65,7 +65,7 @@ pub fn advise(
         let shift = next.effect.shift;
         let may_be_dropped = matches!(change, Change::Fold(_)) && reason != Reason::Overruled;
         if may_be_dropped && shift.bill_share.is_some() && !shift.gain().is_positive() {
-            if !loses(&shift) && !loses(&(small_losses + shift)) {
+            if !loses(&shift, stack) && !loses(&(small_losses + shift), stack) {
                 small_losses = small_losses + shift;
             } else if reason == Reason::MergeThenFold {
                 next = Advice {
@@ -91,8 +91,9 @@ pub fn seems_to_lose(shift: &Shift) -> bool {
     is_dearer && !shift.gain().is_positive()
 }
 
-/// Without prices the bill rests on assumed ratios, so a loss must then be clear of the forecast's error too.
-fn loses(shift: &Shift) -> bool {
+/// Assumed ratios and a tracing tool's prices may not be what the user pays, so a loss at those must also be clear of
+/// the forecast's error.
+fn loses(shift: &Shift, stack: &Stack) -> bool {
     let shares = [shift.bill_share, shift.time_share];
     let loss: f64 = shares.iter().flatten().sum();
     let error = shares
@@ -100,7 +101,7 @@ fn loses(shift: &Shift) -> bool {
         .flatten()
         .map(method_error)
         .fold(0.0, f64::hypot);
-    seems_to_lose(shift) && (shift.dollars.is_some() || loss > error)
+    seems_to_lose(shift) && (stack.forecaster().has_given_prices() || loss > error)
 }
 
 fn can_change(agent: &Measures) -> bool {
@@ -126,7 +127,7 @@ fn for_agent(judgement: &mut Judgement, stack: &Stack) -> Result<Option<Advice>>
     let effect = match judgement.verdict() {
         Verdict::Fold => {
             let effect = stack.effect_of(&fold, None)?;
-            if reason == Reason::Verdict && loses(&effect.shift) {
+            if reason == Reason::Verdict && loses(&effect.shift, stack) {
                 judgement.keep_for_loss(effect.shift);
                 return Ok(None);
             }
@@ -164,7 +165,7 @@ fn for_group(
         return Ok(Some(merge));
     }
     let fold = stack.effect_of(&Change::Fold(names), None)?;
-    if fold.shift.gain() > merge.effect.shift.gain() && !loses(&fold.shift) {
+    if fold.shift.gain() > merge.effect.shift.gain() && !loses(&fold.shift, stack) {
         return Ok(Some(Advice {
             effect: fold,
             reason: Reason::MergeThenFold,

@@ -107,6 +107,11 @@ impl Forecaster {
         self.today.known(self.today.used)
     }
 
+    /// Whether the user gave every model's price.
+    pub fn has_given_prices(&self) -> bool {
+        self.tariff.is_given
+    }
+
     /// The models that need a price before the bill can be given in dollars.
     pub fn unpriced_models(&self) -> Vec<String> {
         self.tariff.unpriced.iter().cloned().collect()

@@ -68,6 +68,10 @@ impl<'a> Stack<'a> {
         }
     }
 
+    pub fn forecaster(&self) -> &Forecaster {
+        self.forecaster
+    }
+
     pub fn made(&self) -> &[Planned] {
         &self.made
     }

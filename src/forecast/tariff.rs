@@ -18,12 +18,19 @@ pub struct Tariff {
     prices: Prices,
     /// The models that have no price. With any, costs are in no currency.
     pub unpriced: BTreeSet<String>,
+    /// Whether the user gave every model's price.
+    pub is_given: bool,
 }
 
 impl Tariff {
     pub fn new<'a>(prices: Prices, models: impl Iterator<Item = &'a str>) -> Self {
-        let unpriced = models.filter(|model| prices.for_model(model).is_none());
+        let not_given = Vec::from_iter(models.filter(|model| prices.given(model).is_none()));
+        let is_given = not_given.is_empty();
+        let unpriced = not_given
+            .into_iter()
+            .filter(|model| prices.for_model(model).is_none());
         Tariff {
+            is_given,
             unpriced: unpriced.map(String::from).collect(),
             prices,
         }

@@ -86,7 +86,8 @@ impl Prices {
         self.given(model).or(self.recorded.get(model).copied())
     }
 
-    fn given(&self, model: &str) -> Option<Price> {
+    /// The price that the user gave for a model.
+    pub fn given(&self, model: &str) -> Option<Price> {
         self.flat.or(self.by_model.get(model).copied())
     }
 
