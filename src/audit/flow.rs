@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use super::report::Flow;
-use super::sampled::{Sampled, SampledRun};
+use super::sampled::{Sampled, SampledConversation, SampledRun};
 use super::succession;
 use super::values::{for_each_identifier, said_by_user};
-use crate::trace::{Agent, Traffic};
+use crate::trace::{Agent, RunRecord, Traffic};
 
 const FLOWS_LISTED: usize = 5;
 
@@ -59,18 +59,50 @@ pub fn find<'a>(
             continue;
         }
         let from_user = said_by_user(conversation);
-        succession::for_each(&specialists, |first, then| {
+        let mut by_turn_and_agent = HashMap::<_, Found>::default();
+        succession::for_each(&specialists, |firsts, then| {
+            let first = firsts[0];
+            let found = by_turn_and_agent
+                .entry((first.turn, first.agent))
+                .or_default();
+            found.add(firsts, conversation, &from_user);
             if first.agent != then.agent
-                && let Some(finder) = conversation.run_of(first)
+                && conversation.run_of(first).is_some()
                 && let Some(taker) = conversation.run_of(then)
             {
-                let found = found_by(finder, &from_user);
                 let pair = pairs.entry((first.agent, then.agent)).or_default();
-                pair.add(&found, taker, sampled);
+                pair.add(&found.values, taker, sampled);
             }
         });
     }
     pairs
+}
+
+/// What the runs of one agent have found so far in a turn.
+#[derive(Default)]
+struct Found<'a> {
+    values: HashMap<String, ToolField<'a>>,
+    /// The trace and span of each run that has been searched.
+    searched: HashSet<(u64, u64)>,
+}
+
+impl<'a> Found<'a> {
+    /// Searches those of the runs that are new, which come last.
+    fn add(
+        &mut self,
+        runs: &[&RunRecord],
+        conversation: &SampledConversation<'a>,
+        from_user: &HashSet<String>,
+    ) {
+        for run in runs.iter().rev() {
+            if !self.searched.insert((run.trace, run.span)) {
+                return;
+            }
+            if let Some(finder) = conversation.run_of(run) {
+                self.values.extend(found_by(finder, from_user));
+            }
+        }
+    }
 }
 
 /// The values in a run's tool results that it was not given, each with where it first stood.

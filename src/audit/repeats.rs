@@ -1,5 +1,8 @@
 //! What one agent's runs in one conversation show, where there are several.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use crate::recording::Via;
 use crate::trace::RunRecord;
 
@@ -50,12 +53,20 @@ pub fn longest_stay(runs: &[&RunRecord]) -> Stay {
 
 /// The most copies of the agent that ran at the same time. One that it called itself is no copy.
 pub fn most_at_once(runs: &[&RunRecord]) -> u32 {
-    let mut running: Vec<&RunRecord> = Vec::new();
     let mut most = 0;
-    for run in runs {
-        if run.over_at() > run.start && run.caller != Some(run.agent) {
-            running.retain(|earlier| earlier.turn == run.turn && !earlier.precedes(run));
-            running.push(run);
+    for turn in runs.chunk_by(|a, b| a.turn == b.turn) {
+        // The end and the index of each copy that is running, the soonest end on top.
+        let mut running = BinaryHeap::<Reverse<(i64, usize)>>::new();
+        for (index, run) in turn.iter().enumerate() {
+            if run.over_at() <= run.start || run.caller == Some(run.agent) {
+                continue;
+            }
+            while let Some(Reverse((_, earlier))) = running.peek()
+                && turn[*earlier].precedes(run)
+            {
+                running.pop();
+            }
+            running.push(Reverse((run.over_at(), index)));
             most = most.max(running.len() as u32);
         }
     }

@@ -153,7 +153,9 @@ impl Tally {
 
     fn add_pairs(&mut self, specialists: &[&RunRecord]) {
         self.passes.clear();
-        succession::for_each(specialists, |first, then| {
+        succession::for_each(specialists, |firsts, then| {
+            // It waited for the last of them.
+            let first = firsts[firsts.len() - 1];
             let gap = gap_between(first, then);
             self.agents[then.agent as usize].wait.add(gap);
             if first.agent == then.agent {
@@ -161,8 +163,10 @@ impl Tally {
             }
             let pair = self.pairs.entry((first.agent, then.agent)).or_default();
             pair.conversations += u64::from(pair.seen.is_first_in(self.conversations));
-            pair.occurrences += 1;
-            pair.handoffs += u64::from(then.via == Via::Handoff);
+            pair.occurrences += firsts.len() as u64;
+            if then.via == Via::Handoff {
+                pair.handoffs += firsts.len() as u64;
+            }
             pair.gap.add(gap);
             self.passes.push(Pass {
                 turn: first.turn,

@@ -71,6 +71,15 @@ impl RunRecord {
         }
     }
 
+    #[cfg(test)]
+    pub fn between(start: i64, end: i64) -> Self {
+        RunRecord {
+            start,
+            end,
+            ..RunRecord::default()
+        }
+    }
+
     /// The trace of the request that it is part of.
     pub(super) fn home_trace(&self) -> u64 {
         match self.called_from {
