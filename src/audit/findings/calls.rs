@@ -108,6 +108,7 @@ fn example_ids<'a>(conversation: &SampledConversation<'a>, sample: &Sampled) -> 
         return incidents;
     }
     let from_user = LazyCell::new(|| said_by_user(conversation));
+    let mut origins = HashMap::<String, Origin>::default();
     for sampled in runs {
         let examples = offered_examples(*sampled);
         if examples.is_empty() {
@@ -121,7 +122,13 @@ fn example_ids<'a>(conversation: &SampledConversation<'a>, sample: &Sampled) -> 
                 // A plain number is an id only under an id's name: "limit, e.g. 1000" is none.
                 let is_id = value.contains(char::is_alphabetic)
                     || Line::new(argument).has("id number no ref");
-                if !is_id || from_user.contains(value) || was_known(runs, value, step) {
+                if !is_id || from_user.contains(value) {
+                    return;
+                }
+                let origin = origins
+                    .entry(value.into())
+                    .or_insert_with(|| Origin::of(value, runs));
+                if origin.is_before(step) {
                     return;
                 }
                 let argument = if !argument.is_empty() && sample.may_name(argument) {
@@ -171,18 +178,35 @@ fn examples_in(tool: &ToolDefinition) -> Vec<String> {
         .collect()
 }
 
-/// Whether a system prompt held the value, or a tool had found it before `used_in` started.
-fn was_known(runs: &[SampledRun], value: &str, used_in: &ToolStep) -> bool {
-    let holds = |json: &Value| json.to_string().contains(value);
-    let found_it = |step: &ToolStep| {
-        start_of(step) < start_of(used_in)
-            && holds(step.result.reveal())
-            && !holds(step.arguments.reveal())
-    };
-    runs.iter().any(|sampled| {
-        sampled.system_prompts().any(|text| text.contains(value))
-            || sampled.run.own_tool_steps().any(found_it)
-    })
+/// Where an agent could have got a value, other than from the user.
+enum Origin<'a> {
+    SystemPrompt,
+    /// The first tool call that found it.
+    Found(&'a ToolStep),
+    Nowhere,
+}
+
+impl<'a> Origin<'a> {
+    fn of(value: &str, runs: &[SampledRun<'a>]) -> Self {
+        let mut prompts = runs.iter().flat_map(|sampled| sampled.system_prompts());
+        if prompts.any(|text| text.contains(value)) {
+            return Origin::SystemPrompt;
+        }
+        let holds = |json: &Value| json.to_string().contains(value);
+        let steps = runs.iter().flat_map(|sampled| sampled.run.own_tool_steps());
+        steps
+            .filter(|step| holds(step.result.reveal()) && !holds(step.arguments.reveal()))
+            .min_by_key(|step| start_of(step))
+            .map_or(Origin::Nowhere, Origin::Found)
+    }
+
+    fn is_before(&self, step: &ToolStep) -> bool {
+        match self {
+            Origin::SystemPrompt => true,
+            Origin::Found(finder) => start_of(finder) < start_of(step),
+            Origin::Nowhere => false,
+        }
+    }
 }
 
 /// The calls that another agent had made already, with the same result.
