@@ -1,6 +1,7 @@
 //! The statistics that several commands share. `docs/statistics.md` gives the reasons.
 
-use statrs::distribution::{ContinuousCDF, Discrete, DiscreteCDF, Hypergeometric, StudentsT};
+use statrs::distribution::{ContinuousCDF, Discrete, Hypergeometric, StudentsT};
+use statrs::statistics::Min;
 
 /// The normal quantile of a two-sided 95% interval.
 const Z: f64 = 1.959_963_984_540_054;
@@ -103,10 +104,22 @@ pub fn chance_of_overlap(total: u64, a: u64, b: u64, both: u64) -> f64 {
     // The exact sum has a term per count. Scaling down only makes the test more cautious.
     const LARGEST_GROUP: u64 = 2_000;
     let scale = a.min(b).div_ceil(LARGEST_GROUP).max(1);
-    match Hypergeometric::new(total / scale, a.max(b) / scale, a.min(b) / scale) {
-        Ok(overlap) if both >= scale => overlap.sf(both / scale - 1).clamp(0.0, 1.0),
-        _ => 1.0,
+    let most = a.min(b) / scale;
+    let overlap = match Hypergeometric::new(total / scale, a.max(b) / scale, most) {
+        Ok(overlap) if both >= scale => overlap,
+        _ => return 1.0,
+    };
+    // The library's own tail goes on adding terms long after they have stopped counting.
+    let expected = most as f64 * a.max(b) as f64 / total as f64;
+    let mut chance = 0.0;
+    for shared in (both / scale).max(overlap.min())..=most {
+        let term = overlap.ln_pmf(shared).exp();
+        chance += term;
+        if shared as f64 > expected && term <= chance * f64::EPSILON {
+            break;
+        }
     }
+    chance.min(1.0)
 }
 
 /// The chance that `drawn` of `total` things, taken at random, have exactly their share of the `marked` ones.

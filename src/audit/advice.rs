@@ -1,8 +1,9 @@
 //! Which changes pay, and in what order, as the forecast sees them. `docs/verdicts.md` gives the rules.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 
 use anyhow::Result;
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::measures::Measures;
@@ -13,6 +14,8 @@ use crate::forecast::{Effect, Forecaster, Shift, Stack, method_error};
 
 /// A fold may raise the bill by less than this share, whatever time it saves.
 const TOLERATED_RISE: f64 = 0.02;
+/// Each forecast looks at every agent, so only this many of the busiest specialists get one.
+pub const MOST_ADVISED: usize = 200;
 
 /// One recommended change.
 pub struct Advice {
@@ -40,10 +43,13 @@ pub fn advise(
     thresholds: &Thresholds,
 ) -> Result<Vec<Advice>> {
     let mut stack = Stack::new(forecaster);
+    let busiest = busiest_specialists(verdicts);
     let judgements = verdicts.judgements.par_iter_mut();
+    let judgements = judgements.filter(|own| busiest.contains(own.agent.name));
     let of_agents = judgements.filter_map(|own| for_agent(own, &stack).transpose());
     let mut candidates = of_agents.collect::<Result<Vec<_>>>()?;
-    for group in &verdicts.merges.groups {
+    let groups = verdicts.merges.groups.iter();
+    for group in groups.filter(|group| group.iter().any(|name| busiest.contains(name))) {
         let members = group.iter().filter_map(|name| verdicts.of(name));
         candidates.extend(for_group(&Vec::from_iter(members), &stack, thresholds)?);
     }
@@ -65,7 +71,7 @@ pub fn advise(
         let shift = next.effect.shift;
         let may_be_dropped = matches!(change, Change::Fold(_)) && reason != Reason::Overruled;
         if may_be_dropped && shift.bill_share.is_some() && !shift.gain().is_positive() {
-            if !loses(&shift, stack) && !loses(&(small_losses + shift), stack) {
+            if !loses(&shift, &stack) && !loses(&(small_losses + shift), &stack) {
                 small_losses = small_losses + shift;
             } else if reason == Reason::MergeThenFold {
                 next = Advice {
@@ -83,6 +89,14 @@ pub fn advise(
         advice.push(next);
     }
     Ok(advice)
+}
+
+fn busiest_specialists<'a>(verdicts: &Verdicts<'a>) -> HashSet<&'a str> {
+    let mut agents = Vec::from_iter(verdicts.judgements.iter().map(|own| own.agent));
+    agents.retain(|agent| can_change(agent));
+    agents.sort_by_key(|agent| Reverse(agent.tally.conversations));
+    agents.truncate(MOST_ADVISED);
+    agents.iter().map(|agent| agent.name).collect()
 }
 
 /// Whether it raises the bill by more than is tolerated, and saves a smaller share of the time.

@@ -1,5 +1,6 @@
 //! What the audit could not see or judge, and what the user can do about it.
 
+use super::advice::MOST_ADVISED;
 use super::audience::Audience;
 use super::report::{AgentReport, Inferred, Unowned};
 use super::sampled::Sampled;
@@ -95,6 +96,7 @@ impl Limits<'_> {
             self.little_unowned(),
             self.no_router(),
             self.small_sample(),
+            self.too_many_to_advise(),
             self.no_content(),
             self.cut_content(),
             self.simultaneous_calls(),
@@ -129,6 +131,16 @@ impl Limits<'_> {
             agents: names.into_iter().map(String::from).collect(),
             config,
         }
+    }
+
+    fn too_many_to_advise(&self) -> Option<String> {
+        let specialists = self.names_where(|agent| !agent.is_entry).len();
+        (specialists > MOST_ADVISED).then(|| {
+            format!(
+                "The worklist covers the {MOST_ADVISED} busiest of {specialists} specialists. \
+                 For another, run `onefold forecast --change`."
+            )
+        })
     }
 
     fn inferred_names(&self) -> Vec<&str> {

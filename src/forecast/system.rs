@@ -119,9 +119,8 @@ impl Traced {
             let agents = self.agents_in(change)?;
             let how = how.filter(|_| matches!(change, Change::Fold(_)));
             let first = becomes[agents[0]];
-            let before = becomes.clone();
-            for agent in agents {
-                let from = before[agent];
+            let before = Vec::from_iter(agents.iter().map(|agent| becomes[*agent]));
+            for (agent, from) in agents.into_iter().zip(before) {
                 // It went with an agent that it had been merged with.
                 if becomes[agent] != from {
                     continue;

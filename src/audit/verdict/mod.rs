@@ -12,7 +12,7 @@ mod questions;
 mod weight;
 
 pub use explanation::Explanation;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 pub use judgement::Judgement;
 
 use super::graph::Graph;
@@ -85,10 +85,11 @@ pub fn judge<'a>(
     let questions = Questions::new(agents, traffic, thresholds);
     let unowned = Unowned::of(traffic, agents);
 
+    let mut frequent_pairs = frequent_pairs_by_agent(pairs, &bonds, &merges);
     let mut judgements = Vec::new();
     for (agent, alone) in agents.iter().zip(judged_alone) {
         let merge_with = merges.partners_of(agent.name);
-        let frequent = frequent_pairs(agent.name, pairs, &bonds, &merges);
+        let frequent = frequent_pairs.remove(agent.name).unwrap_or_default();
         let ruling = match alone.basis {
             Some(basis) => rule_alone(basis, &merge_with),
             None if merge_with.is_empty() => rule_fold(&frequent, &undecided),
@@ -153,26 +154,29 @@ impl<'a> Verdicts<'a> {
     }
 }
 
-fn frequent_pairs<'a>(
-    agent: &str,
+fn frequent_pairs_by_agent<'a>(
     pairs: &'a [Pair],
     bonds: &[Bond],
     merges: &Merges,
-) -> Vec<FrequentPair<'a>> {
-    let mut frequent = Vec::new();
+) -> HashMap<&'a str, Vec<FrequentPair<'a>>> {
+    let mut by_agent = HashMap::<_, Vec<_>>::default();
     for (index, pair) in pairs.iter().enumerate() {
-        if bonds[index] != Bond::Loose
-            && let Some(partner) = pair.partner_of(agent)
-        {
-            frequent.push(FrequentPair {
-                pair,
-                partner,
-                bond: bonds[index],
-                merges: merges.by_pair[index],
-            });
+        if bonds[index] == Bond::Loose {
+            continue;
+        }
+        for (agent, partner) in [(&pair.first, &pair.then), (&pair.then, &pair.first)] {
+            by_agent
+                .entry(agent.as_str())
+                .or_default()
+                .push(FrequentPair {
+                    pair,
+                    partner,
+                    bond: bonds[index],
+                    merges: merges.by_pair[index],
+                });
         }
     }
-    frequent
+    by_agent
 }
 
 fn rule_alone<'a>(basis: Basis, merge_with: &[String]) -> Ruling<'a> {
