@@ -94,11 +94,15 @@ pub fn for_each_value<'a>(
     Ok(())
 }
 
-/// A JSON string's own text.
+/// A JSON string's own text. One whose escapes mean nothing stays as it was written.
 pub fn unescape<'a>(arena: &'a Bump, raw: &str) -> &'a str {
-    Jiter::new(raw.as_bytes())
-        .next_str()
-        .map_or("", |text| arena.alloc_str(text))
+    let decoded = |raw: &str| {
+        let mut reader = Jiter::new(raw.as_bytes());
+        reader.next_str().ok().map(|text| &*arena.alloc_str(text))
+    };
+    decoded(raw)
+        .or_else(|| decoded(without_lone_surrogates(arena, raw)))
+        .unwrap_or_else(|| arena.alloc_str(raw.trim_matches('"')))
 }
 
 /// The value after `start`, and where it ends.
@@ -166,11 +170,19 @@ fn holds_structure(key: &str) -> bool {
     )
 }
 
+#[inline]
+fn reader_of(text: &str) -> Jiter<'_> {
+    // Python writes NaN where a table has no value.
+    Jiter::new(text.as_bytes()).with_allow_inf_nan()
+}
+
 /// Builds the nodes of one value.
 struct Builder<'a> {
     arena: &'a Bump,
     text: &'a str,
     reader: Jiter<'a>,
+    /// Where in `text` the reader's own input starts.
+    reader_start: usize,
     /// The first backslash at or after the last string that was looked at.
     backslash: usize,
 }
@@ -179,17 +191,26 @@ impl<'a> Builder<'a> {
     /// The first value in `text`, and where it ends.
     #[inline]
     fn build(arena: &'a Bump, text: &'a str) -> Parsed<(Node<'a>, usize)> {
-        // Python writes NaN where a table has no value.
-        let reader = Jiter::new(text.as_bytes()).with_allow_inf_nan();
         let mut builder = Builder {
             arena,
             text,
-            reader,
+            reader: reader_of(text),
+            reader_start: 0,
             backslash: 0,
         };
         let peek = builder.reader.peek()?;
-        let value = builder.open(peek, 0)?;
-        Ok((Node::new(arena, value), builder.reader.current_index()))
+        match builder.open(peek, 0) {
+            Ok(value) => Ok((Node::new(arena, value), builder.index())),
+            Err(mut error) => {
+                error.index += builder.reader_start;
+                Err(error)
+            }
+        }
+    }
+
+    #[inline]
+    fn index(&self) -> usize {
+        self.reader_start + self.reader.current_index()
     }
 
     fn open(&mut self, peek: Peek, depth: usize) -> Parsed<Value<'a>> {
@@ -243,9 +264,12 @@ impl<'a> Builder<'a> {
     /// Skips over a value, and keeps its text.
     #[inline(always)]
     fn leave_closed(&mut self, peek: Peek) -> Parsed<Value<'a>> {
-        let start = self.reader.current_index();
+        let start = self.index();
         if peek == Peek::String {
-            let length = self.reader.known_bytes()?.len();
+            let length = match self.skip_escaped_string(start) {
+                Some(length) => length,
+                None => self.reader.known_bytes()?.len(),
+            };
             return Ok(self.string(start + 1, start + 1 + length));
         }
         if peek.is_num() {
@@ -255,8 +279,29 @@ impl<'a> Builder<'a> {
         }
         Ok(match peek {
             Peek::Null | Peek::NaN => Value::Null,
-            _ => Value::Raw(&self.text[start..self.reader.current_index()]),
+            _ => Value::Raw(&self.text[start..self.index()]),
         })
+    }
+
+    /// Skips a string with an escape near its start, and gives its length. That is mostly JSON in a string, where
+    /// jiter would stop at each of the many escapes.
+    #[inline(always)]
+    fn skip_escaped_string(&mut self, start: usize) -> Option<usize> {
+        if !(start..start + 8).contains(&self.backslash) {
+            return None;
+        }
+        let inside = &self.text.as_bytes()[start + 1..];
+        let is_end = |quote: &usize| {
+            let backslashes = inside[..*quote]
+                .iter()
+                .rev()
+                .take_while(|byte| **byte == b'\\');
+            backslashes.count().is_multiple_of(2)
+        };
+        let length = memchr::memchr_iter(b'"', inside).find(is_end)?;
+        self.reader_start = start + length + 2;
+        self.reader = reader_of(&self.text[self.reader_start..]);
+        Some(length)
     }
 
     /// What stands between two quotes. It is decoded later, if at all.
@@ -279,6 +324,28 @@ impl<'a> Builder<'a> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+
+    #[test]
+    fn any_string_ends_where_serde_ends_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2_000 {
+            let mut text = || {
+                let characters =
+                    (0..random.usize(..12)).map(|_| ['"', '\\', 'é', '\n', 'a'][random.usize(..5)]);
+                String::from_iter(characters)
+            };
+            let value = json!({"a": text(), "value": [text(), text()], "b": 1});
+            let arena = bumpalo::Bump::new();
+            let written = value.to_string();
+            assert_eq!(
+                super::parse(&arena, &written).ok().unwrap().to_json(),
+                value
+            );
+            let broken = written.replace(":1}", ":1!}");
+            let error = super::parse(&arena, &broken).err().unwrap();
+            assert_eq!(error.index, broken.len() - 2);
+        }
+    }
 
     #[test]
     fn nan_is_null_and_half_an_emoji_is_a_replacement_character() {

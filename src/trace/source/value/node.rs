@@ -186,6 +186,7 @@ impl<'a> Node<'a> {
             Value::Int(number) => number.into(),
             Value::Float(number) => number.into(),
             Value::Text(text) => text.into(),
+            Value::Raw(raw) if raw.starts_with('"') => self.text().into(),
             Value::Raw(raw) => serde_json::from_str(raw).unwrap_or_else(|_| raw.into()),
             Value::List(items) => items.iter().map(|item| item.copy()).collect(),
             Value::Map(fields) => fields
