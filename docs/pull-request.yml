@@ -15,9 +15,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 2
+      # Set the repository variable ONEFOLD_GIT_URL to the URL that you cloned onefold from.
       - name: Install onefold
         run: cargo install --locked --git "$SOURCE" onefold
         env:
