@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use polars::prelude::*;
+use polars_core::prelude::*;
+use polars_io::prelude::{CsvWriter, ParquetWriter, SerWriter};
 
 use crate::escape::spreadsheet_cell;
 use crate::files;

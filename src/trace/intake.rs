@@ -100,6 +100,10 @@ impl Intake {
             .iter()
             .filter(|written| written.time == time);
         match spellings.min() {
+            Some(WrittenTime {
+                integer: Some(integer),
+                ..
+            }) => (*integer).into(),
             Some(written) if written.is_number => {
                 serde_json::from_str(&written.text).unwrap_or_default()
             }

@@ -144,7 +144,11 @@ impl SecondPass<'_> {
     }
 
     fn run(&self) -> Result<Found> {
-        let batches = self.needed_batches();
+        let mut all = Found {
+            ids: self.kept_ids(),
+            ..Found::default()
+        };
+        let batches = self.needed_batches(&all.ids);
         let new_finder = || Finder {
             pass: self,
             collector: Collector::new(&self.store.shared, Printing::Never),
@@ -154,7 +158,6 @@ impl SecondPass<'_> {
         let pieces = read_again(self.store, &batches, wants_content, new_finder, |finder| {
             finder.found
         })?;
-        let mut all = Found::default();
         for found in pieces {
             all.spans.extend(found.spans);
             all.clues.add(found.clues);
@@ -168,12 +171,24 @@ impl SecondPass<'_> {
         Ok(all)
     }
 
-    /// Every batch with part of a trace that is read whole, and one batch for each cited trace.
-    fn needed_batches(&self) -> Vec<&Batch> {
+    /// The ids that the first pass kept, unless every batch is read anyway.
+    fn kept_ids(&self) -> HashMap<u64, String> {
+        if !matches!(self.ids, Ids::Of(_)) {
+            return HashMap::default();
+        }
+        let kept = self.store.batches.iter().flat_map(|batch| &batch.low_ids);
+        kept.map(|id| (hash(id), id.to_string())).collect()
+    }
+
+    /// Every batch with part of a trace that is read whole, and one batch for each cited trace whose id is not `known`.
+    fn needed_batches(&self, known: &HashMap<u64, String>) -> Vec<&Batch> {
         let batches = &self.store.batches;
         let Ids::Of(cited) = &self.ids else {
             return batches.iter().collect();
         };
+        if self.whole.is_empty() && cited.iter().all(|trace| known.contains_key(trace)) {
+            return Vec::new();
+        }
         // Most records are ruled out by their low bits, without a lookup.
         let low_bits = |trace: u64| usize::from(trace as u16);
         let mut may_be_wanted = vec![false; 1 << 16];
@@ -189,7 +204,7 @@ impl SecondPass<'_> {
                 .collect()
         };
         let wanted: Vec<Vec<u64>> = batches.par_iter().map(wanted_in).collect();
-        let mut seen = HashSet::default();
+        let mut seen = HashSet::from_iter(known.keys().copied());
         let mut needed = Vec::new();
         for (batch, traces) in batches.iter().zip(wanted) {
             let mut is_needed = false;

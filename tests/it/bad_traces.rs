@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::containers::{ALL, otlp};
 use crate::support::spans::desk;
-use crate::support::{Output, Scratch, assert_has, lines};
+use crate::support::{Output, Scratch, assert_has, fixture, lines};
 
 const CALL: &str = "{\"trace_id\":\"t\",\"ts\":1,\"agent\":\"a\"}\n";
 
@@ -155,6 +155,20 @@ fn standard_input_is_read_and_a_closed_pipe_ends_quietly() {
 }
 
 #[test]
+fn parquet_columns_of_any_usual_type_are_read_and_decimals_are_named() {
+    let file = |name: &str| Scratch::with("in", std::fs::read(fixture(name)).unwrap());
+    // pyarrow wrote categories, short integers, ids of 64 bits and a zone.
+    let report = file("containers/narrow-types.parquet").json("coupling in");
+    assert_eq!([&report["traces"], &report["calls"]], [3, 6]);
+    assert_eq!(report["volume"][0]["median_input_tokens"], 200.0);
+    assert_eq!(report["volume"][0]["median_ms"], 1200.0);
+    assert_has(
+        &file("containers/decimals.parquet").refused("audit in"),
+        &["`duration_ms` holds decimals"],
+    );
+}
+
+#[test]
 fn what_could_be_misread_is_refused() {
     let header = "trace_id;ts;agent;input_tokens";
     for (text, flags, cause) in [
@@ -162,6 +176,21 @@ fn what_could_be_misread_is_refused() {
             format!("{header}\nt;1;a;12.061\n"),
             "",
             "thousands separator",
+        ),
+        (
+            format!("{header}\nt;1;a\nt;2;b;1;2\n"),
+            "",
+            "line 2: it has 3 cells",
+        ),
+        (
+            format!("{header};x\nt;1;a;1;2;3\nt;2;b;1\n"),
+            "",
+            "line 2: it has 6 cells",
+        ),
+        (
+            format!("{header}\nt;1;\"a;1\nt;2;b;1\n"),
+            "",
+            "line 2: its quotes do not pair up",
         ),
         (format!("{header}\rt;1;a;12\r"), "", "carriage return"),
         (format!("sep=;\n{header}\nt;1;a;12\n"), "", "`sep=`"),

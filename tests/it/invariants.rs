@@ -173,6 +173,34 @@ fn a_file_as_people_save_it_gives_the_same_audit() {
 }
 
 #[test]
+fn a_large_file_cites_the_same_traces_in_every_container() {
+    let call = |number: u64| {
+        let agent = ["rides", "docks", "refunds"][(number % 7 % 3) as usize];
+        json!({"trace_id": format!("{:032x}", number / 2), "ts": 1_790_000_000 + number,
+               "agent": if number == 77 { "rare" } else { agent }, "note": "one,\n\"two\""})
+    };
+    let rows = Vec::from_iter((0..12_000).map(call));
+    let cited = |content: Vec<u8>| {
+        let audit = Scratch::with("calls", content).json("audit calls");
+        column(&audit["agents"], "example_traces")
+    };
+    let expected = cited(lines(rows.clone()).into());
+    assert!(expected.to_string().contains(&format!("{:032x}", 77 / 2)));
+    assert!(!expected.to_string().contains("\"\""));
+    assert_eq!(cited(containers::csv(rows.clone())), expected);
+    assert_eq!(cited(containers::parquet(rows)), expected);
+}
+
+#[test]
+fn compressed_spans_of_many_pieces_give_the_same_audit() {
+    let spans = otlp(&desk(5, 120, 2_000));
+    assert!(spans.len() > 1 << 20);
+    let audit = |content: &[u8]| Scratch::with("spans", content).json("audit spans");
+    let compressed = zstd::encode_all(&spans[..], 1).unwrap();
+    assert_eq!(audit(&compressed), audit(&spans));
+}
+
+#[test]
 fn an_export_reads_back_with_the_same_traffic() {
     let scratch = Scratch::with("spans", otlp(&desk(5, 30, 0)));
     for file in ["calls.jsonl", "calls.csv", "calls.parquet"] {

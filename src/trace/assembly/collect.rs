@@ -14,10 +14,14 @@ use super::record::{
 use crate::trace::ReadOptions;
 use crate::trace::container::span::{Span, flag};
 use crate::trace::container::{CallRow, ReadResult, Sink};
-use crate::trace::source::limits;
 use crate::trace::source::time::UNKNOWN;
 use crate::trace::source::value::node::Value;
+use crate::trace::source::{Unpacked, limits};
 use crate::trace::vocabulary::{ContentReader, Meaning, Role, Slots};
+
+/// Reports cite the conversations with the lowest hashes. Keeping the ids below this one spares a large calls file its
+/// second reading.
+const LOW_HASH: u64 = u64::MAX / 64;
 
 /// What the threads that read share.
 pub struct Shared {
@@ -25,6 +29,7 @@ pub struct Shared {
     pub span_names: Interner,
     pub call_names: Interner,
     pub printer: Printer,
+    pub unpacked: Unpacked,
     /// Some span has been seen to name an agent.
     has_named_agent: AtomicBool,
 }
@@ -36,6 +41,7 @@ impl Shared {
             span_names: Interner::default(),
             call_names: Interner::default(),
             printer: Printer::default(),
+            unpacked: Unpacked::default(),
             has_named_agent: AtomicBool::new(false),
         };
         for name in DEFAULT_NAMES {
@@ -59,6 +65,8 @@ impl Shared {
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WrittenTime {
     pub time: i64,
+    /// A whole number is kept as one, since nearly every row of a log is the latest so far.
+    pub integer: Option<i64>,
     pub text: String,
     pub is_number: bool,
 }
@@ -86,6 +94,8 @@ pub struct Records {
     pub calls: Vec<CallRecord>,
     pub spans: Vec<SpanRecord>,
     pub prints: Prints,
+    /// The ids of the calls' traces and conversations that are likely to be cited.
+    pub low_ids: Vec<Box<str>>,
     pub earliest: Option<WrittenTime>,
     pub latest: Option<WrittenTime>,
     pub projects: BTreeSet<String>,
@@ -261,6 +271,11 @@ fn shortened(name: &str) -> &str {
 fn write_time(kept: &mut Option<WrittenTime>, call: &CallRow) {
     let kept = kept.get_or_insert_default();
     kept.time = call.start;
+    if let Value::Int(integer) = call.ts.value {
+        kept.integer = Some(integer);
+        return;
+    }
+    kept.integer = None;
     kept.is_number = !matches!(call.ts.value, Value::Text(_))
         && !call.ts.undecoded().is_some_and(|raw| raw.starts_with('"'));
     call.ts.text().clone_into(&mut kept.text);
@@ -304,7 +319,15 @@ impl Sink for Collector<'_> {
             agent,
             caller: caller.unwrap_or_default(),
         });
-        let conversation = hash(self.conversation_of(call));
+        let conversation_id = self.conversation_of(call);
+        let conversation = hash(conversation_id);
+        if conversation == 0 && trace < LOW_HASH {
+            self.records.low_ids.push(call.trace.into());
+        } else if (1..LOW_HASH).contains(&conversation) {
+            self.records
+                .low_ids
+                .extend([call.trace.into(), conversation_id.into()]);
+        }
         let filters_met = self.shared.options.filters_met(&[call.row]);
         if conversation != 0 || filters_met != 0 {
             self.records.spans.push(SpanRecord {

@@ -85,6 +85,7 @@ pub struct Batch {
     pub calls: Buckets<CallRecord>,
     pub spans: Buckets<SpanRecord>,
     pub prints: Prints,
+    pub low_ids: Vec<Box<str>>,
 }
 
 /// Every record that was read, and where to find its piece again.

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use bumpalo::Bump;
 
-use super::call_keys::Keys;
+use super::call_keys::{COLUMNS, Keys};
 use super::descriptor::{Column, Origin, Sidecar};
 use super::format::Format;
 use super::sink::{ReadResult, Sink};
 use super::{call_line, calls, otlp_protobuf};
 use crate::trace::options::ReadOptions;
-use crate::trace::source::RawRecord;
 use crate::trace::source::value::node::{Node, Value};
+use crate::trace::source::{RawRecord, Table};
 
 /// The keys under which API pages and downloads list their records.
 const PAGE_KEYS: [&str; 6] = ["data", "spans", "runs", "traces", "items", "result"];
@@ -55,6 +55,33 @@ impl<'a> TraceFile<'a> {
         };
         let row = Node::new(arena, Value::Null);
         calls::read_columns(row, &values, &self.keys, sink).is_ok()
+    }
+
+    /// Reads a table's rows from `first` on, straight from its columns. Returns the first that is left to `read`.
+    pub fn read_calls(&self, table: &Table, first: usize, sink: &mut impl Sink) -> usize {
+        if self.options.searches_whole_rows() {
+            return first;
+        }
+        let mut columns = Vec::new();
+        for column in &table.columns {
+            columns.extend(
+                self.keys
+                    .column_of(&column.name)
+                    .map(|index| (index, column)),
+            );
+        }
+        let arena = Bump::new();
+        let no_row = Node::new(&arena, Value::Null);
+        let mut values = [Value::Null; COLUMNS.len()];
+        for row in first..table.height {
+            for (index, column) in &columns {
+                values[*index] = column.value(&arena, row);
+            }
+            if calls::read_columns(no_row, &values, &self.keys, sink).is_err() {
+                return row;
+            }
+        }
+        table.height
     }
 
     /// Reads one record. `format` is the file's, and the first record that is recognised sets it.

@@ -32,7 +32,8 @@ pub fn read_again<S: Sink, T: Send>(
             piece?.parse(layout, &mut reader)?;
             Ok(keep(reader.sink))
         };
-        Pieces::again(source, layout, batches.iter().map(|batch| &batch.extent))
+        let extents = batches.iter().map(|batch| &batch.extent);
+        Pieces::again(source, layout, &store.shared.unpacked, extents)
             .and_then(|pieces| pieces.par_bridge().map(read_piece).collect())
             .with_context(|| {
                 format!(

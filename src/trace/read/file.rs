@@ -54,6 +54,7 @@ struct OpenFile<'a> {
     layout: Layout,
     /// Whether the length of a piece is in bytes of the file.
     counts_file_bytes: bool,
+    cannot_seek: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -80,6 +81,7 @@ impl<'a> Reader<'a> {
             file: TraceFile::new(&source.path, &self.shared.options),
             layout: pieces.layout.clone(),
             counts_file_bytes: pieces.counts_file_bytes(),
+            cannot_seek: pieces.cannot_seek(),
         };
         // The first piece with records says whether these are traces at all.
         while let Some(piece) = pieces.next() {
@@ -139,7 +141,7 @@ impl<'a> Reader<'a> {
     fn read_piece(
         &self,
         open: &OpenFile,
-        piece: Piece,
+        mut piece: Piece,
         format: Option<Format>,
     ) -> Result<PieceRead> {
         self.report_progress(open, &piece.extent);
@@ -163,6 +165,9 @@ impl<'a> Reader<'a> {
         let count = (records.calls.len() + records.spans.len()) as u64;
         if self.records_read.fetch_add(count, Relaxed) + count > limits::RECORDS {
             bail!(limits::too_many_records());
+        }
+        if open.cannot_seek && !records.spans.is_empty() && !piece.extent.is_whole_file() {
+            self.shared.unpacked.keep(&mut piece);
         }
         let calls = Buckets::by_shard(&std::mem::take(&mut records.calls), |call| call.trace);
         let spans = Buckets::by_shard(&std::mem::take(&mut records.spans), |span| span.trace);

@@ -71,6 +71,7 @@ pub fn read(paths: &[PathBuf], options: &ReadOptions, progress: Progress) -> Res
                         calls: piece.calls,
                         spans: piece.spans,
                         prints: piece.records.prints,
+                        low_ids: piece.records.low_ids,
                     });
                 }
             }

@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use crate::trace::container::{Format, ReadResult, Sink, TraceFile};
-use crate::trace::source::{Fault, Location, RawRecord, Rows};
+use crate::trace::source::{Fault, Location, RawRecord, Rows, Table};
 
 /// Reads the records of a piece into a sink.
 pub struct PieceReader<'a, S> {
@@ -35,6 +35,14 @@ impl<S: Sink> Rows for PieceReader<'_, S> {
     #[inline]
     fn plain_line(&mut self, arena: &Bump, line: &str) -> bool {
         self.format == Some(Format::Calls) && self.file.read_call(arena, line, &mut self.sink)
+    }
+
+    #[inline]
+    fn plain_rows(&mut self, table: &Table, first: usize) -> usize {
+        if self.format != Some(Format::Calls) {
+            return first;
+        }
+        self.file.read_calls(table, first, &mut self.sink)
     }
 
     fn fault(&mut self, fault: Fault) {

@@ -1,169 +1,256 @@
 //! CSV rows, through polars.
 
-use std::io::Cursor;
-use std::sync::Arc;
+use std::ops::Range;
 
-use polars::io::csv::read::SplitLines;
-use polars::prelude::*;
+use memchr::{memchr_iter, memchr2_iter, memrchr_iter};
+use polars_core::prelude::{DataType, Field, Schema};
+use polars_io::csv::read::_csv_read_internal::read_chunk;
+use polars_io::csv::read::CsvParseOptions;
 
 use super::fault::{Fault, Location, NOT_UTF8};
 use super::piece::{Cut, Piece};
 use super::rows::Rows;
-use super::table::{guarded, offer_table};
+use super::table::{Table, guarded};
+use super::value::node::Node;
 
 const BACKSLASH_QUOTE: &str = "it has a backslash before a quote. Inside a quoted cell, \
                                a quote is written \"\". Export as JSON instead";
 const UNPAIRED_QUOTES: &str =
     "its quotes do not pair up. Inside a quoted cell, a quote is written \"\"";
 
-/// The text of one row, which may span lines.
-struct Row<'a> {
-    /// Where it starts in its piece.
-    start: usize,
-    bytes: &'a [u8],
+/// One row of a piece, which may span lines.
+struct Row {
+    /// Its bytes, without the last line end.
+    range: Range<usize>,
+    quotes: usize,
 }
 
 /// The separator that a header uses most.
 pub fn separator_of(header: &[u8]) -> Option<u8> {
-    let count = |separator: &u8| header.iter().filter(|byte| *byte == separator).count();
-    b"|\t;,"
-        .iter()
-        .copied()
-        .max_by_key(count)
-        .filter(|separator| count(separator) > 0)
+    let separators = b"|\t;,".iter().copied();
+    separators
+        .max_by_key(|separator| count(*separator, header))
+        .filter(|separator| header.contains(separator))
 }
 
 /// A cut before the last row, which may be incomplete. The next piece repeats the header.
 pub fn find_cut(bytes: &[u8]) -> Option<Cut> {
-    let mut rows = rows_in(bytes);
-    let header = rows.next()?;
-    let last = rows.skip(1).last()?;
-    let newline = header.start + header.bytes.len();
-    Some(Cut {
-        reopening: bytes[header.start..=newline].into(),
-        ..Cut::at(last.start)
-    })
+    let header = header_of(bytes, &mut rows_in(bytes))?.range;
+    let mut before = bytes.trim_ascii_end();
+    let mut quotes = count(b'"', before);
+    for newline in memrchr_iter(b'\n', before).take_while(|at| *at > header.end) {
+        quotes -= count(b'"', &before[newline..]);
+        before = &before[..newline];
+        if quotes.is_multiple_of(2) {
+            return Some(Cut {
+                reopening: bytes[header.start..=header.end].into(),
+                ..Cut::at(newline + 1)
+            });
+        }
+    }
+    None
 }
 
 pub fn parse(piece: &Piece, separator: u8, rows: &mut impl Rows) {
     let mut all = rows_in(&piece.bytes);
-    let Some(header) = all.next() else {
+    let Some(header) = header_of(&piece.bytes, &mut all) else {
         return;
     };
-    let table = Table {
-        piece,
-        header: header.bytes,
-        separator,
-    };
-    let Ok(empty) = table.read(&[], None) else {
+    let Some(mut reader) = Reader::after(piece, &header, separator) else {
         return rows.fault(Fault::new(
             Location::Byte(0),
             "its first row is no CSV header",
         ));
     };
-    let names: Vec<_> = empty
-        .columns()
-        .iter()
-        .map(|column| column.name().trim())
-        .collect();
-    let columns = rows.columns(&names);
+    let names = Vec::from_iter(reader.schema.iter_names().map(|name| name.trim()));
+    reader.columns = rows.columns(&names);
     let mut sound = Vec::new();
     for row in all {
-        match table.fault_in(&row, names.len()) {
-            Some(fault) => rows.fault(fault),
-            None => sound.push(row),
+        if reader.is_sound(&row) {
+            sound.push(row);
+            continue;
+        }
+        reader.offer(&std::mem::take(&mut sound), rows);
+        if let Some(fault) = reader.fault_in(&row) {
+            rows.fault(fault);
         }
     }
-    table.offer(&sound, &columns, rows);
+    reader.offer(&sound, rows);
 }
 
-/// A piece of a CSV file.
-struct Table<'a> {
+/// Reads the rows of one piece.
+struct Reader<'a> {
     piece: &'a Piece,
-    header: &'a [u8],
-    separator: u8,
+    options: CsvParseOptions,
+    /// Every column is text, since a spreadsheet gives any cell any type.
+    schema: Schema,
+    /// The indexes of the columns that are read.
+    columns: Vec<usize>,
 }
 
-impl Table<'_> {
-    fn location(&self, row: &Row) -> Location {
-        Location::Byte(self.piece.in_file(row.start))
+impl<'a> Reader<'a> {
+    fn after(piece: &'a Piece, header: &Row, separator: u8) -> Option<Self> {
+        let width = cells_in(&piece.bytes[header.range.clone()], separator, header.quotes);
+        let text_column = |name: String| Field::new(name.into(), DataType::String);
+        let mut reader = Reader {
+            piece,
+            options: CsvParseOptions::default().with_separator(separator),
+            schema: Schema::from_iter((0..width).map(|index| text_column(index.to_string()))),
+            columns: (0..width).collect(),
+        };
+        let arena = bumpalo::Bump::new();
+        let table = reader.read(std::slice::from_ref(header)).ok()?;
+        reader.schema = Schema::default();
+        for (index, column) in table.columns.iter().enumerate() {
+            let mut name = Node::new(&arena, column.value(&arena, 0)).text().to_owned();
+            // Of two columns with one name, the first is meant.
+            if reader.schema.contains(&name) {
+                name += &format!(" {index}");
+            }
+            reader.schema.extend([text_column(name)]);
+        }
+        (reader.schema.len() == width).then_some(reader)
     }
 
-    /// Finds what polars would misread without an error. `width` is the header's number of cells.
-    fn fault_in(&self, row: &Row, width: usize) -> Option<Fault> {
-        if has_backslash_quote(row.bytes, self.separator) {
-            return Some(Fault::new(self.location(row), BACKSLASH_QUOTE));
-        }
-        let cells = cells_in(row.bytes, self.separator);
-        let end = row.start + row.bytes.len();
-        let ends_file = self.piece.extent.is_last && end == self.piece.bytes.len();
-        let ends_in_quotes = ends_file && memchr::memchr_iter(b'"', row.bytes).count() % 2 == 1;
-        if cells == width && !ends_in_quotes {
+    fn bytes(&self, row: &Row) -> &'a [u8] {
+        &self.piece.bytes[row.range.clone()]
+    }
+
+    fn location(&self, row: &Row) -> Location {
+        Location::Byte(self.piece.in_file(row.range.start))
+    }
+
+    /// Whether polars can be given the row. It would fill a short one, and cut a long one, without an error.
+    #[inline]
+    fn is_sound(&self, row: &Row) -> bool {
+        let bytes = self.bytes(row);
+        let separator = self.options.separator;
+        let quotes_are_sound = row.quotes == 0
+            || (row.quotes.is_multiple_of(2) && !has_backslash_quote(bytes, separator));
+        let is_whole = cells_in(bytes, separator, row.quotes) == self.schema.len();
+        (quotes_are_sound && is_whole) || matches!(bytes, b"" | b"\r")
+    }
+
+    /// What is wrong with a row that is not sound, unless it is only blank.
+    fn fault_in(&self, row: &Row) -> Option<Fault> {
+        let bytes = self.bytes(row);
+        if bytes.trim_ascii().is_empty() {
             return None;
         }
-        let cause = format!(
-            "it has {cells} cells and the header has {width}. \
-             Put quotes around a cell that holds the separator"
-        );
-        let torn = ends_file && cells <= width && !row.bytes.contains(&b'\n');
-        Some(Fault::new(self.location(row), cause).torn_if(torn))
+        if has_backslash_quote(bytes, self.options.separator) {
+            return Some(Fault::new(self.location(row), BACKSLASH_QUOTE));
+        }
+        let cells = cells_in(bytes, self.options.separator, row.quotes);
+        let width = self.schema.len();
+        let cause = if row.quotes.is_multiple_of(2) {
+            format!(
+                "it has {cells} cells and the header has {width}. \
+                 Put quotes around a cell that holds the separator"
+            )
+        } else {
+            UNPAIRED_QUOTES.into()
+        };
+        let ends_file = self.piece.extent.is_last && row.range.end == self.piece.bytes.len();
+        let is_torn = ends_file && cells <= width && !bytes.contains(&b'\n');
+        Some(Fault::new(self.location(row), cause).torn_if(is_torn))
     }
 
-    /// Hands a batch to `rows`. polars does not say which row it stopped at, so a batch that fails
-    /// is halved until one row is left.
-    fn offer(&self, batch: &[Row], columns: &[usize], rows: &mut impl Rows) {
-        let Some(first) = batch.first() else {
-            return;
-        };
-        if let Ok(table) = self.read(batch, Some(columns))
-            && table.height() == batch.len()
-        {
-            let position = self.piece.in_file(first.start);
-            offer_table(&table, rows, position, |row| self.location(&batch[row]));
-        } else if batch.len() == 1 {
-            let is_text = str::from_utf8(first.bytes).is_ok();
-            let cause = if is_text { UNPAIRED_QUOTES } else { NOT_UTF8 };
-            rows.fault(Fault::new(self.location(first), cause));
-        } else {
-            let (front, back) = batch.split_at(batch.len() / 2);
-            self.offer(front, columns, rows);
-            self.offer(back, columns, rows);
+    /// Hands rows that follow one another to `rows`. polars does not say which row it stopped at, so a batch that
+    /// fails is halved until one row is left.
+    fn offer(&self, batch: &[Row], rows: &mut impl Rows) {
+        match (self.read(batch), batch) {
+            (_, []) => {}
+            (Ok(table), [first, ..]) => {
+                let position = self.piece.in_file(first.range.start);
+                rows.offer_table(&table, position, |row| self.location(&batch[row]));
+            }
+            (Err(cause), [row]) => rows.fault(Fault::new(self.location(row), cause)),
+            (Err(_), _) => {
+                let (front, back) = batch.split_at(batch.len() / 2);
+                self.offer(front, rows);
+                self.offer(back, rows);
+            }
         }
     }
 
-    /// Reads every cell as text, since types are the containers' business.
-    fn read(&self, batch: &[Row], columns: Option<&[usize]>) -> Result<DataFrame, String> {
-        let mut lines = vec![self.header];
-        lines.extend(batch.iter().map(|row| row.bytes));
-        // An empty last line gives the last row its line end.
-        lines.push(&[]);
-        let reader = CsvReadOptions::default()
-            .with_infer_schema_length(Some(0))
-            .with_n_threads(Some(1))
-            .with_projection(columns.map(|columns| Arc::new(columns.to_vec())))
-            .map_parse_options(|options| options.with_separator(self.separator))
-            .into_reader_with_file_handle(Cursor::new(lines.join(&b'\n')));
-        guarded(|| reader.finish())
+    fn read(&self, batch: &[Row]) -> Result<Table, &'static str> {
+        let start = batch.first().map_or(0, |row| row.range.start);
+        let end = batch.last().map_or(0, |row| row.range.end + 1);
+        let bytes = &self.piece.bytes[start..end.min(self.piece.bytes.len())];
+        simdutf8::basic::from_utf8(bytes).map_err(|_| NOT_UTF8)?;
+        // The whole reader would hand each piece to a second pool of threads, in sixteen parts.
+        let table = guarded(|| {
+            Table::of(&read_chunk(
+                bytes,
+                &self.options,
+                &self.schema,
+                false,
+                &self.columns,
+                0,
+                batch.len(),
+                None,
+                usize::MAX,
+                bytes.len(),
+                Some(0),
+            )?)
+        });
+        let whole = table.ok().filter(|table| table.height == batch.len());
+        whole.ok_or(UNPAIRED_QUOTES)
     }
 }
 
-/// Splits at each `at` that is not inside quotes.
-fn split(bytes: &[u8], at: u8) -> SplitLines<'_> {
-    SplitLines::new(bytes, Some(b'"'), at, None)
+#[inline]
+fn count(byte: u8, bytes: &[u8]) -> usize {
+    memchr_iter(byte, bytes).count()
 }
 
-/// The rows that are not blank. The first is the header.
-fn rows_in(piece: &[u8]) -> impl Iterator<Item = Row<'_>> {
-    split(piece, b'\n')
-        .filter(|bytes| !bytes.trim_ascii().is_empty())
-        .map(|bytes| Row {
-            start: bytes.as_ptr() as usize - piece.as_ptr() as usize,
-            bytes,
-        })
+/// Splits at each line end that is not inside quotes.
+fn rows_in(bytes: &[u8]) -> impl Iterator<Item = Row> {
+    let has_quotes = memchr::memchr(b'"', bytes).is_some();
+    let mut line_ends = memchr_iter(b'\n', bytes);
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let start = next;
+        let mut quotes = 0_usize;
+        while next < bytes.len() {
+            let end = line_ends.next().unwrap_or(bytes.len());
+            if has_quotes {
+                quotes += count(b'"', &bytes[next..end]);
+            }
+            next = end + 1;
+            if quotes.is_multiple_of(2) || next >= bytes.len() {
+                let range = start..if quotes.is_multiple_of(2) {
+                    end
+                } else {
+                    bytes.len()
+                };
+                return Some(Row { range, quotes });
+            }
+        }
+        None
+    })
 }
 
-fn cells_in(row: &[u8], separator: u8) -> usize {
-    split(row, separator).count() + usize::from(row.last() == Some(&separator))
+/// Takes the first row that is not blank.
+fn header_of(bytes: &[u8], rows: &mut impl Iterator<Item = Row>) -> Option<Row> {
+    rows.find(|row| !bytes[row.range.clone()].trim_ascii().is_empty())
+}
+
+#[inline]
+fn cells_in(row: &[u8], separator: u8, quotes: usize) -> usize {
+    if quotes == 0 {
+        return count(separator, row) + 1;
+    }
+    let mut cells = 1;
+    let mut is_quoted = false;
+    for at in memchr2_iter(separator, b'"', row) {
+        if row[at] == b'"' {
+            is_quoted = !is_quoted;
+        } else if !is_quoted {
+            cells += 1;
+        }
+    }
+    cells
 }
 
 /// Whether a quote is written `\"`, which a CSV reader takes for the end of the cell.

@@ -12,6 +12,8 @@ pub const NAME_BYTES: usize = 256;
 pub const RECORDS: u64 = 100_000_000;
 /// How many times its own size a compressed file may expand to, once it is past `RECORD_BYTES`.
 pub const EXPANSION: u64 = 1_000;
+/// How much of the compressed files is kept unpacked. The rest is unpacked twice.
+pub const UNPACKED_BYTES: u64 = 4 << 30;
 /// How many different keys `--where` may have. Each takes one bit.
 pub const FILTER_KEYS: usize = 16;
 

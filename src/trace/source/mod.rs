@@ -17,6 +17,7 @@ mod rows;
 mod stream;
 mod table;
 pub mod time;
+mod unpacked;
 pub mod value;
 mod zstd_frames;
 
@@ -26,3 +27,5 @@ pub use layout::Layout;
 pub use piece::{Extent, Piece};
 pub use pieces::Pieces;
 pub use rows::{RawRecord, Rows};
+pub use table::Table;
+pub use unpacked::Unpacked;

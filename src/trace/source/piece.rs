@@ -13,6 +13,14 @@ pub struct Extent {
     /// The brackets that must close the bytes.
     pub after: Vec<u8>,
     pub is_last: bool,
+    /// Where the piece is among those that were kept unpacked.
+    pub kept_at: Option<u64>,
+}
+
+impl Extent {
+    pub fn is_whole_file(&self) -> bool {
+        self.offset == 0 && self.is_last
+    }
 }
 
 /// A part of a file that parses by itself.

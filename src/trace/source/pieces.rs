@@ -12,12 +12,11 @@ use super::layout::Layout;
 use super::parquet::ParquetFile;
 use super::piece::{Cut, Extent, Piece};
 use super::stream::Stream;
+use super::unpacked::Unpacked;
 use super::{csv, limits, protobuf};
 
 /// The size of a piece, which stays in a core's cache between reading and parsing.
 const PIECE_BYTES: usize = 256 << 10;
-/// The size of a piece of CSV. polars has a cost per call, so it gets more at once.
-const TABLE_PIECE_BYTES: usize = 2 << 20;
 /// A longer first line is read as a document, which can be cut inside.
 const FIRST_LINE_BYTES: usize = 16 << 20;
 
@@ -64,6 +63,11 @@ impl Pieces {
         })
     }
 
+    /// Whether a piece can be reached again only by decoding all that comes before it.
+    pub fn cannot_seek(&self) -> bool {
+        !self.stream.is_plain() && !matches!(self.layout, Layout::Parquet(_))
+    }
+
     /// Whether the length of a piece is in bytes of the file, and so measures progress.
     pub fn counts_file_bytes(&self) -> bool {
         self.stream.is_plain() && !matches!(self.layout, Layout::Parquet(_))
@@ -73,13 +77,17 @@ impl Pieces {
     pub fn again<'a>(
         source: &Source,
         layout: &'a Layout,
+        unpacked: &'a Unpacked,
         extents: impl Iterator<Item = &'a Extent> + Send,
     ) -> Result<impl Iterator<Item = Result<Piece>> + Send> {
         let mut stream = Stream::open(source)?;
         Ok(extents.map(move |extent| {
             let mut bytes = Vec::new();
-            if !matches!(layout, Layout::Parquet(_)) {
-                bytes.reserve(extent.before.len() + extent.length + extent.after.len() + 1);
+            let length = extent.before.len() + extent.length + extent.after.len();
+            if let Some(offset) = extent.kept_at {
+                bytes = unpacked.read(offset, length)?;
+            } else if !matches!(layout, Layout::Parquet(_)) {
+                bytes.reserve(length + 1);
                 bytes.extend_from_slice(&extent.before);
                 stream.skip_to(extent.offset)?;
                 stream.append_to(&mut bytes, extent.length)?;
@@ -107,17 +115,12 @@ impl Pieces {
                 bytes: Vec::new(),
             });
         }
-        let least = if matches!(self.layout, Layout::Csv { .. }) {
-            TABLE_PIECE_BYTES
-        } else {
-            PIECE_BYTES
-        };
         loop {
             let length = self.pending.len();
-            let is_small_rest = !self.more && length <= self.before.len() + 2 * least;
+            let is_small_rest = !self.more && length <= self.before.len() + 2 * PIECE_BYTES;
             if !is_small_rest
-                && length >= least
-                && let Some(cut) = self.find_cut(least)?
+                && length >= PIECE_BYTES
+                && let Some(cut) = self.find_cut()?
             {
                 return Ok(self.take(cut, false));
             }
@@ -127,18 +130,18 @@ impl Pieces {
             if length > limits::RECORD_BYTES {
                 bail!(limits::record_too_large());
             }
-            let count = (length / 2).max(least).min(limits::RECORD_BYTES / 8);
+            let count = (length / 2).max(PIECE_BYTES).min(limits::RECORD_BYTES / 8);
             self.pending.reserve(count + 1);
             self.more = self.stream.append_to(&mut self.pending, count)?;
         }
     }
 
-    fn find_cut(&mut self, least: usize) -> Result<Option<Cut>> {
+    fn find_cut(&mut self) -> Result<Option<Cut>> {
         match self.layout {
             Layout::Document => {
                 let cut = self
                     .scanner
-                    .find_cut(&self.pending, self.before.len() + least);
+                    .find_cut(&self.pending, self.before.len() + PIECE_BYTES);
                 cut.map_err(|cause| anyhow!(cause))
             }
             Layout::Csv { .. } => Ok(csv::find_cut(&self.pending)),
@@ -164,6 +167,7 @@ impl Pieces {
             after: cut.closing,
             is_last,
             before,
+            kept_at: None,
         };
         self.offset += (cut.resume - extent.before.len()) as u64;
         self.done = is_last;

@@ -35,7 +35,10 @@ fn in_last_minute(text: &str) -> Option<i64> {
     thread_local! {
         static LAST: Cell<Minute> = const { Cell::new(Minute { text: [0; 17], start: 0 }) };
     }
-    let (minute, seconds) = text.strip_suffix('Z')?.split_at_checked(17)?;
+    let mut in_utc = ["Z", "+00", "+00:00"]
+        .iter()
+        .filter_map(|zone| text.strip_suffix(zone));
+    let (minute, seconds) = in_utc.next().unwrap_or(text).split_at_checked(17)?;
     let into_minute = parse_seconds(seconds)?;
     let minute = *minute.as_bytes().first_chunk()?;
     let mut last = LAST.get();
@@ -160,7 +163,8 @@ mod tests {
             let seconds: String = (0..random.usize(..7))
                 .filter_map(|_| random.choice(*b"0123456..+-").map(char::from))
                 .collect();
-            let text = format!("2026-09-01T09:0{}:{seconds}Z", random.u8(..2));
+            let zone = ["Z", "", "+00", "+00:00", "-03:00"][random.usize(..5)];
+            let text = format!("2026-09-01T09:0{}:{seconds}{zone}", random.u8(..2));
             assert_eq!(super::parse(&text), super::parse_iso(&text), "{text}");
         }
     }

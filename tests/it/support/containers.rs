@@ -3,9 +3,8 @@
 use base64::prelude::*;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1 as proto;
-use polars::prelude::{
-    CsvWriter, DataFrame, IntoColumn, NamedFrom, ParquetWriter, SerWriter, Series,
-};
+use polars_core::prelude::{DataFrame, IntoColumn, NamedFrom, Series};
+use polars_io::prelude::{CsvWriter, ParquetWriter, SerWriter};
 use prost::Message;
 use serde_json::{Map, Value, json};
 
