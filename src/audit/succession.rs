@@ -90,9 +90,10 @@ impl<'a> Lane<'a> {
         let followers = Vec::from_iter(copies.iter().map(|own| self.followers_of(own)));
         let mut swept = 0;
         for (oldest, own) in followers.iter().enumerate() {
-            for then in own.start.max(swept)..own.end {
-                let begun = followers.partition_point(|other| other.start <= then);
-                each(&firsts[oldest..begun], self.runs[then]);
+            let unswept = own.start.max(swept)..own.end;
+            for (index, then) in unswept.clone().zip(&self.runs[unswept]) {
+                let begun = followers.partition_point(|other| other.start <= index);
+                each(&firsts[oldest..begun], then);
             }
             swept = own.end;
         }

@@ -130,7 +130,7 @@ impl Pieces {
             if length > limits::RECORD_BYTES {
                 bail!(limits::record_too_large());
             }
-            let count = (length / 2).max(PIECE_BYTES).min(limits::RECORD_BYTES / 8);
+            let count = (length / 2).clamp(PIECE_BYTES, limits::RECORD_BYTES / 8);
             self.pending.reserve(count + 1);
             self.more = self.stream.append_to(&mut self.pending, count)?;
         }
