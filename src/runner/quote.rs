@@ -27,6 +27,11 @@ fn has_rows(results: &&Results) -> bool {
     !results.rows.is_empty()
 }
 
+fn has_scored(results: &Results, tasks: &[&str]) -> bool {
+    let scored = results.by_task();
+    tasks.iter().all(|task| scored.contains_key(task))
+}
+
 impl Suite<'_> {
     pub fn quote(&self, sides: &[Side], wanted: &Wanted) -> Quote {
         let jobs = jobs::lacking(self, sides, wanted);
@@ -55,7 +60,13 @@ impl Suite<'_> {
             }
             quote.sides.push((side.name().into(), tasks.len()));
             quote.is_paid |= side.source.is_paid();
-            if let Some(results) = Some(&side.results).filter(has_rows).or(fallback) {
+            let own = Some(&side.results).filter(has_rows);
+            // A probe's few tasks are no fair sample, so results that have every task come first.
+            let whole = [own, fallback]
+                .into_iter()
+                .flatten()
+                .find(|results| has_scored(results, &tasks));
+            if let Some(results) = whole.or(own).or(fallback) {
                 parts.push((results, tasks));
             }
         }
