@@ -18,7 +18,8 @@ jobs:
       - uses: actions/checkout@v6
         with:
           fetch-depth: 2
-      # Set the repository variable ONEFOLD_GIT_URL to the URL that you cloned onefold from.
+      # onefold is built from its repository. Under Settings > Secrets and variables > Actions > Variables,
+      # set ONEFOLD_GIT_URL to the URL that you cloned it from.
       - name: Install onefold
         run: cargo install --locked --git "$SOURCE" onefold
         env:
