@@ -34,9 +34,9 @@ pub enum Confidence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum How {
-    /// As a part of its prompt
+    /// The specialist's instructions go into its caller's prompt
     Inline,
-    /// As a skill that it loads at the first use
+    /// They become a skill, which the caller loads when it first needs them
     Skill,
 }
 

@@ -52,22 +52,22 @@ enum GraphFormat {
 #[derive(Args)]
 #[command(next_help_heading = "Thresholds")]
 pub struct ThresholdFlags {
-    /// Merge from this share of the rarer agent's conversations [default: 0.5]
+    /// Merge two agents when one follows the other in this share of the rarer one's conversations [default: 0.5]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_coupling: Option<f64>,
-    /// Merge from this share of all conversations [default: 0.05]
+    /// Merge only a pair that is in this share of all conversations [default: 0.05]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_share: Option<f64>,
-    /// Merge when one agent is this many times as frequent with the other as without it [default: 1.5]
+    /// Merge only when one agent is this many times as frequent with the other as without it [default: 1.5]
     #[arg(long, value_name = "RATIO", value_parser = non_negative)]
     min_lift: Option<f64>,
-    /// As-tool from this many tokens read in a run [default: 10000]
+    /// Make a tool of an agent that reads this many tokens in a run [default: 10000]
     #[arg(long, value_name = "TOKENS")]
     heavy_tokens: Option<u32>,
-    /// As-tool when copies run at once in this share of an agent's conversations [default: 0.3]
+    /// Make a tool of an agent whose copies run at once in this share of its conversations [default: 0.3]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_parallel: Option<f64>,
-    /// Fewer conversations are a small sample [default: 50]
+    /// With fewer conversations, no verdict has high confidence [default: 50]
     #[arg(long, value_name = "COUNT")]
     min_conversations: Option<u64>,
 }

@@ -12,7 +12,7 @@ use crate::eval::compare::{self, Options};
 use crate::eval::read_results;
 use crate::files;
 
-/// Say whether a change held
+/// Say whether a change kept the eval's scores, and what it did to cost and time
 #[derive(Args)]
 #[command(
     override_usage = "onefold compare [OPTIONS] [RUNS] <BEFORE> <AFTER>",
@@ -47,7 +47,7 @@ pub struct Arguments {
     /// Also weight cost and time by the traffic in this file or folder [default: `traces` in onefold.toml]
     #[arg(long, value_name = "PATH")]
     traces: Vec<PathBuf>,
-    /// Exit 1 on worse, on incomplete, and on unclear with a worse score, more crashes or unseen writes
+    /// Exit 1 if the verdict is worse or incomplete, or is unclear with a worse score, more crashes or unseen writes
     #[arg(long)]
     fail_if_worse: bool,
     /// Write JUnit XML

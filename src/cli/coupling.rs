@@ -8,16 +8,16 @@ use super::{Status, console, share};
 use crate::audit;
 use crate::config::Config;
 
-/// Count the traffic alone: volume, sequences and pairs
+/// Count how often each agent runs and which follows which, with no verdicts
 #[derive(Args)]
 #[command(after_help = "Example:\n  onefold coupling calls.jsonl --exclude guardrail --json")]
 pub struct Arguments {
     /// Trace files or folders, or - for standard input [default: `traces` in onefold.toml]
     traces: Vec<PathBuf>,
-    /// A candidate is in at least this share of the rarer agent's traces [default: 0.5]
+    /// A pair is a candidate for a merge only if it is in this share of the rarer agent's traces [default: 0.5]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_coupling: Option<f64>,
-    /// A candidate is in at least this share of all traces [default: 0.05]
+    /// A pair is a candidate for a merge only if it is in this share of all traces [default: 0.05]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_share: Option<f64>,
     /// Print JSON

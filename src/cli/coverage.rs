@@ -34,7 +34,7 @@ pub struct Arguments {
     /// A chain with fewer traces is counted, but is no gap
     #[arg(long, value_name = "COUNT", default_value_t = coverage::MIN_TRACES)]
     min_traces: u64,
-    /// Exit 1 under this share of traffic, in place of on any gap
+    /// Exit 1 only if less than this share of traffic is covered [default: exit 1 on any gap]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_coverage: Option<f64>,
     /// Count a fractional grade from this value as a pass

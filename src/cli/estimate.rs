@@ -27,7 +27,7 @@ pub struct Arguments {
     /// Repeats of each task
     #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     reps: u64,
-    /// From a probe: how many tasks are like its heaviest
+    /// When the variant ran only a few tasks: how many of all tasks are like the heaviest of those
     #[arg(long, value_name = "COUNT")]
     heavy: Option<usize>,
     /// Estimate these tasks alone

@@ -30,7 +30,7 @@ pub struct TraceFlags {
     /// The router, where it cannot be told from the traces
     #[arg(long, value_name = "AGENT")]
     entry: Vec<String>,
-    /// Count one name as another; the first may end in *
+    /// Count NAME as AGENT; NAME may end in * to match several
     #[arg(long, value_name = "NAME=AGENT", value_parser = assignment)]
     alias: Vec<(String, String)>,
     /// Leave an agent out
@@ -48,7 +48,7 @@ pub struct TraceFlags {
     /// In a calls file, the key of the start time [default: ts]
     #[arg(long, value_name = "KEY")]
     ts_key: Option<String>,
-    /// Count lines that cannot be read, and go on
+    /// Skip the lines that cannot be read, and say how many there were
     #[arg(long)]
     skip_bad_lines: bool,
 }

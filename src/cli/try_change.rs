@@ -32,13 +32,13 @@ pub struct Arguments {
     /// Planned repeats of each task [default: 2, or as many as the other side has]
     #[arg(long, value_name = "COUNT", value_parser = repeats())]
     reps: Option<u64>,
-    /// The conversations that reruns may take [default: twice the planned ones, and 40 at least]
+    /// The most conversations to spend on reruns [default: twice the planned ones, and 40 at least]
     #[arg(long, value_name = "COUNT")]
     max_reruns: Option<u32>,
     /// The drop in the score that matters, as a share of its scale [default: `margin` in onefold.toml, or 0.1]
     #[arg(long, value_name = "SHARE", value_parser = super::compare::margin)]
     margin: Option<f64>,
-    /// Go on though a chain that the change touches has no task; the plan records it
+    /// Go on even if no task covers a chain that the change touches; the plan records it
     #[arg(long)]
     accept_gap: bool,
     /// Move the variant's old results aside, and score it as it is now
