@@ -222,7 +222,7 @@ impl Limits<'_> {
             return None;
         }
         Some(format!(
-            "No prompts or tool values were found, so values that travel between agents cannot be seen. {}",
+            "No prompts or tool values were found, so onefold cannot see whether one agent needs what another looks up. {}",
             self.traffic.intake.advice(Format::to_get_content)
         ))
     }

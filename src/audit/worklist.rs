@@ -94,7 +94,7 @@ fn why_listed(advice: &Advice) -> Option<String> {
     if advice.effect.shift.gain().is_positive() {
         return match advice.reason {
             Reason::MergeThenFold => Some(format!(
-                "{agents} do one job, and once merged they would be folded, so this does both at once."
+                "{agents} do one job, and as one agent they would be worth folding, so this merges and folds them at once."
             )),
             Reason::MergeAlone => Some("Folding the merged agent as well would not pay.".into()),
             Reason::Verdict | Reason::Overruled => None,
@@ -109,11 +109,11 @@ fn why_listed(advice: &Advice) -> Option<String> {
             format!("{agents} do one job, and what passes between them can get lost")
         }
         _ if seems_to_lose(&advice.effect.shift) => {
-            "without prices its loss is within the forecast's error. Set [prices] in onefold.toml before you make it".into()
+            "the loss is within the forecast's error until your prices are known. Set them in onefold.toml before you make it".into()
         }
         _ => "it leaves less to route and to maintain".into(),
     };
     Some(format!(
-        "It gains nothing in cost and time. It is listed because {why}."
+        "With cost and time taken together, it gains nothing. It is listed because {why}."
     ))
 }

@@ -21,7 +21,7 @@ impl Assumption {
     pub fn sentence(&self) -> String {
         match self {
             Self::SameBehaviour => "The model does the same work after the change, and gives answers \
-                of the same length. Whether it still does so is for a trial to show."
+                of the same length. Only a rehearsal or a trial can show that it does."
                 .into(),
             Self::Sampled { read, of } => format!(
                 "The change was replayed on {} of the {}.",
@@ -29,7 +29,8 @@ impl Assumption {
                 count(*of, "conversation")
             ),
             Self::Caching { hit_rate, minimum } => format!(
-                "Caching goes on as the traces show it: {} of what could be reused is, from {} tokens up.",
+                "Caching works as in the traces: {} of the input that could come from the cache does, \
+                 once a request has {} tokens.",
                 percent(*hit_rate),
                 thousands(*minimum as u64)
             ),
@@ -39,8 +40,8 @@ impl Assumption {
                 percent(*saves)
             ),
             Self::VaryingLines { saves } => format!(
-                "Prompts keep their lines in order. With the lines that vary at the end, more stays \
-                 cached, which would save a further {} of the bill.",
+                "Prompts keep their lines in order. If you move the lines that vary to the end, more \
+                 stays cached, which would save a further {} of the bill.",
                 percent(*saves)
             ),
             Self::NoContent(agents) => format!(
@@ -60,8 +61,8 @@ impl Assumption {
             ),
             Self::NoClock => "The traces have no times, so seconds are unknown.".into(),
             Self::NoPrices(models) => format!(
-                "No price is set for {}, so the bill is given in percent. It takes all models to cost \
-                 the same, output 5 times as much as input, and cached input a tenth.",
+                "No price is set for {}, so the bill is given in percent. It assumes that all models cost \
+                 the same, with output at 5 times the price of input and cached input at a tenth.",
                 list(models, 5)
             ),
         }

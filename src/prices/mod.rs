@@ -17,9 +17,9 @@ pub const UNNAMED_MODEL: &str = "an unnamed model";
 
 const NO_PRICE: &str = "No price is set for";
 const NO_CACHED_PRICE: &str = "Cached input has no price, so it is charged in full and the cost \
-    is an upper bound. Set --price-cached, or `cached` under [prices].";
+    is an upper bound. Set --price-cached, or the cached price in onefold.toml.";
 const NO_CACHE_WRITE_PRICE: &str = "Cache writes have no price, so they are charged as input, \
-    which may be too little. Set --price-cache-write, or `cache_write` under [prices].";
+    which may be too little. Set --price-cache-write, or the cache_write price in onefold.toml.";
 
 /// What each model costs. No price is ever guessed.
 #[derive(Clone, Default)]

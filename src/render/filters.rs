@@ -61,8 +61,11 @@ fn change(before: Option<f64>, after: Option<f64>) -> String {
     match (before, after) {
         (Some(before), Some(after)) if before > 0.0 => {
             let percent = ((after / before - 1.0) * 100.0).round();
-            // Adding zero turns -0 into 0.
-            format!("{:+.0}%", percent + 0.0)
+            if percent == 0.0 {
+                "0%".into()
+            } else {
+                format!("{percent:+.0}%")
+            }
         }
         _ => String::new(),
     }

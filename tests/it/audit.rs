@@ -94,7 +94,7 @@ fn the_first_screen_has_verdicts_then_the_worklist_then_questions_and_no_values(
     assert_has(
         &report,
         &[
-            "finder_tool.room_id travels into booker_tool.room",
+            "booker needs the room that finder looks up",
             "| 1 | fold:faq, inline |",
             "| merge:finder+booker |",
         ],

@@ -79,7 +79,7 @@ fn without_prices_the_bill_is_in_percent_and_the_lines_for_dollars_work() {
     let report = scratch.ok("forecast --change fold:refunds");
     assert_has(
         &report,
-        &["The bill would", "output 5 times as much as input"],
+        &["The bill would", "output at 5 times the price of input"],
     );
     assert!(!report.contains('$'), "{report}");
     let table = report

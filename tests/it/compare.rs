@@ -91,7 +91,7 @@ fn the_margin_sets_the_drop_that_must_be_ruled_out() {
         &scratch.ok("compare r a b --price-in 3 --price-out 15"),
         &[
             "a drop of 10 points across these tasks is not ruled out",
-            "down to 5 points takes about 37 more tasks (148 more runs, 1.1 dollars)",
+            "more than 5 points on other tasks like these, you would need about 37 more tasks (148 more runs, 1.1 dollars)",
         ],
     );
     assert_has(
@@ -161,6 +161,53 @@ fn a_new_write_in_one_failed_run_of_five_is_worse() {
             "| t0 | refund(order=\"7\") | 0/5 | 1/5 |",
         ],
     );
+}
+
+#[test]
+fn a_failed_check_is_told_as_what_the_run_did() {
+    for (check, sentence) in [
+        (
+            "ban on refund",
+            "It called refund, which this task forbids.",
+        ),
+        (
+            r#"did not refund {"to": "a b"}"#,
+            "It called refund, which this task forbids.",
+        ),
+        (
+            "must call refund",
+            "It did not call refund as this task expects.",
+        ),
+        (
+            "made no other writes",
+            "It made a write that this task does not expect.",
+        ),
+        (
+            "answer includes /paid/",
+            "No reply matches /paid/, which this task expects.",
+        ),
+        (
+            "answer leaves out",
+            "A reply matches what this task forbids.",
+        ),
+        (
+            "did not apologise twice",
+            "It failed the check \"did not apologise twice\".",
+        ),
+    ] {
+        let checked = |grades| {
+            rows(grades, |_, row| {
+                row["checks"] = json!([{"check": check, "ok": row["grade"]["done"] == 1}]);
+            })
+        };
+        assert_has(
+            &sides(checked("11 00"), checked("00 11")).ok("compare r a b"),
+            &[
+                &format!("| 2/2 | 0/2 | {sentence} |"),
+                &format!("| 0/2 | 2/2 | Before the change: {sentence} |"),
+            ],
+        );
+    }
 }
 
 #[test]

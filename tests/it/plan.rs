@@ -245,7 +245,7 @@ fn peoples_text_survives_and_new_traces_show_as_a_difference() {
     );
     assert_has(
         &scratch.read("single-loop/PLAN.md"),
-        &["## Left as it is", "declared external"],
+        &["## Left as it is", "onefold.toml says that"],
     );
 }
 

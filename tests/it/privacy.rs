@@ -108,7 +108,7 @@ fn a_marker_in_every_place_of_a_trace_reaches_nothing_that_git_takes() {
         &[
             "Quillfeather-empty",
             "@example.com",
-            "orders_tool.Quillfeather",
+            "needs the Quillfeather",
         ],
     );
     scratch.ok("agree verdicts --who test");
@@ -148,7 +148,7 @@ fn a_marker_in_every_place_of_a_trace_reaches_nothing_that_git_takes() {
             "\"argument\":\"parcel\"",
             "Skipped 1 empty file.",
             "Skipped 1 file with no traces.",
-            "is seen to limit returns_tool. Make",
+            "returns_tool may be called, and the tool was never seen to refuse. Enforce",
             "the prompt in trace ref-",
             "as its argument",
         ],

@@ -104,7 +104,7 @@ fn a_price_that_comes_after_the_runs_are_gone_reaches_the_plan() {
     assert_has(
         &scratch.ok("plan"),
         &[
-            "For a run: 1 to 2 seconds",
+            "A run of the eval went from 1 to 2 seconds",
             "[prices.\"large\"]",
             "input = ...",
         ],
@@ -115,7 +115,7 @@ fn a_price_that_comes_after_the_runs_are_gone_reaches_the_plan() {
         scratch.write("onefold.toml", PRICES.replace("10", &price.to_string()));
         scratch.ok("plan --html plan.html");
         let alert = format!("Cost rose by 100%, from {dollars}");
-        let summary = format!("For a run: {dollars}");
+        let summary = format!("A run of the eval went from {dollars}");
         for file in ["single-loop/PLAN.md", "plan.html"] {
             let text = scratch.read(file);
             assert_has(&text, &[&alert, &summary]);

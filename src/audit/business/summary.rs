@@ -110,7 +110,7 @@ fn changes(changes: &[Planned]) -> String {
         clauses.extend(merges.iter().map(|agents| format!("merge {agents}")));
     }
     if !inline.is_empty() {
-        clauses.push(format!("fold {} inline", list(&inline, MOST_NAMED)));
+        clauses.push(format!("fold {} inline", named(&inline)));
     }
     if !skills.is_empty() {
         let kind = if skills.len() == 1 {
@@ -118,15 +118,24 @@ fn changes(changes: &[Planned]) -> String {
         } else {
             "skills"
         };
-        clauses.push(format!("fold {} as {kind}", list(&skills, MOST_NAMED)));
+        clauses.push(format!("fold {} as {kind}", named(&skills)));
     }
     if !tools.is_empty() {
         let kind = if tools.len() == 1 { "a tool" } else { "tools" };
-        clauses.push(format!("turn {} into {kind}", list(&tools, MOST_NAMED)));
+        clauses.push(format!("turn {} into {kind}", named(&tools)));
     }
     match clauses.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{}, and {last}", rest.join(", ")),
         _ => clauses.concat(),
+    }
+}
+
+/// A few agents by name, and more by their number.
+fn named(agents: &[impl AsRef<str>]) -> String {
+    if agents.len() > MOST_NAMED {
+        format!("{} specialists", agents.len())
+    } else {
+        list(agents, MOST_NAMED)
     }
 }
 
@@ -169,7 +178,7 @@ fn bill(business: &Business) -> String {
         return "The bill would stay as it is.".into();
     }
     let direction = if share.likely > 0.0 { "fall" } else { "rise" };
-    let in_percent = with_range(share, percent);
+    let in_percent = with_range(share, |share| percent(share).replace('<', "under "));
     let Some((cost, monthly)) = business.savings.dollars.zip(business.monthly_conversations) else {
         return format!("The bill would {direction} by {in_percent}.");
     };

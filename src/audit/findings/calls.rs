@@ -85,7 +85,7 @@ impl Fault<'_> {
                  Take the example out, and bind the id to the session."
             ),
             Fault::RepeatedCall { tool } => format!(
-                "{who} made the same call of {tool} in {times}. One loop would make it once."
+                "{who} made the same call of {tool} in {times}. A single agent would make it once."
             ),
             Fault::EmptyReply => {
                 format!("{who} ended on an empty reply in {times}. Treat that as an error.")

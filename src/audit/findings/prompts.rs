@@ -124,8 +124,8 @@ impl Reader<'_> {
                 && let Some(ban) = self.first_where(|line| line.forbids(tool))
             {
                 let message = format!(
-                    "Only the prompt of {} is seen to limit {tool}{} \
-                     Make the tool refuse, as a skill can go unread.",
+                    "The prompt of {} limits when {tool} may be called, and the tool was never seen to refuse{} \
+                     Enforce the rule in the tool, as a model can miss it after a fold.",
                     self.agent.name,
                     self.quote(ban, 140)
                 );
@@ -178,7 +178,7 @@ impl Reader<'_> {
         }
         let persona = self.first_where(|line| line.is_persona())?;
         let message = format!(
-            "{} has a persona or a greeting of its own{} One loop has one voice, so drop it.",
+            "{} has a persona or a greeting of its own{} Drop it, so that the user hears one voice.",
             self.agent.name,
             self.quote(persona, 100)
         );

@@ -42,7 +42,9 @@ pub fn shared_tools(traffic: &Traffic, profiles: &Profiles) -> Vec<Finding> {
     for (tool, agents) in holders {
         if agents.len() > 1 && !is_plumbing(tool) {
             let who = list(&agents, 6);
-            let message = format!("{who} each wrap the tool {tool}. One loop needs it once.");
+            let message = format!(
+                "{who} each have the tool {tool}. Once they are one agent, it needs only one copy."
+            );
             let source = format!("trace {}", profiles[agents[0]].example_trace);
             findings.push(Kind::SharedTool.finding(&agents, message, source));
         }
@@ -59,7 +61,7 @@ pub fn too_many_tools(agents: &[AgentReport], advice: &[Advice]) -> Option<Findi
     let main = agents.iter().find(|agent| agent.is_entry)?;
     let message = format!(
         "With the worklist done, the main agent would have {count} tools. \
-         Past {MOST_TOOLS}, models pick worse: defer the rare ones behind tool search."
+         Past {MOST_TOOLS}, models pick the right one less often, so load the rare ones through tool search."
     );
     let source = format!("trace {} and others", main.example_traces.first()?);
     Some(Kind::TooManyTools.finding(&[&main.name], message, source))

@@ -3,7 +3,7 @@
 use super::judgement::{Basis, Doubt, Evidence, Judgement, Unknown};
 use super::weight::HEAVY_SHARE;
 use crate::audit::measures::Measures;
-use crate::audit::report::{Pair, Question, Reads};
+use crate::audit::report::{Flow, Pair, Question, Reads};
 use crate::audit::run_sizes::Spread;
 use crate::change::Verdict;
 use crate::config::Thresholds;
@@ -38,13 +38,15 @@ fn basis_text(judgement: &Judgement) -> Option<String> {
     let tally = agent.tally;
     let text = match &judgement.basis {
         Basis::Entry => "conversations begin here".into(),
-        Basis::Overruled { reason, .. } => format!("overruled: {reason}"),
-        Basis::DeclaredExternal { owner: None } => "declared external".into(),
-        Basis::DeclaredExternal { owner: Some(owner) } => {
-            format!("declared external, run by {owner}")
+        Basis::Overruled { reason, .. } => format!("onefold.toml sets this verdict: {reason}"),
+        Basis::DeclaredExternal { owner: None } => {
+            "onefold.toml says that someone else runs it".into()
         }
-        Basis::DeclaredToTalkToUser => "declared to talk to the user".into(),
-        Basis::DeclaredIsolated => "declared isolated".into(),
+        Basis::DeclaredExternal { owner: Some(owner) } => {
+            format!("onefold.toml says that it is external, and run by {owner}")
+        }
+        Basis::DeclaredToTalkToUser => "onefold.toml says that it talks to the user".into(),
+        Basis::DeclaredIsolated => "onefold.toml says that it needs a context of its own".into(),
         Basis::HoldsUser => format!(
             "its job takes several user turns in {}",
             of_its_conversations(agent.turns.held, agent)
@@ -52,13 +54,13 @@ fn basis_text(judgement: &Judgement) -> Option<String> {
         Basis::ReadsMuch { medians, spread } if spread.heavy_share() > 0.5 => reads_text(medians),
         Basis::ReadsMuch { spread, .. } => heavy_runs_text(spread),
         Basis::RunsInParallel => format!(
-            "up to {} copies run at once, in {}",
+            "up to {} copies of it run at once, in {}",
             tally.most_copies,
             of_its_conversations(tally.parallel, agent)
         ),
         Basis::Coupled => return None,
         Basis::ClosestPartner => format!(
-            "the closest partner of {}, whose verdict is overruled",
+            "it is the closest partner of {}, which onefold.toml says to merge",
             list(&judgement.merge_with, 4)
         ),
         Basis::FoldLoses(shift) => fold_text(shift),
@@ -66,8 +68,8 @@ fn basis_text(judgement: &Judgement) -> Option<String> {
             format!("after the other changes, {}", fold_text(shift))
         }
         Basis::Light => match &tally.reads {
-            Some(reads) => format!("light: {}", reads_text(reads)),
-            None => "no sign that it needs a context of its own".into(),
+            Some(reads) => format!("it is light: {}", reads_text(reads)),
+            None => "nothing shows that it needs a context of its own".into(),
         },
     };
     Some(text)
@@ -103,7 +105,7 @@ fn would_change(judgement: &Judgement, thresholds: &Thresholds) -> String {
         }
         Basis::Light => format!(
             "Reading {heavy} tokens a run, leading a dialogue with the user, \
-             or a coupling from {coupling} with another specialist."
+             or a coupling of {coupling} or more with another specialist."
         ),
     }
 }
@@ -113,27 +115,33 @@ fn evidence_text(evidence: &Evidence, agent: &Measures) -> String {
     let runs = || count(tally.invocations(), "run");
     let callers = || list(&agent.callers, 3);
     match evidence {
-        Evidence::ValueTravels { flow, sampled } => format!(
-            "{} travels into {}, in {} of {sampled} sampled",
-            dotted(&flow.from_tool, &flow.field),
-            dotted(&flow.to_tool, &flow.argument),
-            flow.conversations
+        Evidence::ValueTravels(pair, flow) => need_text(pair, flow),
+        Evidence::ValueRoute(flow) => format!(
+            "the tool {} returns that value{}, and {} takes it{}",
+            flow.from_tool,
+            as_named(&flow.field),
+            flow.to_tool,
+            as_named(&flow.argument)
         ),
         Evidence::Follows(pair) => pair_text(pair),
         Evidence::Coupling(pair) => {
             let [low, high] = pair.coupling_interval;
             format!(
-                "coupling {:.2} ({low:.2} to {high:.2}), lift {:.1} over chance",
+                "their coupling is {:.2} ({low:.2} to {high:.2}), \
+                 and they meet {:.1} times as often as chance would have it",
                 pair.coupling, pair.lift
             )
         }
         Evidence::PairByChance(pair) => format!(
-            "{}, but chance explains it (lift {:.1})",
+            "{}, but chance explains it (the lift is {:.1})",
             pair_text(pair),
             pair.lift
         ),
         Evidence::PairUnproven(pair) => {
-            format!("{}, but too few to rule out chance", pair_text(pair))
+            format!(
+                "{}, but that is too few to rule out chance",
+                pair_text(pair)
+            )
         }
         Evidence::PartnerStaysApart { pair, partner } => format!(
             "{}, but {partner} stays apart for a reason of its own",
@@ -147,32 +155,32 @@ fn evidence_text(evidence: &Evidence, agent: &Measures) -> String {
         Evidence::Reads(reads) => reads_text(reads),
         Evidence::HeavyRuns(spread) => heavy_runs_text(spread),
         Evidence::CalledAsTool => format!(
-            "called as a tool in {} of {}, by {}",
+            "it is called as a tool by {}, in {} of {}",
+            callers(),
             tally.tool_runs,
-            runs(),
-            callers()
+            runs()
         ),
         Evidence::ReachedByHandoff => format!(
-            "reached by handoff in {} of {}, from {}",
+            "it is reached by handoff from {}, in {} of {}",
+            callers(),
             tally.handoff_runs,
-            runs(),
-            callers()
+            runs()
         ),
-        Evidence::Called => format!("called by {}", callers()),
+        Evidence::Called => format!("it is called by {}", callers()),
         Evidence::SeveralTurns => format!(
-            "takes several user turns in {}",
+            "it takes several user turns in {}",
             of_its_conversations(agent.turns.held, agent)
         ),
         Evidence::AsksOnce => format!(
-            "asks the user once before it acts, as the main agent can, in {}",
+            "it asks the user once before it acts, as the main agent can, in {}",
             of_its_conversations(agent.turns.asked_once, agent)
         ),
         Evidence::FollowUps => format!(
-            "answers one more message without a tool in {}",
+            "it answers one more message without a tool in {}",
             of_its_conversations(tally.follow_ups, agent)
         ),
         Evidence::Copies => format!(
-            "copies run at once in {}",
+            "copies of it run at once in {}",
             of_its_conversations(tally.parallel, agent)
         ),
         Evidence::FailedRuns => format!("{} of {} failed", tally.failed_runs, runs()),
@@ -181,15 +189,15 @@ fn evidence_text(evidence: &Evidence, agent: &Measures) -> String {
             tally.tool_errors,
             count(tally.tool_calls, "tool call")
         ),
-        Evidence::Model(model) => format!("runs on {model}"),
-        Evidence::BuiltIn => "built in, so it cannot be edited".into(),
+        Evidence::Model(model) => format!("it runs on {model}"),
+        Evidence::BuiltIn => "it is built in, so it cannot be edited".into(),
     }
 }
 
 fn doubt_text(doubt: &Doubt) -> String {
     match *doubt {
-        Doubt::SeldomSeen(own) => format!("small sample: seen in {}", count(own, "conversation")),
-        Doubt::SmallSample(all) => format!("small sample: {} in all", count(all, "conversation")),
+        Doubt::SeldomSeen(own) => format!("it was seen in only {}", count(own, "conversation")),
+        Doubt::SmallSample(all) => format!("the traces hold only {}", count(all, "conversation")),
         Doubt::TurnsNearThreshold => {
             "the true share of long conversations may be either side of half".into()
         }
@@ -200,7 +208,7 @@ fn doubt_text(doubt: &Doubt) -> String {
             "some of its runs read much, which would stay in the main context".into()
         }
         Doubt::ValueNearThreshold => {
-            "too few conversations were sampled to tell whether a value travels in half of them"
+            "too few conversations were sampled to tell whether one needs a value from the other in half of them"
                 .into()
         }
         Doubt::CopiesNearThreshold => {
@@ -218,7 +226,7 @@ fn doubt_text(doubt: &Doubt) -> String {
         }
         Doubt::MuchIsUnowned => "some of the model calls that no agent owns may be its own".into(),
         Doubt::NoPartner => {
-            "it follows no specialist that it could merge with, so it has no work item".into()
+            "it follows no specialist that it could merge with, so the worklist has no change for it".into()
         }
         Doubt::MayMergeWith(partner) => format!("more traces may show a merge with {partner}"),
         Doubt::Open(unknown) => QuestionText::of(unknown).doubt.into(),
@@ -302,14 +310,17 @@ fn of_its_conversations(part: u64, agent: &Measures) -> String {
 fn reads_text(reads: &Reads) -> String {
     let added = about(reads.added);
     match reads.returns {
-        Some(returns) => format!("reads {added} tokens a run and returns {}", about(returns)),
-        None => format!("takes {added} input tokens a run"),
+        Some(returns) => format!(
+            "it reads {added} tokens a run and returns {}",
+            about(returns)
+        ),
+        None => format!("it takes {added} input tokens a run"),
     }
 }
 
 fn heavy_runs_text(spread: &Spread) -> String {
     format!(
-        "reads {} tokens in {} of its runs",
+        "it reads {} tokens in {} of its runs",
         about(spread.heavy_mean),
         percent(spread.heavy_share())
     )
@@ -332,19 +343,35 @@ fn fold_text(shift: &Shift) -> String {
 
 fn pair_text(pair: &Pair) -> String {
     format!(
-        "{} -> {} in {} of {}'s {}",
-        pair.first,
+        "{} runs after {} in {} of the {} with {}",
         pair.then,
+        pair.first,
         pair.conversations,
-        pair.rarer,
-        count(pair.rarer_conversations, "conversation")
+        count(pair.rarer_conversations, "conversation"),
+        pair.rarer
     )
 }
 
-fn dotted(tool: &str, field: &str) -> String {
+fn need_text(pair: &Pair, flow: &Flow) -> String {
+    let mut names = [&flow.argument, &flow.field].into_iter();
+    let value = match names.find(|name| !name.is_empty()) {
+        Some(name) => format!("the {name}"),
+        None => "a value".into(),
+    };
+    format!(
+        "{} needs {value} that {} looks up, in {} of {}",
+        pair.then,
+        pair.first,
+        flow.conversations,
+        count(pair.sampled, "sampled conversation")
+    )
+}
+
+/// A field's name is empty where it is unknown, or may be a customer's text.
+fn as_named(field: &str) -> String {
     if field.is_empty() {
-        tool.to_owned()
+        String::new()
     } else {
-        format!("{tool}.{field}")
+        format!(" as {field}")
     }
 }

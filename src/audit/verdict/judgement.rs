@@ -57,10 +57,10 @@ pub enum Basis {
 
 /// Something that the traces show about an agent, beside the basis of its verdict.
 pub enum Evidence<'a> {
-    ValueTravels {
-        flow: &'a Flow,
-        sampled: u64,
-    },
+    /// The second agent of a pair uses a value that the first looks up.
+    ValueTravels(&'a Pair, &'a Flow),
+    /// The tools between which that value passes.
+    ValueRoute(&'a Flow),
     /// How often one of a merging pair follows the other.
     Follows(&'a Pair),
     Coupling(&'a Pair),

@@ -200,8 +200,8 @@ fn rule_merge<'a>(frequent: &[FrequentPair<'a>], thresholds: &Thresholds) -> Rul
         if bond == Bond::ValueTravels
             && let Some(flow) = pair.values.first()
         {
-            let sampled = pair.sampled;
-            evidence.push(Evidence::ValueTravels { flow, sampled });
+            evidence.push(Evidence::ValueTravels(pair, flow));
+            evidence.push(Evidence::ValueRoute(flow));
         } else if lowest_coupling < thresholds.min_coupling {
             doubts.push(Doubt::CouplingNearThreshold);
         }

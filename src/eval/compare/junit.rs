@@ -32,12 +32,12 @@ pub fn junit<'a>(comparison: &Comparison, tasks: impl Iterator<Item = &'a str>) 
             .take(comparison.worse_tasks.len())
             .find(|change| change.task == task);
         let message = fell.map(|fell| {
-            format!(
-                "{} before, {} after. {}",
-                fell.before,
-                fell.after,
-                fell.failed_checks.join("; ")
-            )
+            let scores = format!("{} before, {} after.", fell.before, fell.after);
+            if fell.failed_checks.is_empty() {
+                return scores;
+            }
+            let checks = fell.failed_checks.join("; ");
+            format!("{scores} These checks failed: {checks}")
         });
         suite.add_test_case(case(task, message));
     }

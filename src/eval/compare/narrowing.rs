@@ -46,7 +46,7 @@ impl Planned<'_> {
         }
         let drop = if self.lower_is_better { "rise" } else { "drop" };
         Some(format!(
-            "If the change is harmless, bringing the possible {drop} on other such tasks down to {} takes {ways}.",
+            "To rule out a {drop} of more than {} on other tasks like these, you would need {ways}.",
             points(SMALL_DROP)
         ))
     }

@@ -11,8 +11,7 @@ use super::report::Side;
 use super::{crashes, guards, unwanted};
 use crate::words::{count, list};
 
-const ONE_SAMPLE: &str =
-    "Every repeat gave the same replies, so repeats are one sample and reruns would add nothing.";
+const ONE_SAMPLE: &str = "Every repeat gave the same replies, so reruns would add nothing.";
 
 /// All that a verdict rests on.
 pub struct Evidence<'a> {
@@ -197,8 +196,10 @@ impl<'a> Evidence<'a> {
             Outcome::Worse if names.is_empty() => {
                 format!("The suite as a whole {fell} by more than chance explains.")
             }
-            Outcome::Worse if is_deterministic => format!("{named} {fell} in every repeat."),
-            Outcome::Worse => format!("{named} {fell} by more than chance explains."),
+            Outcome::Worse if is_deterministic => {
+                format!("The score of {named} {fell} in every repeat.")
+            }
+            Outcome::Worse => format!("The score of {named} {fell} by more than chance explains."),
             Outcome::Holds if is_deterministic => {
                 format!("None of the {tasks} broke, and the runs do not show {joint_fall}.")
             }
@@ -210,9 +211,9 @@ impl<'a> Evidence<'a> {
             }
             _ => {
                 let single = if names.is_empty() {
-                    "Too few runs to rule out that one task broke or halved".to_owned()
+                    "There are too few runs to rule out that one task broke or now passes half as often".to_owned()
                 } else {
-                    format!("Too few runs to tell a break from chance in {named}")
+                    format!("There are too few runs to tell a break from chance in {named}")
                 };
                 if judgement.doubts_the_suite {
                     format!("{single}, or to rule out {joint_fall}.")

@@ -3,7 +3,7 @@
 /// Enough conversations to settle two tasks, however small the suite.
 const LEAST_ALLOWANCE: usize = 40;
 
-/// The conversations that reruns may take by default: twice the planned ones, of which a pair has two.
+/// The most conversations to spend on reruns by default: twice the planned ones, of which a pair has two.
 pub fn default_allowance(planned_pairs: usize) -> usize {
     (4 * planned_pairs).max(LEAST_ALLOWANCE)
 }

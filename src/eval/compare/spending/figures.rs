@@ -82,7 +82,7 @@ impl Spending {
                 unpriced.insert(&part.model);
             }
         }
-        let mut summary = Vec::from_iter(per_run.sentence("For a run"));
+        let mut summary = Vec::from_iter(per_run.sentence("A run of the eval"));
         summary.extend(traffic.iter().flat_map(Weighted::sentences));
         Spending {
             per_run,
@@ -110,7 +110,7 @@ impl Figures {
         }
     }
 
-    fn sentence(&self, opening: &str) -> Option<String> {
+    fn sentence(&self, subject: &str) -> Option<String> {
         let is_notable = |time: &&Difference| time.before.max(time.after) >= NOTABLE_SECONDS;
         let measures = [
             (self.cost.as_ref(), "dollars"),
@@ -121,7 +121,7 @@ impl Figures {
             .into_iter()
             .filter_map(|(difference, unit)| Some(clause(difference?, unit)))
             .collect();
-        (!clauses.is_empty()).then(|| format!("{opening}: {}.", clauses.join("; ")))
+        (!clauses.is_empty()).then(|| format!("{subject} went {}.", clauses.join("; ")))
     }
 }
 
@@ -140,7 +140,7 @@ fn difference(tasks: &[Counted], of: impl Fn(&TaskUse) -> Option<f64>) -> Option
 fn clause(difference: &Difference, unit: &str) -> String {
     let before = about(difference.before);
     let after = about(difference.after);
-    format!("{before} to {after} {unit}, {}", difference.change)
+    format!("from {before} to {after} {unit}, {}", difference.change)
 }
 
 impl Weighted {
@@ -178,17 +178,17 @@ impl Weighted {
     }
 
     fn sentences(&self) -> Vec<String> {
-        let opening = format!(
-            "For a conversation, weighted by traffic, of which the tasks stand for {}",
+        let subject = format!(
+            "In the {} of traffic that the tasks stand for, a conversation",
             percent(self.share)
         );
-        let mut sentences = Vec::from_iter(self.per_conversation.sentence(&opening));
+        let mut sentences = Vec::from_iter(self.per_conversation.sentence(&subject));
         if let Some(source) = &self.volume_source
             && self.per_conversation.cost.is_some()
         {
             sentences.push(match &self.monthly_cost {
                 Some(cost) => format!(
-                    "For a month of that traffic: {}. {source}",
+                    "A month of that traffic would go {}. {source}",
                     clause(cost, "dollars")
                 ),
                 None => source.clone(),
