@@ -27,6 +27,7 @@ impl SignatureFlags {
 #[derive(Args)]
 #[command(after_help = "Example:\n  onefold agree verdicts --why \"reviewed with both teams\"")]
 pub struct Agree {
+    /// What you agree with
     what: Subject,
     #[command(flatten)]
     signature: SignatureFlags,
@@ -42,7 +43,9 @@ enum Subject {
 #[derive(Args)]
 #[command(after_help = "Example:\n  onefold decide v1 keep --why \"holds, and saves two calls\"")]
 pub struct Decide {
+    /// A variant that was tried, such as v1
     variant: String,
+    /// What becomes of its change; no code is edited
     decision: Choice,
     #[command(flatten)]
     signature: SignatureFlags,

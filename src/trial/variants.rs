@@ -87,9 +87,9 @@ impl NewVariant {
             new.change_system(old, path, project)?;
         } else if base.git.is_none() && !scored.has_moved_on {
             bail!(
-                "onefold cannot edit your app, and it has not changed since {from} was scored. \
-                 Run {from} first; then make the change, which `onefold scaffold {}` drafts, and \
-                 try again",
+                "there is no edit to try, and onefold cannot edit your app. \
+                 With {from} scored (`onefold run {from}`), make the change that \
+                 `onefold scaffold {}` drafts, and try again",
                 shell(&change.to_string())
             );
         }
