@@ -32,6 +32,18 @@ fn a_gap_refuses_a_change_until_it_is_accepted_and_a_kept_fold_blocks_nothing() 
 }
 
 #[test]
+fn the_estimate_of_a_trial_does_not_rest_on_its_few_first_runs() {
+    let scratch = shop(&TOPICS, FOLD);
+    scratch.ok("run baseline --reps 2 --yes");
+    scratch.ok("try v1 --yes --margin 0.4");
+    // One refund ran first. The baseline took 3, 3, 2, 2 and 2 calls for the other five runs.
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &["| Model calls | 12 | 11 |"],
+    );
+}
+
+#[test]
 fn both_sides_interleave_and_a_rise_and_moved_routes_are_flagged() {
     let extra = "EXTRA = 'audit legal risk style', GONE";
     let scratch = shop(&TOPICS, &FOLD.replace("GONE", extra));
