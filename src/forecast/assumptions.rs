@@ -50,7 +50,8 @@ impl Assumption {
                 list(agents, 5)
             ),
             Self::NoModelCalls => "The traces hold no model calls, so tokens and dollars are unknown. \
-                Each call of a specialist is taken to cost a brief, a report and the wait before it."
+                Each call of a specialist is taken to cost a brief, a report and the wait before it. \
+                The wait before a turn's first specialist is not recorded, so more time may be saved."
                 .into(),
             Self::NoTokens => "Too many model calls have no token counts, so tokens and dollars are \
                 unknown. Record usage on every call, also where it streams."

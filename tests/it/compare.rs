@@ -91,7 +91,7 @@ fn the_margin_sets_the_drop_that_must_be_ruled_out() {
         &scratch.ok("compare r a b --price-in 3 --price-out 15"),
         &[
             "a drop of 10 points across these tasks is not ruled out",
-            "more than 5 points on other tasks like these, you would need about 37 more tasks (148 more runs, 1.1 dollars)",
+            "even a drop of 5 points on other tasks like these would take about 37 more tasks (148 more runs, 1.1 dollars)",
         ],
     );
     assert_has(

@@ -46,7 +46,7 @@ impl Planned<'_> {
         }
         let drop = if self.lower_is_better { "rise" } else { "drop" };
         Some(format!(
-            "To rule out a {drop} of more than {} on other tasks like these, you would need {ways}.",
+            "If the change is harmless, ruling out even a {drop} of {} on other tasks like these would take {ways}.",
             points(SMALL_DROP)
         ))
     }

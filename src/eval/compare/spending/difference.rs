@@ -78,6 +78,9 @@ fn in_words(before: f64, rise: f64, interval: Option<[f64; 2]>, is_clear: bool) 
     }
     let percent = |amount: f64| {
         let percent = 100.0 * amount / before;
+        if percent.abs() < 0.05 {
+            return "0%".to_owned();
+        }
         let digits = usize::from(percent.abs() < 1.0);
         format!("{percent:+.digits$}%")
     };

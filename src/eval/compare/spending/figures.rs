@@ -178,10 +178,12 @@ impl Weighted {
     }
 
     fn sentences(&self) -> Vec<String> {
-        let subject = format!(
-            "In the {} of traffic that the tasks stand for, a conversation",
-            percent(self.share)
-        );
+        let subject = if self.share >= 1.0 {
+            "Weighted by traffic, a conversation".to_owned()
+        } else {
+            let share = percent(self.share);
+            format!("In the {share} of traffic that the tasks stand for, a conversation")
+        };
         let mut sentences = Vec::from_iter(self.per_conversation.sentence(&subject));
         if let Some(source) = &self.volume_source
             && self.per_conversation.cost.is_some()
