@@ -34,7 +34,7 @@ fn coupling_and_verdicts() {
     kit.write("onefold.toml", "agents.claims.external = true");
     let audit = kit.json("audit kit/traces.jsonl");
     let changes = json!([
-        "merge:orders+shipping",
+        "fold:orders+shipping",
         "fold:returns",
         "fold:account",
         "as-tool:diagnostics"
