@@ -1,6 +1,7 @@
-"""Volume and pairs in DuckDB, for the benchmark: duckdb_peer.py calls|otlp FILE.
+"""Volume and pairs in DuckDB, for the benchmark: duckdb_peer.py calls|parquet|csv|otlp FILE.
 
 Each query is told the file's exact shape and reads only the fields that it needs.
+`duckdb_peer.py convert FILE` writes a calls file again, as FILE.parquet and FILE.csv.
 """
 
 import sys
@@ -27,6 +28,10 @@ FROM span run LEFT JOIN span child ON (child.traceId, child.parentSpanId) = (run
 WHERE run.agent IS NOT NULL AND run.parentSpanId <> '' GROUP BY ALL
 """
 
+TABLE = "SELECT trace_id, ts, agent, duration_ms, input_tokens FROM read_{}(?)"
+
+SOURCES = {"calls": CALLS, "otlp": OTLP, "parquet": TABLE.format("parquet"), "csv": TABLE.format("csv")}
+
 VOLUME = "SELECT agent, count(*), median(duration_ms), median(input_tokens) FROM call GROUP BY ALL"
 
 PAIRS = """
@@ -36,9 +41,15 @@ WHERE agent <> next GROUP BY ALL
 """
 
 
-def main(kind: str, path: str) -> None:
+def convert(path: str) -> None:
+    calls = duckdb.read_json(path)
+    calls.write_parquet(f"{path}.parquet")
+    calls.write_csv(f"{path}.csv")
+
+
+def count(kind: str, path: str) -> None:
     database = duckdb.connect(config={"preserve_insertion_order": False})
-    database.execute(f"CREATE TABLE call AS {CALLS if kind == 'calls' else OTLP}", [path])
+    database.execute(f"CREATE TABLE call AS {SOURCES[kind]}", [path])
     volume, pairs = (database.execute(query).fetchall() for query in (VOLUME, PAIRS))
     if not volume or not pairs:
         sys.exit(2)
@@ -46,4 +57,7 @@ def main(kind: str, path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "convert":
+        convert(sys.argv[2])
+    else:
+        count(*sys.argv[1:])

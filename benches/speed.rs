@@ -4,6 +4,7 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
+mod duckdb;
 mod rehearsal;
 
 use std::fmt::Write;
@@ -88,41 +89,6 @@ fn calls(count: u64, agents: usize, per_trace: u64) -> String {
         );
     }
     text
-}
-
-fn against_duckdb() {
-    let Ok(python) = std::env::var("ONEFOLD_PYTHON") else {
-        return println!("Set ONEFOLD_PYTHON to a Python with duckdb.");
-    };
-    let scratch = Scratch::with("calls", calls(2_000_000, 12, 3));
-    scratch.write("otlp", otlp(&desk(1, 30_000, 2_000)));
-    for input in ["calls", "otlp"] {
-        let peer = best(
-            Command::new(&python)
-                .arg(concat!(
-                    env!("CARGO_MANIFEST_DIR"),
-                    "/benches/duckdb_peer.py"
-                ))
-                .arg(input)
-                .arg(scratch.path(input)),
-        );
-        row(
-            &format!(
-                "{input}, {} MB: DuckDB",
-                scratch.path(input).metadata().unwrap().len() / 1_000_000
-            ),
-            peer,
-            String::new(),
-        );
-        for command in ["coupling", "audit"] {
-            let own = best(&mut scratch.command(&format!("{command} {input}")));
-            row(
-                &format!("{input}: `{command}`"),
-                own,
-                format!("{:.1} times as fast", peer.seconds / own.seconds),
-            );
-        }
-    }
 }
 
 fn containers() {
@@ -217,6 +183,15 @@ fn growth() {
                 large.seconds / small.seconds,
                 large.megabytes / small.megabytes
             ),
+        );
+    }
+    scratch.write("in", otlp(&desk(4, 40_000, 200)));
+    for command in ["forecast in", "tasks in", "scaffold fold:faq in"] {
+        let cost = best(&mut scratch.command(command));
+        row(
+            &format!("the larger OTLP: `{command}`"),
+            cost,
+            String::new(),
         );
     }
     scratch.write("wide", calls(500_000, 200, 500));
@@ -377,7 +352,7 @@ fn main() {
         .filter(|argument| !argument.starts_with('-'))
         .collect();
     let sections: [(&str, fn()); 7] = [
-        ("duckdb", against_duckdb),
+        ("duckdb", duckdb::compare),
         ("containers", containers),
         ("growth", growth),
         ("evals", evals),
