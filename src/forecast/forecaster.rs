@@ -140,13 +140,15 @@ impl Forecaster {
         let mut passing = Used::default();
         for script in &self.scripts {
             for (run, is_waited_for) in script.runs() {
-                let report = run
-                    .calls
-                    .last()
-                    .filter(|last| is_waited_for && last.actions.is_empty());
-                let routing = run.calls.iter().filter(|call| call.only_passes_work());
-                for call in routing.chain(report) {
+                for call in run.calls.iter().filter(|call| call.only_passes_work()) {
                     passing += self.as_recorded(call) * script.weight;
+                }
+                if is_waited_for
+                    && let Some((report, earlier)) = run.calls.split_last()
+                    && report.actions.is_empty()
+                {
+                    let findings = earlier.last().map_or(0.0, |call| call.growth);
+                    passing += self.without_findings(report, findings) * script.weight;
                 }
             }
         }
@@ -168,6 +170,19 @@ impl Forecaster {
             ),
             bill_share: share(has_tokens, passing.cost, self.recorded.cost),
         }
+    }
+
+    /// What a report used, apart from reading the last tool results, which any agent would have to read.
+    fn without_findings(&self, report: &Call, findings: f64) -> Used {
+        let unread = (report.input - report.cache_read).max(0.0);
+        let findings = findings.min(unread);
+        let billed = Billed {
+            input: findings,
+            read: 0.0,
+            written: findings.min(report.cache_write),
+            output: 0.0,
+        };
+        self.as_recorded(report) - Used::of(0.0, billed, self.prices[report.model])
     }
 
     fn as_recorded(&self, call: &Call) -> Used {
