@@ -63,12 +63,17 @@ impl Extrapolation<'_> {
         sum.zip(self.scale(), |sum, scale| sum * scale)
     }
 
-    /// Today's figures, of which tokens are no longer known once calls go that were never recorded.
+    /// Today's figures, of which tokens are no longer known once calls go that were never recorded. Seconds are
+    /// not either, if the time of none of those calls shows.
     pub fn known_after(&self, differences: &[Difference]) -> Today {
         let are_recorded = differences
             .iter()
             .all(|own| own.after.unrecorded_calls_gone == own.before.unrecorded_calls_gone);
+        let some_are_timed = differences
+            .iter()
+            .any(|own| own.after.timed_calls_gone != own.before.timed_calls_gone);
         Today {
+            has_seconds: self.today.has_seconds && (are_recorded || some_are_timed),
             has_tokens: self.today.has_tokens && are_recorded,
             has_dollars: self.today.has_dollars && are_recorded,
             by_agent: Default::default(),

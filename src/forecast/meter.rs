@@ -96,6 +96,8 @@ pub struct Reading {
     pub main_context: f64,
     pub has_serial_runs: bool,
     pub unrecorded_calls_gone: f64,
+    /// Those of them whose time shows as a wait between two runs.
+    pub timed_calls_gone: f64,
 }
 
 impl Meter for Bill<'_> {
@@ -115,8 +117,11 @@ impl Meter for Bill<'_> {
             .seconds(call.model, call.output, call.input - split.read)
     }
 
-    fn unrecorded_calls_go(&mut self, calls: f64) {
+    fn unrecorded_calls_go(&mut self, calls: f64, are_timed: bool) {
         self.reading.used.calls -= calls;
+        if are_timed {
+            self.reading.timed_calls_gone += calls;
+        }
         self.reading.unrecorded_calls_gone += calls;
     }
 
@@ -139,5 +144,5 @@ impl Meter for Vec<Sighting> {
         0.0
     }
 
-    fn unrecorded_calls_go(&mut self, _: f64) {}
+    fn unrecorded_calls_go(&mut self, _: f64, _: bool) {}
 }

@@ -36,8 +36,8 @@ pub struct Played<'a> {
 pub trait Meter {
     /// Returns the seconds that the call takes.
     fn call(&mut self, call: &Played) -> f64;
-    /// Counts calls that were not recorded and that the change does away with.
-    fn unrecorded_calls_go(&mut self, calls: f64);
+    /// Counts calls that were not recorded and that the change does away with. A wait may show their time.
+    fn unrecorded_calls_go(&mut self, calls: f64, are_timed: bool);
     /// Counts runs that overlapped, and no longer do.
     fn runs_become_serial(&mut self) {}
 }
@@ -175,14 +175,15 @@ impl<M: Meter> Player<'_, M> {
             .logged_caller
             .into_iter()
             .chain(before.map(|before| before.agent));
+        let wait = run.wait.unwrap_or(0.0);
         if !others.any(|other| self.are_joined(run.agent, other)) {
-            return run.wait;
+            return wait;
         }
         let skill_of = |run: &ScriptRun| self.system.members[run.agent].skill;
         let loads_skill = skill_of(run).is_some() && skill_of(run) != before.and_then(skill_of);
-        self.meter
-            .unrecorded_calls_go(if loads_skill { 1.0 } else { 2.0 });
-        if loads_skill { run.wait } else { 0.0 }
+        let calls = if loads_skill { 1.0 } else { 2.0 };
+        self.meter.unrecorded_calls_go(calls, run.wait.is_some());
+        if loads_skill { wait } else { 0.0 }
     }
 
     fn load_skill(&mut self, run: &ScriptRun, history: &mut History) -> f64 {

@@ -33,8 +33,8 @@ pub struct ScriptRun {
     pub continues: bool,
     /// The agent that called it, where only the call was logged.
     pub logged_caller: Option<Agent>,
-    /// The seconds between the end of the run before it and its own start.
-    pub wait: f64,
+    /// The seconds between the end of the run before it and its own start. A turn's first run has none.
+    pub wait: Option<f64>,
 }
 
 /// One model call, and what it asked for. Unknown counts are zero, which no change then moves.
@@ -196,7 +196,7 @@ impl<'a> ScriptWriter<'a> {
                 calls: self.calls(index, tree, depth),
                 continues,
                 logged_caller: None,
-                wait: waited.unwrap_or(0).max(0) as f64 / 1e9,
+                wait: waited.map(|nanoseconds| nanoseconds.max(0) as f64 / 1e9),
             });
         }
         runs

@@ -284,3 +284,21 @@ fn the_drafts_of_an_inline_fold_put_the_lines_that_vary_last() {
         ],
     );
 }
+
+#[test]
+fn in_a_calls_file_the_time_saved_on_a_first_specialist_is_unknown() {
+    let mut calls = String::from("trace_id,ts,agent,caller,duration_ms\n");
+    for trace in 0..20 {
+        let start = 1_790_000_000 + 60 * trace;
+        calls += &format!("t{trace},{start},first,desk,1000\n");
+        calls += &format!("t{trace},{},second,desk,1000\n", start + 4);
+    }
+    let scratch = Scratch::with("calls.csv", calls);
+    let shift = |agent: &str| {
+        let command = format!("forecast calls.csv --change fold:{agent} --how inline");
+        scratch.json(&command)["shift"].clone()
+    };
+    assert_eq!(shift("first")["model_calls"], -2.0);
+    assert!(shift("first")["seconds"].is_null());
+    assert_eq!(shift("second")["seconds"], -3.0);
+}
