@@ -12,6 +12,9 @@ use serde_json::value::RawValue;
 
 use crate::files;
 
+/// Records are parsed this many at a time, so that no second list of them all is held.
+const BATCH: usize = 4_096;
+
 /// What a file held.
 pub struct Lines<T> {
     /// The rows, each with its line number.
@@ -22,14 +25,23 @@ pub struct Lines<T> {
 
 /// Reads a file of JSON lines, or of one JSON array. An error names the first bad line, and ends with `way_out`.
 pub fn read<T: DeserializeOwned + Send>(path: &Path, way_out: &str) -> Result<Lines<T>> {
+    read_keeping(path, way_out, std::convert::identity)
+}
+
+/// As `read`, where `keep` cuts each row down as soon as it is parsed.
+pub(crate) fn read_keeping<T: DeserializeOwned + Send>(
+    path: &Path,
+    way_out: &str,
+    keep: fn(T) -> T,
+) -> Result<Lines<T>> {
     let bytes = files::read_bytes(path)?;
     let records = records(&bytes);
-    let parsed: Vec<_> = records
-        .par_iter()
-        .map(|(_, record)| serde_json::from_slice::<T>(record))
-        .collect();
+    let parse = |(_, record): &(usize, &[u8])| serde_json::from_slice::<T>(record).map(keep);
+    let parsed = records
+        .chunks(BATCH)
+        .flat_map(|batch| batch.par_iter().map(parse).collect::<Vec<_>>());
     let mut lines = Lines {
-        rows: Vec::with_capacity(parsed.len()),
+        rows: Vec::with_capacity(records.len()),
         torn: None,
     };
     for (index, (&(number, record), row)) in records.iter().zip(parsed).enumerate() {

@@ -26,7 +26,7 @@ impl Row {
             return vec![(self.model.as_deref().unwrap_or(UNNAMED_MODEL), tokens)];
         }
         let mut parts = Vec::new();
-        for (model, usage) in &self.by_model {
+        for (model, usage) in self.by_model.iter() {
             let tokens = Tokens::of_total_input(
                 usage.input_tokens,
                 usage.cached_tokens,

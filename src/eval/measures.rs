@@ -78,8 +78,8 @@ pub fn measures(recording: &Recording) -> Row {
         model_calls: total.calls,
         tool_calls: (tool_calls > 0 || total.calls.is_some()).then_some(tool_calls),
         model: first_model,
-        by_agent: (!by_agent.is_empty()).then_some(by_agent),
-        by_model,
+        by_agent: (!by_agent.is_empty()).then(|| by_agent.into()),
+        by_model: by_model.into(),
         route: (!route.is_empty()).then_some(route),
         ..Row::default()
     }

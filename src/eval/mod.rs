@@ -23,7 +23,9 @@ pub use grade::{Grade, Graded, Grader, Write, argument_names, doubt_about_bans};
 pub use measures::{ReportedTokens, measures};
 pub use results::{ERRORS_FILE, RESULTS_FILE, Results};
 pub(crate) use row::is_prose;
-pub use row::{Action, CheckResult, Demand, ErrorRow, PassMark, Row, TaskPrint, Usage};
+pub use row::{
+    Action, CheckResult, Demand, ErrorRow, PassMark, Row, TaskPrint, Usage, UsageByName,
+};
 pub use source::read_results;
 pub use task::{Checks, Task, read_tasks};
 pub use transcript::Transcript;

@@ -1,6 +1,8 @@
 //! One variant's folder of results.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::convert::identity;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -62,17 +64,26 @@ impl Results {
     }
 
     pub fn read_or_empty(runs: &Path, name: &str) -> Result<Self> {
+        Self::read_rows(runs, name, identity)
+    }
+
+    /// As `read_or_empty`, with a fingerprint in place of each prompt and answer. Such rows must not be written back.
+    pub(crate) fn read_slim(runs: &Path, name: &str) -> Result<Self> {
+        Self::read_rows(runs, name, Row::slim)
+    }
+
+    fn read_rows(runs: &Path, name: &str, keep: fn(Row) -> Row) -> Result<Self> {
         let mut results = Results {
             name: name.into(),
             folder: runs.join(name),
             ..Results::default()
         };
         results.errors = results
-            .read_file(ERRORS_FILE)?
+            .read_file(ERRORS_FILE, identity)?
             .into_iter()
             .map(|(_, error)| error)
             .collect();
-        let mut rows: Vec<(usize, Row)> = results.read_file(RESULTS_FILE)?;
+        let mut rows: Vec<(usize, Row)> = results.read_file(RESULTS_FILE, keep)?;
         let path = results.folder.join(RESULTS_FILE);
         let mut unnumbered = HashMap::<String, u64>::default();
         for (line, row) in &mut rows {
@@ -150,14 +161,19 @@ impl Results {
         }
     }
 
-    fn read_file<T: DeserializeOwned + Send>(&mut self, file: &str) -> Result<Vec<(usize, T)>> {
+    fn read_file<T: DeserializeOwned + Send>(
+        &mut self,
+        file: &str,
+        keep: fn(T) -> T,
+    ) -> Result<Vec<(usize, T)>> {
         let path = self.folder.join(file);
         if !path.exists() {
             return Ok(Vec::new());
         }
-        let lines = jsonl::read(
+        let lines = jsonl::read_keeping(
             &path,
             "Correct or delete that row; docs/results.md gives the layout",
+            keep,
         )?;
         self.warnings.extend(
             lines
@@ -165,6 +181,21 @@ impl Results {
                 .map(|line| format!("Skipped a torn last row: {}, line {line}.", path.display())),
         );
         Ok(lines.rows)
+    }
+
+    /// These results with only the wanted rows. They are copied only where that leaves some out.
+    pub(crate) fn only(&self, is_wanted: impl Fn(&Row) -> bool) -> Cow<'_, Self> {
+        if self.rows.iter().all(&is_wanted) {
+            return Cow::Borrowed(self);
+        }
+        let wanted = self.rows.iter().filter(|row| is_wanted(row));
+        Cow::Owned(Results {
+            name: self.name.clone(),
+            folder: self.folder.clone(),
+            rows: wanted.cloned().collect(),
+            errors: self.errors.clone(),
+            warnings: self.warnings.clone(),
+        })
     }
 
     pub fn by_task(&self) -> BTreeMap<&str, &[Row]> {

@@ -3,6 +3,7 @@
 mod blame;
 mod demand;
 mod pass_mark;
+mod usage_by_name;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,8 +12,10 @@ pub use demand::Demand;
 pub use pass_mark::PassMark;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub use usage_by_name::UsageByName;
 
 use super::lenient;
+use crate::files;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, expecting = "an object with prompt_id and grade")]
@@ -54,9 +57,9 @@ pub struct Row {
     pub model_calls: Option<u64>,
     #[serde(deserialize_with = "lenient::count")]
     pub tool_calls: Option<u64>,
-    pub by_agent: Option<BTreeMap<String, Usage>>,
+    pub by_agent: Option<UsageByName>,
     #[serde(deserialize_with = "lenient::or_default")]
-    pub by_model: BTreeMap<String, Usage>,
+    pub by_model: UsageByName,
     /// The agents in the order that they worked. The keys of `by_agent` have no order.
     pub route: Option<Vec<String>>,
     /// The writes, in order.
@@ -222,7 +225,7 @@ impl Row {
         let by_model = if self.by_model.len() > 1 {
             self.by_model
         } else {
-            BTreeMap::new()
+            UsageByName::default()
         };
         Row {
             checks,
@@ -238,6 +241,29 @@ impl Row {
         }
     }
 
+    /// The row in less memory, with all that a comparison and coverage need.
+    ///
+    /// They ask of a prompt or an answer only whether it equals another, so its fingerprint stands in for it.
+    pub(super) fn slim(mut self) -> Row {
+        for text in [&mut self.prompt, &mut self.answer] {
+            if !text.is_null() {
+                text.sort_all_objects();
+                *text = files::fingerprint(text.to_string()).into();
+            }
+        }
+        for check in &mut self.checks {
+            if check.ok == Some(true) {
+                check.reason = None;
+            }
+        }
+        self.checks.shrink_to_fit();
+        let mut grade = Map::with_capacity(self.grade.len());
+        for (metric, score) in self.grade {
+            grade.insert(metric, score);
+        }
+        Row { grade, ..self }
+    }
+
     pub fn writes(&self) -> &[Action] {
         self.actions.as_deref().unwrap_or_default()
     }
@@ -247,7 +273,7 @@ impl Row {
         let counted = self
             .by_agent
             .iter()
-            .flatten()
+            .flat_map(UsageByName::iter)
             .filter(|(_, usage)| usage.calls != Some(0))
             .map(|(name, _)| name);
         let mut agents: Vec<_> = counted

@@ -28,11 +28,9 @@ pub struct Evals {
 impl Evals {
     /// Sums up a baseline that has scored runs.
     pub fn of(baseline: &Results, config: &Config) -> Result<Self> {
-        let mut planned = baseline.clone();
         // Reruns come later and only for some tasks, so they would move these numbers.
-        if planned.rows.iter().any(|row| !row.rerun) {
-            planned.rows.retain(|row| !row.rerun);
-        }
+        let has_planned = baseline.rows.iter().any(|row| !row.rerun);
+        let planned = baseline.only(|row| !row.rerun || !has_planned);
         let mark = planned.pass_mark(config.pass_at);
         let mut flaky = Vec::new();
         let mut never_pass = Vec::new();

@@ -127,9 +127,9 @@ impl<'a> Project<'a> {
         renaming
     }
 
-    /// A variant's results. onefold's own runs of deleted tasks are left out, as no later variant has them.
+    /// A variant's results, without their text. onefold's own runs of deleted tasks are left out, as no later variant has them.
     pub fn results(&self, variant: &str) -> Result<Results> {
-        let mut results = Results::read_or_empty(&self.config.runs, variant)?;
+        let mut results = Results::read_slim(&self.config.runs, variant)?;
         if !results.warnings.is_empty() {
             // They name paths, which may lie outside the project.
             results.warnings = vec![format!(

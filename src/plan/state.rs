@@ -86,6 +86,9 @@ impl Plan {
             Some(evals) => evals.coverage.take(),
             None => project.coverage(&baseline),
         };
+        let baseline_is_probe = is_probe(project, &baseline);
+        // Each trial reads its own two sides, and a side may be large.
+        drop(baseline);
         let mut changes = Vec::new();
         for variant in project.variants() {
             changes.push(change_state(project, &variant)?);
@@ -121,7 +124,7 @@ impl Plan {
             changes,
         };
         plan.stand_in = plan.rests_on_stand_in();
-        plan.step = plan.next_step(project, &baseline);
+        plan.step = plan.next_step(project, baseline_is_probe);
         Ok(plan)
     }
 
@@ -133,7 +136,7 @@ impl Plan {
             || trials.any(|trial| trial.stand_in)
     }
 
-    fn next_step(&self, project: &Project, baseline: &Results) -> Step {
+    fn next_step(&self, project: &Project, baseline_is_probe: bool) -> Step {
         let awaits_decision = |state: &ChangeState| state.awaits_decision(&self.current);
         if let Some(index) = self.changes.iter().position(awaits_decision) {
             return Step::Decide(index);
@@ -142,7 +145,7 @@ impl Plan {
             return Step::AgreeVerdicts;
         }
         let is_under_way = self.changes.iter().any(|state| state.decision.is_some());
-        if !is_under_way && let Some(step) = self.preparation(project, baseline) {
+        if !is_under_way && let Some(step) = self.preparation(project, baseline_is_probe) {
             return step;
         }
         if let Some(index) = self.changes.iter().position(ChangeState::awaits_trial) {
@@ -158,12 +161,12 @@ impl Plan {
     }
 
     /// The step that is still due before the first change.
-    fn preparation(&self, project: &Project, baseline: &Results) -> Option<Step> {
+    fn preparation(&self, project: &Project, baseline_is_probe: bool) -> Option<Step> {
         if self.audit.is_some() && self.agreed.is_none() {
             Some(Step::AgreeVerdicts)
         } else if self.evals.is_none() && project.tasks.iter().all(|task| task.is_draft()) {
             Some(Step::WriteTasks)
-        } else if self.evals.is_none() || is_probe(project, baseline) {
+        } else if self.evals.is_none() || baseline_is_probe {
             Some(Step::RunBaseline)
         } else if self.baseline_agreed.is_none() {
             Some(Step::AgreeBaseline)

@@ -251,8 +251,7 @@ fn overall(sides: &Sides, options: &compare::Options) -> Option<Overall> {
     }
     // Tasks that were dropped since say nothing of this change.
     let scored = sides.before.by_task();
-    let mut original = sides.original.clone();
-    original.rows.retain(|row| scored.contains_key(row.task()));
+    let original = sides.original.only(|row| scored.contains_key(row.task()));
     let comparison = compare(&original, sides.after, options).ok()?;
     Some(Overall {
         verdict: comparison.verdict,

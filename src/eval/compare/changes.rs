@@ -161,7 +161,7 @@ impl<'a> UseByAgent<'a> {
             if !runs.is_empty() {
                 all.tasks += 1;
             }
-            for (agent, usage) in runs.iter().copied().flatten() {
+            for (agent, usage) in runs.iter().flat_map(|run| run.iter()) {
                 let sum = all.sums.entry(agent).or_insert(Use::ZERO);
                 sum.add(usage, runs.len());
             }
