@@ -3,66 +3,78 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use textwrap::core::display_width;
 
-use crate::audit::{self, AgentReport, Audit, EdgeKind, Pair};
-use crate::change::{Change, MergedAgent, Verdict};
-use crate::eval::coverage::{Coverage, Status};
-use crate::render::diagram::{Diagram, lay_out};
-use crate::words::{count, percent, shortened};
+use super::gaps::{Gap, Gaps};
+use super::labels::{USUAL_WIDTH, labels};
+use crate::audit::{self, Audit, EdgeKind, Pair};
+use crate::change::{Change, Verdict};
+use crate::eval::coverage::Coverage;
+use crate::render::diagram::{Diagram, lay_out, lay_out_in_column};
+use crate::words::{count, percent};
 
 /// The number of agents that are drawn, busiest first. The table below the picture has them all.
-pub const MOST_DRAWN: usize = 80;
-/// Merges are always drawn. More gaps or other pairs than these would hide them.
-const MOST_GAPS: usize = 6;
+const MOST_DRAWN: usize = 80;
+/// Merges and gaps are always drawn. More other pairs than these would hide them.
 const MOST_PAIRS: usize = 10;
 const LEAST_COUPLING: f64 = 0.1;
 /// With more boxes, the router's arrows are left out: they all say the same, and hide the rest.
 const MOST_CALLED: usize = 12;
+/// The pixels that rows of boxes fill.
 const TODAY_WIDTH: f64 = 680.0;
 const AFTER_WIDTH: f64 = 440.0;
+const PHONE_WIDTH: f64 = 310.0;
+/// A wider drawing would have to shrink too far for the page, whose width `style.css` sets.
+const MOST_WIDTH: f64 = 1_450.0;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Node {
     name: String,
     label: String,
     detail: String,
     verdict: Verdict,
-    /// An index into the audit's agents.
+    /// Whose box it is, as an index into the audit's agents.
     agent: usize,
-    has_gap: bool,
+    /// All the agents in it.
+    members: Vec<usize>,
+    gap: Option<Gap>,
 }
 
 #[derive(Clone, Serialize)]
 pub struct Edge {
     coupling: Option<f64>,
     merges: bool,
-    has_gap: bool,
+    gap: Option<Gap>,
 }
 
-pub type Picture = Diagram<Node, Edge>;
+/// One graph in two layouts. The page shows the one that fits the screen.
+#[derive(Serialize)]
+pub struct Picture {
+    wide: Diagram<Node, Edge>,
+    narrow: Diagram<Node, Edge>,
+}
+
+impl Picture {
+    fn of(nodes: Vec<(Node, [usize; 2])>, edges: Vec<(Edge, [usize; 2])>, width: f64) -> Self {
+        let mut wide = lay_out(nodes.clone(), edges.clone(), width);
+        if wide.width > MOST_WIDTH {
+            wide = lay_out_in_column(nodes.clone(), edges.clone(), width);
+        }
+        let narrow = lay_out_in_column(nodes, edges, PHONE_WIDTH);
+        Picture { wide, narrow }
+    }
+}
 
 const CALL: Edge = Edge {
     coupling: None,
     merges: false,
-    has_gap: false,
+    gap: None,
 };
 
 impl Node {
-    fn new(name: String, detail: String, verdict: Verdict, agent: usize) -> Self {
-        let label = shortened(&crate::escape::terminal(&name), 22);
-        Node {
-            name,
-            label,
-            detail,
-            verdict,
-            agent,
-            has_gap: false,
-        }
-    }
-
     /// The node with its width and height, which grow with its share of the traffic.
     fn sized(self, share: f64) -> (Node, [usize; 2]) {
-        let text = textwrap::core::display_width(&self.label).max(self.detail.len() * 7 / 8);
+        let text = display_width(&self.label).max(self.detail.len() * 7 / 8);
         let width = (text * 8 + 30).max(90 + (60.0 * share.sqrt()) as usize);
         let height = 40 + (40.0 * share.sqrt()) as usize;
         (self, [width, height])
@@ -78,75 +90,36 @@ fn drawn(audit: &Audit) -> Vec<usize> {
     drawn
 }
 
-/// The chains that decide which boxes and arrows are marked as having no task.
-#[derive(Default)]
-struct Gaps<'a> {
-    lone_agents: Vec<&'a str>,
-    chains: Vec<&'a [String]>,
-    covered: Vec<&'a [String]>,
-}
-
-impl<'a> Gaps<'a> {
-    fn of(coverage: Option<&'a Coverage>) -> Self {
-        let mut gaps = Gaps::default();
-        for chain in coverage.iter().flat_map(|coverage| &coverage.chains) {
-            if chain.status > Status::Failing {
-                gaps.covered.push(&chain.agents);
-            } else if chain.is_gap() {
-                match &chain.agents[..] {
-                    [agent] => gaps.lone_agents.push(agent),
-                    agents => gaps.chains.push(agents),
-                }
-            }
-        }
-        gaps.chains.truncate(MOST_GAPS);
-        gaps
-    }
-
-    fn steps(&self) -> impl Iterator<Item = &[String]> {
-        self.chains.iter().flat_map(|chain| chain.windows(2))
-    }
-
-    fn marks_agent(&self, agent: &str) -> bool {
-        self.lone_agents
-            .iter()
-            .any(|name| MergedAgent::name_includes(name, agent))
-    }
-
-    fn marks_step(&self, from: &str, to: &str) -> bool {
-        let is_step = |two: &[String]| {
-            MergedAgent::name_includes(&two[0], from) && MergedAgent::name_includes(&two[1], to)
-        };
-        let mut covered = self.covered.iter().flat_map(|chain| chain.windows(2));
-        if covered.any(is_step) {
-            // A covered step is marked only where it ends a gap, so that every gap has a mark.
-            let mut last_steps = self
-                .chains
-                .iter()
-                .filter_map(|chain| chain.windows(2).last());
-            last_steps.any(is_step)
-        } else {
-            self.steps().any(is_step)
-        }
-    }
+/// The label of each drawn agent, by its index.
+fn labels_of(audit: &Audit, drawn: &[usize]) -> BTreeMap<usize, String> {
+    let names = drawn.iter().map(|index| &*audit.agents[*index].name);
+    drawn.iter().copied().zip(labels(names)).collect()
 }
 
 pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
     let gaps = Gaps::of(coverage);
     let drawn = drawn(audit);
     let mut nodes = Vec::new();
-    for &index in &drawn {
+    for (index, label) in labels_of(audit, &drawn) {
         let agent = &audit.agents[index];
-        let detail = format!("{}, {}", agent.verdict, percent(agent.share));
-        let mut node = Node::new(agent.name.clone(), detail, agent.verdict, index);
-        if gaps.marks_agent(&agent.name) {
-            node.has_gap = true;
-            node.detail += ", no task";
+        let gap = gaps.on_agent(&agent.name);
+        let mut detail = format!("{}, {}", agent.verdict, percent(agent.share));
+        if let Some(gap) = gap {
+            detail += &format!(", {gap}");
         }
+        let node = Node {
+            name: agent.name.clone(),
+            label,
+            detail,
+            verdict: agent.verdict,
+            agent: index,
+            members: vec![index],
+            gap,
+        };
         nodes.push(node.sized(agent.share));
     }
 
-    let is_in_gap = |pair: &Pair| gaps.steps().any(|two| two == [&*pair.first, &*pair.then]);
+    let is_in_gap = |pair: &Pair| gaps.has_step(&pair.first, &pair.then);
     let mut edges = Vec::new();
     let mut pairs = 0;
     for edge in audit::edges(audit, is_in_gap) {
@@ -157,9 +130,9 @@ pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
         let arrow = Edge {
             coupling: edge.coupling,
             merges: matches!(edge.kind, EdgeKind::Merge),
-            has_gap: gaps.marks_step(&caller.name, &audit.agents[edge.to].name),
+            gap: gaps.on_step(&caller.name, &audit.agents[edge.to].name),
         };
-        let is_shown = if arrow.merges || arrow.has_gap {
+        let is_shown = if arrow.merges || arrow.gap.is_some() {
             true
         } else if matches!(edge.kind, EdgeKind::Call) {
             drawn.len() <= MOST_CALLED || !caller.is_entry
@@ -174,7 +147,7 @@ pub fn today(audit: &Audit, coverage: Option<&Coverage>) -> Picture {
             edges.push((arrow, [from, to]));
         }
     }
-    lay_out(nodes, edges, TODAY_WIDTH)
+    Picture::of(nodes, edges, TODAY_WIDTH)
 }
 
 /// The box that an agent ends up in.
@@ -229,48 +202,64 @@ fn homes(audit: &Audit, changes: &[&Change]) -> Vec<Home> {
     homes
 }
 
-fn shared_box(audit: &Audit, owner: usize, kind: Verdict, members: &[&AgentReport]) -> Node {
-    let names: Vec<_> = members.iter().map(|member| &*member.name).collect();
-    let names = names.join(" + ");
-    let (name, detail) = match kind {
-        Verdict::Main if main_agent(audit).is_none() => (
-            "single loop".into(),
-            format!("{} folded in", count(members.len() as u64, "agent")),
-        ),
-        Verdict::Main if members.len() > 1 => (
-            audit.agents[owner].name.clone(),
-            format!("main, {} folded in", members.len() - 1),
-        ),
-        Verdict::Main => (names, "main".into()),
-        Verdict::Merge => (names, "one specialist".into()),
-        Verdict::AsTool => (names, "typed tool".into()),
-        Verdict::Fold | Verdict::Keep => (names, "as it is".into()),
+/// `label` is the owner's.
+fn shared_box(audit: &Audit, home: Home, members: &[usize], label: &str) -> Node {
+    let names = Vec::from_iter(members.iter().map(|index| &*audit.agents[*index].name));
+    let mut node = Node {
+        name: names.join(" + "),
+        label: label.into(),
+        detail: match home.kind {
+            Verdict::Main => "main".into(),
+            Verdict::Merge => "one specialist".into(),
+            Verdict::AsTool => "typed tool".into(),
+            Verdict::Fold | Verdict::Keep => "as it is".into(),
+        },
+        verdict: home.kind,
+        agent: home.owner,
+        members: members.to_vec(),
+        gap: None,
     };
-    Node::new(name, detail, kind, owner)
+    let others = members.len() - 1;
+    if home.kind == Verdict::Main && main_agent(audit).is_none() {
+        node.label = "single loop".into();
+        node.detail = format!("{} folded in", count(members.len() as u64, "agent"));
+    } else if home.kind == Verdict::Main && others > 0 {
+        node.detail += &format!(", {others} folded in");
+    } else if others > 0 && display_width(&node.name) <= USUAL_WIDTH {
+        node.label.clone_from(&node.name);
+    } else if others > 0 {
+        node.detail += &format!(", with {others} more");
+    }
+    node
 }
 
 pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
     let homes = homes(audit, changes);
-    let drawn = drawn(audit);
-    let mut boxes = BTreeMap::<usize, Vec<&AgentReport>>::new();
-    for (agent, home) in audit.agents.iter().zip(&homes) {
-        if drawn.contains(&home.owner) {
+    let labels = labels_of(audit, &drawn(audit));
+    let mut boxes = BTreeMap::<usize, Vec<usize>>::new();
+    for (agent, home) in homes.iter().enumerate() {
+        if labels.contains_key(&home.owner) {
             boxes.entry(home.owner).or_default().push(agent);
         }
     }
     let mut nodes = Vec::new();
     for (&owner, members) in &boxes {
-        let share = members.iter().map(|agent| agent.share).fold(0.0, f64::max);
-        nodes.push(shared_box(audit, owner, homes[owner].kind, members).sized(share));
+        let shares = members.iter().map(|index| audit.agents[*index].share);
+        let home = Home {
+            owner,
+            ..homes[owner]
+        };
+        let node = shared_box(audit, home, members, &labels[&owner]);
+        nodes.push(node.sized(shares.fold(0.0, f64::max)));
     }
 
     let box_of = |agent: usize| boxes.keys().position(|owner| *owner == homes[agent].owner);
     let mut calls = BTreeSet::new();
     for (index, agent) in audit.agents.iter().enumerate() {
-        let caller = agent.callers.first().and_then(|name| index_of(audit, name));
+        let caller = || agent.callers.first().and_then(|name| index_of(audit, name));
         if !agent.is_entry
             && boxes.len() <= MOST_CALLED
-            && let Some(from) = caller.or(main_agent(audit)).and_then(box_of)
+            && let Some(from) = caller().or(main_agent(audit)).and_then(box_of)
             && let Some(to) = box_of(index)
             && from != to
         {
@@ -278,5 +267,5 @@ pub fn after(audit: &Audit, changes: &[&Change]) -> Picture {
         }
     }
     let edges = calls.into_iter().map(|ends| (CALL, ends)).collect();
-    lay_out(nodes, edges, AFTER_WIDTH)
+    Picture::of(nodes, edges, AFTER_WIDTH)
 }

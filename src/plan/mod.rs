@@ -24,6 +24,7 @@ mod worklist;
 
 pub use document::{PLAN_FILE, is_started, write};
 pub use entry::{Act, Decision, Signature};
+pub(crate) use grid::passes;
 pub use made::{Made, Removal};
 pub use project::{Project, tasks_if_any};
 pub use rehearsed::{Moves, Rehearsed};

@@ -1,7 +1,10 @@
 //! Places boxes and arrows. A template draws them, so that their text is escaped like any other.
 
+mod column;
+
 use std::collections::BTreeMap;
 
+pub use column::lay_out_in_column;
 use layout::core::base::Orientation;
 use layout::core::format::{ClipHandle, RenderBackend};
 use layout::core::geometry::{Point, Position};
@@ -12,7 +15,7 @@ use serde::Serialize;
 
 const MARGIN: f64 = 8.0;
 /// The space between boxes, across and down.
-const GAP: Point = Point { x: 44.0, y: 14.0 };
+const GAP: Point = Point { x: 60.0, y: 14.0 };
 
 /// Boxes and arrows with their places, in pixels.
 #[derive(Serialize)]
@@ -32,6 +35,19 @@ pub struct Placed<N> {
     pub height: f64,
     #[serde(flatten)]
     pub about: N,
+}
+
+impl<N> Placed<N> {
+    fn at(area: Rectangle, about: N) -> Self {
+        let size = area.end.sub(area.start);
+        Placed {
+            x: area.start.x.round(),
+            y: area.start.y.round(),
+            width: size.x.round(),
+            height: size.y.round(),
+            about,
+        }
+    }
 }
 
 /// An arrow, with what the caller said about it.
@@ -115,13 +131,10 @@ pub fn lay_out<N, E: Clone>(
     edges: Vec<(E, [usize; 2])>,
     width: f64,
 ) -> Diagram<N, E> {
-    let sizes: Vec<Point> = nodes
-        .iter()
-        .map(|&(_, [width, height])| Point::new(width as f64, height as f64))
-        .collect();
+    let sizes = sizes(&nodes);
     let ends: Vec<[usize; 2]> = edges.iter().map(|(_, ends)| *ends).collect();
     let linked = Linked::of(&sizes, &ends);
-    let boxes = linked.with_rows(&sizes, width);
+    let boxes = with_rows(&linked.boxes, &sizes, linked.below(), width);
 
     let corners = boxes.iter().flat_map(|area| [area.start, area.end]);
     let bounds = bounds(corners.chain(linked.waypoints()));
@@ -130,15 +143,9 @@ pub fn lay_out<N, E: Clone>(
 
     let mut placed = Vec::new();
     for ((about, _), area) in nodes.into_iter().zip(&boxes) {
-        let [x, y] = pixel(area.start);
-        let size = area.end.sub(area.start);
-        placed.push(Placed {
-            x,
-            y,
-            width: size.x.round(),
-            height: size.y.round(),
-            about,
-        });
+        let start = area.start.sub(origin);
+        let end = area.end.sub(origin);
+        placed.push(Placed::at(Rectangle { start, end }, about));
     }
     let mut routed = Vec::new();
     for arrow in &linked.arrows {
@@ -157,6 +164,37 @@ pub fn lay_out<N, E: Clone>(
         nodes: placed,
         edges: routed,
     }
+}
+
+fn sizes<N>(nodes: &[(N, [usize; 2])]) -> Vec<Point> {
+    let size = |&(_, [width, height]): &(N, [usize; 2])| Point::new(width as f64, height as f64);
+    nodes.iter().map(size).collect()
+}
+
+/// A box for every node. Those that are not placed yet fill rows from `corner` on, as one tall column would waste room.
+fn with_rows(
+    placed: &BTreeMap<usize, Rectangle>,
+    sizes: &[Point],
+    corner: Point,
+    width: f64,
+) -> Vec<Rectangle> {
+    let mut next = corner;
+    let mut bottom = corner.y;
+    let mut boxes = Vec::new();
+    for (node, size) in sizes.iter().enumerate() {
+        if let Some(area) = placed.get(&node) {
+            boxes.push(*area);
+            continue;
+        }
+        if next.x > corner.x && next.x + size.x > corner.x + width {
+            next = Point::new(corner.x, bottom + GAP.y);
+        }
+        let end = next.add(*size);
+        boxes.push(Rectangle { start: next, end });
+        next.x = end.x + GAP.y;
+        bottom = bottom.max(end.y);
+    }
+    boxes
 }
 
 /// The library's layout of the nodes that have an edge.
@@ -197,28 +235,13 @@ impl Linked {
         self.arrows.iter().flat_map(|arrow| &arrow.points).copied()
     }
 
-    /// A box for every node. Those without an edge fill rows: the library would make one tall column of them.
-    fn with_rows(&self, sizes: &[Point], width: f64) -> Vec<Rectangle> {
+    /// The top left corner of the free space below.
+    fn below(&self) -> Point {
         let left = bounds(self.boxes.values().map(|area| area.start)).start.x;
         let below_boxes = self.boxes.values().map(|area| area.end.y + GAP.y);
         let below_arrows = self.waypoints().map(|point| point.y);
-        let mut bottom = below_boxes.chain(below_arrows).fold(0.0, f64::max);
-        let mut next = Point::new(left, bottom + GAP.y);
-        let mut boxes = Vec::new();
-        for (node, size) in sizes.iter().enumerate() {
-            if let Some(area) = self.boxes.get(&node) {
-                boxes.push(*area);
-                continue;
-            }
-            if next.x > left && next.x + size.x > left + width {
-                next = Point::new(left, bottom + GAP.y);
-            }
-            let end = next.add(*size);
-            boxes.push(Rectangle { start: next, end });
-            next.x = end.x + GAP.y;
-            bottom = bottom.max(end.y);
-        }
-        boxes
+        let bottom = below_boxes.chain(below_arrows).fold(0.0, f64::max);
+        Point::new(left, bottom + GAP.y)
     }
 
     /// The pixels that an arrow passes, from its tail to its head.
@@ -298,11 +321,11 @@ fn middle(stops: &[[f64; 2]]) -> [f64; 2] {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn any_graph_is_laid_out_with_every_arrow_and_no_overlap() {
+    fn any_graph_is_laid_out_with_every_arrow_and_no_box_hidden() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..150 {
             let count = random.usize(2..14);
-            let nodes = (0..count)
+            let nodes: Vec<_> = (0..count)
                 .map(|_| ((), [random.usize(90..200), random.usize(40..80)]))
                 .collect();
             let ends =
@@ -311,16 +334,21 @@ mod tests {
                 .filter(|[from, to]| from != to)
                 .map(|ends| ((), ends))
                 .collect();
-            let diagram = super::lay_out(nodes, edges.clone(), 600.0);
-            assert_eq!(diagram.edges.len(), edges.len());
-            for (index, a) in diagram.nodes.iter().enumerate() {
-                let overlaps = |b: &super::Placed<()>| {
-                    a.x < b.x + b.width
-                        && b.x < a.x + a.width
-                        && a.y < b.y + b.height
-                        && b.y < a.y + a.height
-                };
-                assert!(!diagram.nodes[..index].iter().any(overlaps));
+            let column = super::lay_out_in_column(nodes.clone(), edges.clone(), 300.0);
+            assert!(column.width <= 316.0);
+            for diagram in [super::lay_out(nodes, edges.clone(), 600.0), column] {
+                assert_eq!(diagram.edges.len(), edges.len());
+                for (index, a) in diagram.nodes.iter().enumerate() {
+                    let overlaps = |b: &super::Placed<()>| {
+                        a.x < b.x + b.width
+                            && b.x < a.x + a.width
+                            && a.y < b.y + b.height
+                            && b.y < a.y + a.height
+                    };
+                    assert!(!diagram.nodes[..index].iter().any(overlaps));
+                    assert!(a.x >= 0.0 && a.x + a.width <= diagram.width);
+                    assert!(a.y >= 0.0 && a.y + a.height <= diagram.height);
+                }
             }
         }
     }
