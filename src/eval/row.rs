@@ -315,3 +315,26 @@ impl ErrorRow {
         self.prompt_id.as_deref().unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::Row;
+
+    fn slim(answer: Value) -> Row {
+        let checks = json!([{"check": "polite", "ok": false, "reason": "It was curt."}]);
+        let row = json!({"grade": {"z": 1, "a": 0}, "answer": answer, "checks": checks});
+        serde_json::from_value::<Row>(row).unwrap().slim()
+    }
+
+    #[test]
+    fn a_slim_row_keeps_its_grades_its_failures_and_whether_answers_are_the_same() {
+        let row = slim(json!("word ".repeat(1_000)));
+        assert!(row.answer.to_string().len() < 20 && row.prompt.is_null());
+        assert_eq!(row.score(None), Some(1.0));
+        assert_eq!(row.checks[0].reason.as_deref(), Some("It was curt."));
+        assert_eq!(slim(json!({"a": 1, "b": 2})), slim(json!({"b": 2, "a": 1})));
+        assert_ne!(slim(json!("yes")), slim(json!("no")));
+    }
+}

@@ -63,15 +63,27 @@ fn abbreviated(words: &[&str], all: &[Vec<&str>]) -> String {
     while display_width(&joined(words, &kept)) > MOST_WIDTH {
         kept.pop_first();
     }
-    for index in [last].into_iter().chain(0..last) {
-        if kept.insert(index) && display_width(&joined(words, &kept)) > USUAL_WIDTH {
-            kept.remove(&index);
-            if index != last {
-                break;
-            }
+    keep_if_it_fits(words, &mut kept, last);
+    for index in kept.clone() {
+        // A number means little without the word before it.
+        if index > 0 && words[index].starts_with(char::is_numeric) {
+            keep_if_it_fits(words, &mut kept, index - 1);
+        }
+    }
+    for index in 0..last {
+        if !keep_if_it_fits(words, &mut kept, index) {
+            break;
         }
     }
     joined(words, &kept)
+}
+
+/// Returns whether the word is kept.
+fn keep_if_it_fits(words: &[&str], kept: &mut BTreeSet<usize>, index: usize) -> bool {
+    if kept.insert(index) && display_width(&joined(words, kept)) > USUAL_WIDTH {
+        kept.remove(&index);
+    }
+    kept.contains(&index)
 }
 
 /// The kept words, with an ellipsis for each run of others.
@@ -103,6 +115,8 @@ mod tests {
             "customer_support_refunds_specialist_agent",
             "InternationalShippingSpecialistEurope",
             "InternationalShippingSpecialistAsia",
+            "regional_delivery_desk_zone_1",
+            "regional_delivery_desk_zone_2",
         ];
         assert_eq!(
             labels(names),
@@ -111,7 +125,9 @@ mod tests {
                 "customer…billing…agent",
                 "customer…refunds…agent",
                 "International…Europe",
-                "International…Asia"
+                "International…Asia",
+                "regional_delivery…zone_1",
+                "regional_delivery…zone_2"
             ]
         );
     }

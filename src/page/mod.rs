@@ -38,8 +38,11 @@ pub fn audit_page(audit: &Audit, config: &Config) -> Result<String> {
 }
 
 pub fn plan_page(plan: &Plan, with_transcripts: bool, config: &Config) -> Result<String> {
-    let state_of = |variant: &String| plan.changes.iter().find(|state| state.variant == *variant);
-    let kept: Vec<_> = plan.kept.iter().filter_map(state_of).collect();
+    let kept: Vec<_> = plan
+        .kept
+        .iter()
+        .filter_map(|variant| plan.state_of(variant))
+        .collect();
     let worklist = worklist::of_plan(plan);
     let mut changes: Vec<_> = kept.iter().map(|state| &state.change).collect();
     let open = worklist.iter().filter(|item| item.settled.is_none());

@@ -1,10 +1,12 @@
 //! The worklist, with each change in words.
 
+use std::mem::discriminant;
+
 use serde::Serialize;
 
 use crate::audit::{Audit, WorkItem};
 use crate::change::{Change, How};
-use crate::plan::{Decision, Plan};
+use crate::plan::{ChangeState, Decision, Plan};
 use crate::words::list;
 
 const MOST_NAMED: usize = 4;
@@ -19,6 +21,8 @@ pub struct Item<'a> {
     origin: Option<&'a str>,
     /// The variant that settled it, and how.
     pub settled: Option<&'a (String, Decision)>,
+    /// That variant made another kind of change, which did away with this one.
+    is_superseded: bool,
 }
 
 pub fn of_audit(audit: &Audit) -> Vec<Item<'_>> {
@@ -28,6 +32,7 @@ pub fn of_audit(audit: &Audit) -> Vec<Item<'_>> {
         planned: Some(planned),
         origin: None,
         settled: None,
+        is_superseded: false,
     });
     items.collect()
 }
@@ -38,12 +43,19 @@ pub fn of_plan(plan: &Plan) -> Vec<Item<'_>> {
     for item in &plan.worklist {
         // The plan's audit has today's prices, which the item's own forecast may lack.
         let planned = priced.clone().find(|own| own.change == item.change);
+        let settling = item
+            .settled
+            .as_ref()
+            .and_then(|(variant, _)| plan.state_of(variant));
+        let is_other_kind =
+            |state: &ChangeState| discriminant(&state.change) != discriminant(&item.change);
         items.push(Item {
             title: title(&item.change, planned.and_then(|planned| planned.how)),
             change: &item.change,
             planned,
             origin: item.origin.as_deref(),
             settled: item.settled.as_ref(),
+            is_superseded: settling.is_some_and(is_other_kind),
         });
     }
     items

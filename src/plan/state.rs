@@ -128,6 +128,10 @@ impl Plan {
         Ok(plan)
     }
 
+    pub fn state_of(&self, variant: &str) -> Option<&ChangeState> {
+        self.changes.iter().find(|state| state.variant == variant)
+    }
+
     fn rests_on_stand_in(&self) -> bool {
         let mut warnings = self.audit.iter().flat_map(|audit| &audit.warnings);
         let mut trials = self.changes.iter().flat_map(|state| &state.trial);

@@ -125,7 +125,7 @@ impl RenderBackend for Arrows {
 /// Lays a graph out from left to right.
 ///
 /// A node comes with its width and height, and an edge with the indexes of its two nodes.
-/// Nodes without an edge fill rows of `width` below the others.
+/// Nodes without an edge fill rows below the others, which are as wide as those or as `width`.
 pub fn lay_out<N, E: Clone>(
     nodes: Vec<(N, [usize; 2])>,
     edges: Vec<(E, [usize; 2])>,
@@ -134,6 +134,12 @@ pub fn lay_out<N, E: Clone>(
     let sizes = sizes(&nodes);
     let ends: Vec<[usize; 2]> = edges.iter().map(|(_, ends)| *ends).collect();
     let linked = Linked::of(&sizes, &ends);
+    let linked_corners = linked
+        .boxes
+        .values()
+        .flat_map(|area| [area.start, area.end]);
+    let linked_area = bounds(linked_corners);
+    let width = width.max(linked_area.end.x - linked_area.start.x);
     let boxes = with_rows(&linked.boxes, &sizes, linked.below(), width);
 
     let corners = boxes.iter().flat_map(|area| [area.start, area.end]);

@@ -88,10 +88,10 @@ fn migration() -> Scratch {
     let config = format!("traces = ['calls.jsonl']\n{}", config(VARIANTS));
     scratch.write("onefold.toml", config);
     for arguments in [
-        "run baseline --yes",
-        "run v1 --yes",
+        "run baseline --yes --reps 2",
+        "run v1 --yes --reps 2",
         "decide v1 keep --why simpler",
-        "run v2 --yes",
+        "run v2 --yes --reps 2",
         "decide v2 revert",
         "plan --html page.html --transcripts",
     ] {
@@ -143,8 +143,8 @@ fn a_plan_tells_failing_from_missing_and_reverted_from_kept() {
             "<title>stock: fold, 25%, task fails</title>",
             "<title>gifts: fold, 25%, no task</title>",
             "Dashes mark",
-            "<strong>Kept:</strong> fold:orders.",
-            "<strong>Tried and reverted:</strong> fold:returns.",
+            "<strong>Kept:</strong> fold:orders (v1).",
+            "<strong>Tried and reverted:</strong> fold:returns (v2).",
             "Measured, before and after",
             "Along the kept changes",
         ],
@@ -167,6 +167,23 @@ fn a_plan_tells_failing_from_missing_and_reverted_from_kept() {
     scratch.ok("plan --html page.html");
     let page = scratch.read("page.html");
     assert!(!page.contains("this is returns") && !page.contains("sorry"));
+}
+
+#[test]
+fn a_change_that_another_made_needless_is_not_called_kept() {
+    let scratch = migration();
+    let mended = "\n[variants.v3]\ncommand = ['sh', 'app.sh']\nchange = 'fold:returns'\nenv = { GONE = 'orders returns' }";
+    scratch.write("onefold.toml", scratch.read("onefold.toml") + mended);
+    scratch.ok("run v3 --yes --reps 2");
+    scratch.ok("decide v3 keep --why mended");
+    scratch.ok("plan --html page.html");
+    assert_has(
+        &scratch.read("page.html"),
+        &[
+            "Kept</span> <span class=\"name\">Fold returns",
+            "Not needed</span> <span class=\"name\">Turn returns into a tool",
+        ],
+    );
 }
 
 #[test]

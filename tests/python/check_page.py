@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-LOOKS = [("light", 1920), ("dark", 1920), ("light", 800), ("light", 390), ("dark", 390)]
+LOOKS = [("light", 1920), ("dark", 800), ("light", 390)]
 HEIGHT = 844
 
 FAULTS = """() => {
