@@ -278,7 +278,7 @@ fn write_time(kept: &mut Option<WrittenTime>, call: &CallRow) {
     kept.integer = None;
     kept.is_number = !matches!(call.ts.value, Value::Text(_))
         && !call.ts.undecoded().is_some_and(|raw| raw.starts_with('"'));
-    call.ts.text().clone_into(&mut kept.text);
+    call.ts.text().trim_ascii().clone_into(&mut kept.text);
 }
 
 impl Sink for Collector<'_> {
