@@ -216,6 +216,19 @@ fn like_traffic_at_other_times_or_in_one_file_all_counts() {
 }
 
 #[test]
+fn files_that_match_only_here_and_there_both_count() {
+    let scratch = saved(&six_conversations());
+    let mut others = under_other_ids(six_conversations(), 3);
+    let traces = others.chunk_by_mut(|a, b| a.trace == b.trace);
+    for span in traces.skip(1).step_by(3).flatten() {
+        span.start += 400;
+        span.end += 400;
+    }
+    scratch.write("traces/b.json", otlp(&others));
+    assert_eq!(counts(&audit(&scratch), "rides")[0], 12);
+}
+
+#[test]
 fn like_requests_at_once_in_a_file_each_all_count() {
     let scratch = saved(&one_request());
     scratch.write("traces/b.json", otlp(&under_other_ids(one_request(), 3)));

@@ -16,6 +16,8 @@ const LEEWAY: u64 = 100 * MILLISECOND as u64;
 const MOST_NEIGHBOURS: usize = 256;
 /// Matches in fewer conversations than this may be chance, unless they are most of one of only two files.
 const ENOUGH_CONVERSATIONS: usize = 3;
+/// Scheduled work that starts together in two files can match half of the time.
+const SHARE_OF_A_COPY: f64 = 0.85;
 
 /// What two tools agree on about one trace.
 #[derive(Clone, Copy)]
@@ -116,10 +118,10 @@ fn repeats_another(file: &[Outline], copies: &HashSet<u64>, files: usize) -> boo
     let (Some(first), Some(last)) = (matches.first(), matches.last()) else {
         return false;
     };
-    let is_most_of = |traces: usize| matches.len() * 2 > traces;
+    let share_of = |traces: usize| matches.len() as f64 / traces as f64;
     let conversations: HashSet<_> = matches.iter().map(|at| file[*at].conversation).collect();
     if conversations.len() < ENOUGH_CONVERSATIONS {
-        return files == 2 && is_most_of(file.len());
+        return files == 2 && share_of(file.len()) > 0.5;
     }
-    is_most_of(last - first + 1)
+    share_of(last - first + 1) >= SHARE_OF_A_COPY
 }
