@@ -139,6 +139,8 @@ fn stamp(config: &Config, options: &ReadOptions) -> String {
     let settings = (
         env!("CARGO_PKG_VERSION"),
         options,
+        &config.vocabularies,
+        config.monthly_conversations,
         &config.thresholds,
         &config.writes,
         &config.prices,
@@ -157,7 +159,9 @@ fn stamp(config: &Config, options: &ReadOptions) -> String {
 fn listing<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, config: &Config) -> String {
     let mut listing = String::new();
     for path in paths {
-        let entries = walkdir::WalkDir::new(path).sort_by_file_name();
+        let entries = walkdir::WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name();
         for entry in entries.into_iter().flatten() {
             if let Ok(metadata) = entry.path().metadata()
                 && metadata.is_file()

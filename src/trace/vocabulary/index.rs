@@ -1,5 +1,6 @@
 //! Joins the vocabularies into one index, in which an attribute takes one lookup.
 
+use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
@@ -125,8 +126,15 @@ fn entry<'a>(keys: &'a mut Keys, key: &str) -> &'a mut Entry {
 }
 
 /// The built-in vocabularies, and any of the user's.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Vocabularies(Arc<Index>);
+
+/// The index is left out, as its order differs from run to run and the options' text is fingerprinted.
+impl fmt::Debug for Vocabularies {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("Vocabularies")
+    }
+}
 
 impl Default for Vocabularies {
     fn default() -> Self {

@@ -134,7 +134,7 @@ fn a_probe_is_no_baseline_and_an_edited_app_becomes_the_next_variant() {
     );
     assert_has(
         &scratch.refused("try fold:returns --yes"),
-        &["has not changed"],
+        &["there is no edit to try"],
     );
     scratch.write(
         "app.sh",
@@ -149,4 +149,26 @@ fn a_probe_is_no_baseline_and_an_edited_app_becomes_the_next_variant() {
         ],
     );
     check_in(&scratch, "decide v1 revert", &["Undo the edit of v1"]);
+}
+
+#[test]
+fn the_traces_are_audited_again_only_when_an_input_changes() {
+    let scratch = shop(&TOPICS, "");
+    let audited_at = || {
+        scratch.ok("plan");
+        let cache = scratch.path("single-loop/cache/audit.json");
+        cache.metadata().unwrap().modified().unwrap()
+    };
+    let first = audited_at();
+    assert_eq!(audited_at(), first);
+    let config = scratch.read("onefold.toml");
+    scratch.write(
+        "onefold.toml",
+        format!("monthly_conversations = 7000\n{config}"),
+    );
+    assert_ne!(audited_at(), first);
+    assert_has(
+        &scratch.read("single-loop/PLAN.md"),
+        &["7,000 conversations"],
+    );
 }
