@@ -1,12 +1,10 @@
 //! The worklist, with each change in words.
 
-use std::mem::discriminant;
-
 use serde::Serialize;
 
 use crate::audit::{Audit, WorkItem};
 use crate::change::{Change, How};
-use crate::plan::{ChangeState, Decision, Plan};
+use crate::plan::{Decision, Plan};
 use crate::words::list;
 
 const MOST_NAMED: usize = 4;
@@ -43,19 +41,13 @@ pub fn of_plan(plan: &Plan) -> Vec<Item<'_>> {
     for item in &plan.worklist {
         // The plan's audit has today's prices, which the item's own forecast may lack.
         let planned = priced.clone().find(|own| own.change == item.change);
-        let settling = item
-            .settled
-            .as_ref()
-            .and_then(|(variant, _)| plan.state_of(variant));
-        let is_other_kind =
-            |state: &ChangeState| discriminant(&state.change) != discriminant(&item.change);
         items.push(Item {
             title: title(&item.change, planned.and_then(|planned| planned.how)),
             change: &item.change,
             planned,
             origin: item.origin.as_deref(),
             settled: item.settled.as_ref(),
-            is_superseded: settling.is_some_and(is_other_kind),
+            is_superseded: item.is_superseded,
         });
     }
     items

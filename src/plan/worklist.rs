@@ -25,6 +25,8 @@ pub struct Item {
     pub origin: Option<String>,
     /// The variant that settled it, and how.
     pub settled: Option<(String, Decision)>,
+    /// That variant made another kind of change, which did away with this one.
+    pub is_superseded: bool,
 }
 
 struct Worklist<'a> {
@@ -116,6 +118,7 @@ impl Worklist<'_> {
             planned: None,
             origin: Some(origin),
             settled: None,
+            is_superseded: false,
         })
     }
 }
@@ -137,6 +140,7 @@ impl Project<'_> {
                 planned: Some(planned.clone()),
                 origin: None,
                 settled: None,
+                is_superseded: false,
             });
         }
         for (decision, trial, _) in self.record.decisions() {
@@ -147,6 +151,7 @@ impl Project<'_> {
             for item in &mut items {
                 if worklist.settles(trial, decision, item) {
                     item.settled = Some((trial.variant.clone(), decision));
+                    item.is_superseded = discriminant(&trial.change) != discriminant(&item.change);
                 }
             }
             if let Some(next) = worklist.follow_up(trial, decision)
