@@ -1,6 +1,8 @@
 //! The tasks file.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use foldhash::HashMap;
@@ -13,6 +15,9 @@ use super::row::{Action, TaskPrint};
 use super::typography::{plain, plain_pattern};
 use crate::words::{count, did_you_mean};
 use crate::{files, jsonl};
+
+/// A compiled regex takes some kilobytes, and a suite may have very many.
+const MOST_KEPT_PATTERNS: usize = 500;
 
 const CHECKS: [&str; 6] = [
     "answer_includes",
@@ -118,6 +123,21 @@ impl Checks {
 
     /// The regex of a check on answers, for text whose typography has been made plain.
     pub fn pattern(source: &str) -> Result<fancy_regex::Regex, fancy_regex::Error> {
+        // Every run of a task and every reading of the tasks asks for the same ones.
+        static COMPILED: Mutex<BTreeMap<String, fancy_regex::Regex>> = Mutex::new(BTreeMap::new());
+        let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(regex) = compiled().get(source) {
+            return Ok(regex.clone());
+        }
+        let regex = Self::compile(source)?;
+        let mut compiled = compiled();
+        if compiled.len() < MOST_KEPT_PATTERNS {
+            compiled.insert(source.into(), regex.clone());
+        }
+        Ok(regex)
+    }
+
+    fn compile(source: &str) -> Result<fancy_regex::Regex, fancy_regex::Error> {
         // Python's `\Z` is the very end of the text, which is `\z` here.
         let parts: Vec<_> = source
             .split(r"\\")
