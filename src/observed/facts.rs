@@ -42,15 +42,18 @@ pub fn values_in_result(step: &ToolStep) -> BTreeSet<String> {
 /// The values that a turn's reply took from tool results, of that turn or an earlier one, in the reply's order.
 pub fn facts_of(recording: &Recording, turn: usize) -> Vec<Fact> {
     let so_far = &recording.turns[..=turn];
-    let calls = so_far.iter().flat_map(own_calls);
-    let mut untold: BTreeSet<_> = calls.flat_map(|(_, step)| values_in_result(step)).collect();
     let users = so_far.iter().filter_map(|turn| turn.user.as_ref());
-    for given in users.flat_map(|user| values_in(user.reveal())) {
-        untold.remove(&given);
-    }
+    let mut known = BTreeSet::from_iter(users.flat_map(|user| values_in(user.reveal())));
     let reply = without_thinking(&reply_in(recording, turn).unwrap_or_default());
-    let facts = notable_in(&reply).filter(|fact| untold.remove(&fact.value));
-    facts.collect()
+    let mut facts =
+        Vec::from_iter(notable_in(&reply).filter(|new| known.insert(new.value.clone())));
+    // Results can be long, so they are searched only where there is something to find.
+    if !facts.is_empty() {
+        let calls = so_far.iter().flat_map(own_calls);
+        let found = BTreeSet::from_iter(calls.flat_map(|(_, step)| values_in_result(step)));
+        facts.retain(|fact| found.contains(&fact.value));
+    }
+    facts
 }
 
 impl Fact {

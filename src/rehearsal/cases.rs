@@ -1,11 +1,13 @@
 //! Chooses the user turns that are played again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use super::calls::Matcher;
 use super::rebuild::declared_name;
 use crate::agent::system::Declaration;
 use crate::forecast::Weighted;
+use crate::observed::facts::{Fact, facts_of};
 use crate::observed::turns::{holders, is_whole};
 use crate::recording::{Recording, Run, Turn, Via};
 use crate::trace::citation_of;
@@ -22,6 +24,7 @@ pub struct Case<'a> {
     pub weight: f64,
     /// The last specialist in the recorded turn, or else the main agent.
     pub agent: &'a str,
+    facts: OnceLock<Vec<Fact>>,
 }
 
 pub struct Cases<'a> {
@@ -32,6 +35,12 @@ pub struct Cases<'a> {
 }
 
 impl Case<'_> {
+    /// The facts of the recorded reply, which every run of every side is held against.
+    pub fn facts(&self) -> &[Fact] {
+        self.facts
+            .get_or_init(|| facts_of(self.recording, self.turn))
+    }
+
     pub fn user(&self) -> &str {
         self.recording.turns[self.turn]
             .user
@@ -104,6 +113,7 @@ impl<'a> Cases<'a> {
                     turn,
                     weight,
                     agent,
+                    facts: OnceLock::new(),
                 });
             }
         }

@@ -7,7 +7,7 @@ use super::report::{Cause, Difference};
 use crate::agent::system::UNAVAILABLE;
 use crate::audit::wording::is_answer_tool;
 use crate::observed::calls::{has_failed, own_calls};
-use crate::observed::facts::{Fact, facts_of, values_in};
+use crate::observed::facts::{Fact, values_in};
 use crate::observed::turns::holders;
 use crate::recording::{Recording, Run, ToolStep, Turn};
 use crate::scaffold::contract::tool_name;
@@ -74,7 +74,14 @@ fn reply_of(played: &Turn) -> &str {
     reply.map_or("", |reply| reply.reveal())
 }
 
-pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher) -> Graded {
+/// `facts` are those of the recorded turn's reply.
+pub fn grade(
+    recording: &Recording,
+    turn: usize,
+    facts: &[Fact],
+    played: &Turn,
+    matcher: Matcher,
+) -> Graded {
     let key = |step: &ToolStep| matcher.key(&step.name, step.arguments.reveal());
     let difference = |cause, run: &Run, step: &ToolStep| Difference {
         cause,
@@ -130,7 +137,7 @@ pub fn grade(recording: &Recording, turn: usize, played: &Turn, matcher: Matcher
         tool: None,
     };
     let reply = reply_of(played);
-    let facts = share_told(&facts_of(recording, turn), reply)
+    let facts = share_told(facts, reply)
         .or_else(|| looked_up_too(recording, turn, played, matcher).map(f64::from));
     if reply.trim().is_empty() {
         actions = false;

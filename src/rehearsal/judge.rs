@@ -30,8 +30,15 @@ pub fn pairs<'a>(cases: &'a [Case], repeats: &[usize], sides: [&Side; 2]) -> Vec
     for (case, repeats) in cases.iter().zip(repeats) {
         let mut graded = [Vec::new(), Vec::new()];
         for repeat in 0..*repeats {
-            let of_run =
-                |played: &Played| Some(grade(case.recording, case.turn, played.turn()?, matcher));
+            let of_run = |played: &Played| {
+                Some(grade(
+                    case.recording,
+                    case.turn,
+                    case.facts(),
+                    played.turn()?,
+                    matcher,
+                ))
+            };
             if let [Some(before), Some(after)] =
                 sides.map(|side| side.with_run(case, repeat, of_run))
             {

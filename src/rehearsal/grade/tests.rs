@@ -6,6 +6,7 @@ use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::observed::facts::facts_of;
 use crate::rehearsal::samples::{call, conversation, rebuilt, turn};
 use crate::stats::mean;
 
@@ -28,6 +29,7 @@ fn graded(played: &Turn) -> Graded {
     grade(
         &all[0],
         0,
+        &facts_of(&all[0], 0),
         played,
         Matcher(rebuilt(&all).system.declaration()),
     )
@@ -61,7 +63,16 @@ fn a_reply_with_no_values_needs_the_lookup_that_it_rested_on() {
     let recorded = turn("Any fees?", vec![lookup], "There are none.");
     let all = [conversation("Help.", vec![recorded.clone()])];
     let system = rebuilt(&all).system;
-    let facts = |played: &Turn| grade(&all[0], 0, played, Matcher(system.declaration())).facts;
+    let facts = |played: &Turn| {
+        grade(
+            &all[0],
+            0,
+            &facts_of(&all[0], 0),
+            played,
+            Matcher(system.declaration()),
+        )
+        .facts
+    };
     assert_eq!(facts(&recorded), Some(1.0));
     assert_eq!(facts(&turn("Any fees?", vec![], "Perhaps.")), Some(0.0));
 }
