@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::clock::Clock;
 use super::dispatch::HANDED_OVER;
 use super::limits::Budget;
 use super::model::{Call, Message, Reply, ToolResult};
@@ -34,12 +35,15 @@ pub enum Returns {
 pub struct Conversation<'a> {
     agents: Agents<'a>,
     budget: Budget,
+    clock: Clock,
     recording: Recording,
 }
 
 /// What came of one message of the user's.
 pub struct Answer {
     pub stop: Stop,
+    /// How long it took, without `waited`.
+    pub latency: Duration,
     /// The time that went on retries, which is no latency of the system.
     pub waited: Duration,
     /// A request held more than the one before and counted no more, as when a server drops old
@@ -72,8 +76,14 @@ impl<'a> Conversation<'a> {
     pub fn new(main: Arc<Agent<'a>>, time: Duration) -> Self {
         let mut recording = Recording::default();
         let main_history = History::of(&main, &Recorder::new(&mut recording));
+        let clock = if main.model.simulates_time() {
+            Clock::simulated()
+        } else {
+            Clock::real()
+        };
         Conversation {
             budget: Budget::new(main.limits.tokens, time),
+            clock,
             agents: Agents {
                 main,
                 main_history,
@@ -109,13 +119,17 @@ impl<'a> Conversation<'a> {
         let recorder = Recorder::new(&mut self.recording);
         let shared = Shared {
             budget: &self.budget,
+            clock: &self.clock,
             recorder: &recorder,
         };
         let mut tally = Tally::default();
+        let start = self.clock.now();
         let stop = self.agents.answer(text, &mut tally, shared);
+        let elapsed = Duration::from_nanos(self.clock.now().abs_diff(start));
         recorder.end_turn(text, stop.told());
         Answer {
             stop,
+            latency: elapsed.saturating_sub(tally.waited),
             waited: tally.waited,
             context_was_cut: tally.context_was_cut,
         }

@@ -6,16 +6,15 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::clock::Clock;
 use super::limits::Budget;
 use super::model::{Call, ToolResult};
 use super::outcome::{Handoff, Outcome, Tally};
-use super::recorder::times_since;
 use super::search;
 use super::stop::Stop;
 use super::tool::{Action, Agent, Tool};
 use super::typed::typed_result;
 use crate::recording::ToolStep;
-use crate::time::nanoseconds;
 use crate::words::{list, slug};
 
 /// The result of a handoff.
@@ -30,6 +29,7 @@ pub type Delegate<'d, 'a> = &'d (dyn Fn(&Agent<'a>, String, &Value) -> Outcome<'
 pub struct Dispatcher<'d, 'a> {
     pub agent: &'d Agent<'a>,
     pub budget: &'d Budget,
+    pub clock: &'d Clock,
     pub delegate: Delegate<'d, 'a>,
 }
 
@@ -69,7 +69,6 @@ impl Done {
             step: ToolStep {
                 name: name.into(),
                 call_id: call.id.clone(),
-                times: Some(times_since(nanoseconds())),
                 arguments: arguments.into(),
                 result: json!(text).into(),
                 failed: is_error,
@@ -83,11 +82,6 @@ impl Done {
             tally: Tally::default(),
             stop: None,
         }
-    }
-
-    fn refused(call: &Call, reason: impl Into<String>) -> Self {
-        let arguments = call.readable_arguments().clone();
-        Done::new(call, &call.name, arguments, Err(reason.into()))
     }
 }
 
@@ -138,7 +132,7 @@ impl<'a> Dispatcher<'_, 'a> {
             match self.accept(index, call) {
                 Ok(tool) if tool.may_write() => writes.push(Accepted { index, tool, call }),
                 Ok(tool) => reads.push(Accepted { index, tool, call }),
-                Err(reason) => _ = slots[index].set(Done::refused(call, reason)),
+                Err(reason) => _ = slots[index].set(self.refuse(call, reason)),
             }
         }
 
@@ -192,6 +186,13 @@ impl<'a> Dispatcher<'_, 'a> {
         chosen.map_err(|fault| format!("bad arguments: {fault}"))
     }
 
+    fn refuse(&self, call: &Call, reason: impl Into<String>) -> Done {
+        let arguments = call.readable_arguments().clone();
+        let mut done = Done::new(call, &call.name, arguments, Err(reason.into()));
+        done.step.times = Some(self.clock.times_since(self.clock.now()));
+        done
+    }
+
     fn read_together(&self, reads: &[Accepted<'_, 'a>], slots: &[OnceLock<Done>]) {
         let next = AtomicUsize::new(0);
         let work = || {
@@ -213,10 +214,10 @@ impl<'a> Dispatcher<'_, 'a> {
             batch.stop = self.budget.stop_of_writes();
         }
         if batch.stop.is_some() {
-            return Done::refused(write.call, "not run, as the turn has stopped");
+            return self.refuse(write.call, "not run, as the turn has stopped");
         }
         if matches!(write.tool.action, Action::Handoff(_)) && batch.handoff.is_some() {
-            return Done::refused(write.call, "not run: one handoff at a time");
+            return self.refuse(write.call, "not run: one handoff at a time");
         }
         let done = self.perform(write);
         batch.stop = done.stop.clone();
@@ -234,7 +235,7 @@ impl<'a> Dispatcher<'_, 'a> {
 
     fn perform(&self, accepted: &Accepted<'_, 'a>) -> Done {
         let Accepted { tool, call, .. } = *accepted;
-        let start = nanoseconds();
+        let start = self.clock.now();
         let given = call.readable_arguments();
         let prepared = match &tool.prepare {
             Some(prepare) => prepare(given),
@@ -245,7 +246,7 @@ impl<'a> Dispatcher<'_, 'a> {
             Err(reason) => Done::new(call, &tool.name, given.clone(), Err(reason)),
         };
         done.step.kind = tool.kind();
-        done.step.times = Some(times_since(start));
+        done.step.times = Some(self.clock.times_since(start));
         if tool.writes && !done.step.failed {
             done.step.writes = Some(true);
             let arguments = done.step.arguments.reveal();

@@ -25,6 +25,7 @@
 //! ```
 
 mod blueprint;
+mod clock;
 mod conversation;
 mod dispatch;
 mod limits;

@@ -5,10 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::model::{Message, Reply, ToolResult};
 use super::tool::Agent;
 use crate::recording::{
-    self, Exchange, Id, Recording, Run, Speaker, Step, Times, ToolCall, ToolDefinition, ToolKind,
-    Turn,
+    self, Exchange, Id, Recording, Run, Speaker, Step, ToolCall, ToolDefinition, ToolKind, Turn,
 };
-use crate::time::nanoseconds;
 
 const NO_RESULT: &str = "The tool returned nothing.";
 const NO_REASON: &str = "The tool failed, and gave no reason.";
@@ -27,12 +25,6 @@ pub struct History {
     pub tools: Vec<ToolDefinition>,
     messages: Vec<Message>,
     recorded: Exchange,
-}
-
-/// The times of something that ends now.
-pub fn times_since(start: i64) -> Times {
-    let end = nanoseconds().max(start + 1);
-    Times { start, end }
 }
 
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {

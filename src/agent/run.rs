@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
+use super::clock::Clock;
 use super::dispatch::Dispatcher;
 use super::limits::Budget;
 use super::model::{Call, Finish, Message, Reply, Request};
 use super::outcome::{Handoff, Outcome, Tally};
-use super::recorder::{History, Recorder, times_since};
+use super::recorder::{History, Recorder};
 use super::stop::Stop;
 use super::tool::Agent;
 use super::verifier;
 use crate::recording::{self, Exchange, Id, ModelStep, Run, Step, Via};
-use crate::time::nanoseconds;
 
 /// No server cuts a context that is shorter than this.
 const SHORTEST_CUT_CONTEXT: u64 = 2_000;
@@ -20,6 +20,7 @@ const SHORTEST_CUT_CONTEXT: u64 = 2_000;
 #[derive(Clone, Copy)]
 pub struct Shared<'t, 'r> {
     pub budget: &'t Budget,
+    pub clock: &'t Clock,
     pub recorder: &'t Recorder<'r>,
 }
 
@@ -49,7 +50,7 @@ pub fn run<'a>(
     cause: Cause,
     shared: Shared,
 ) -> Outcome<'a> {
-    let start = nanoseconds();
+    let start = shared.clock.now();
     let mut running = Running {
         agent,
         shared,
@@ -64,7 +65,7 @@ pub fn run<'a>(
         via: cause.via,
         caller: cause.caller,
         brief: cause.brief.into(),
-        times: Some(times_since(start)),
+        times: Some(shared.clock.times_since(start)),
         failed: ended.is_err(),
         offered: history.recorded().tools.clone(),
         steps: running.steps,
@@ -169,7 +170,11 @@ impl<'a> Running<'_, '_, 'a> {
 
     /// Makes one model call. Returns the reply, and its id in the recording.
     fn ask_model(&mut self, history: &History) -> Result<(Reply, Id<recording::Message>), Stop> {
-        let Shared { budget, recorder } = self.shared;
+        let Shared {
+            budget,
+            clock,
+            recorder,
+        } = self.shared;
         if let Some(stop) = budget.stop_of_models() {
             return Err(stop);
         }
@@ -181,11 +186,12 @@ impl<'a> Running<'_, '_, 'a> {
             max_tokens: self.agent.limits.reply_tokens,
             deadline: budget.deadline(),
         };
-        let start = nanoseconds();
+        let start = clock.now();
         let reply = match self.agent.model.complete(&request) {
             Ok(reply) => reply,
             Err(error) => return Err(budget.stop_of_models().unwrap_or(Stop::ModelFailed(error))),
         };
+        clock.pass(reply.simulated_time);
         // A server that does not count must not lift the limit.
         budget.spend(reply.input_tokens.unwrap_or_else(|| request.rough_tokens()));
         budget.spend(reply.output_tokens.unwrap_or_else(|| reply.rough_tokens()));
@@ -195,7 +201,7 @@ impl<'a> Running<'_, '_, 'a> {
         let id = recorder.add_reply(&reply);
         self.steps.push(Step::Model(ModelStep {
             model: Some(self.agent.model_name.clone()),
-            times: Some(times_since(start + reply.waited.as_nanos() as i64)),
+            times: Some(clock.times_since(start + reply.waited.as_nanos() as i64)),
             tokens: reply.tokens(),
             content: Exchange {
                 reply: Some(id),
@@ -229,6 +235,7 @@ impl<'a> Running<'_, '_, 'a> {
         let dispatcher = Dispatcher {
             agent: self.agent,
             budget: shared.budget,
+            clock: shared.clock,
             delegate: &delegate,
         };
         let batch = dispatcher.dispatch(calls);

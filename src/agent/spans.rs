@@ -158,7 +158,7 @@ fn model_span(step: &ModelStep, recording: &Recording) -> Span {
             "gen_ai.usage.cache_read.input_tokens": step.tokens.cache_read,
             "gen_ai.usage.cache_creation.input_tokens": step.tokens.cache_write,
             "gen_ai.system_instructions": system,
-            "gen_ai.tool.definitions": tools,
+            "gen_ai.tool.definitions": serde_json::to_string(&tools).ok(),
             "gen_ai.input.messages": input,
             "gen_ai.output.messages": output,
         }),

@@ -1,6 +1,6 @@
 //! Plays one case on one side.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -44,13 +44,12 @@ pub fn play(
     let start = start_of(case, system, &side.hosts, &context);
     conversation.resume(start.earlier, &start.holder);
 
-    let began = Instant::now();
     let answer = conversation.send(case.user());
     let played = Played {
         case: case.id.clone(),
         conversation: conversation_print(case)?,
         repeat,
-        seconds: began.elapsed().saturating_sub(answer.waited).as_secs_f64(),
+        seconds: answer.latency.as_secs_f64(),
         recording: conversation.recording().clone(),
     };
     let is_broken = matches!(

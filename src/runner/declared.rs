@@ -1,7 +1,6 @@
 //! A variant that is a declared system, run on the bundled loop.
 
 use std::sync::OnceLock;
-use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -100,9 +99,8 @@ impl DeclaredApp {
         script: &Script,
         attempt: &mut Attempt,
     ) {
-        let started = Instant::now();
         let answer = conversation.send(text);
-        attempt.latency += started.elapsed().saturating_sub(answer.waited);
+        attempt.latency += answer.latency;
         attempt.spans += &otlp_line(conversation.recording(), &random_id(32), &script.id);
         if answer.context_was_cut {
             attempt.warning = Some(CONTEXT_WAS_CUT.into());

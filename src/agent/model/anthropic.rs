@@ -143,5 +143,6 @@ fn read_reply(Response { mut body, waited }: Response) -> Result<Reply, ModelErr
         cache_write_tokens,
         raw: body["content"].take(),
         waited,
+        ..Reply::default()
     })
 }

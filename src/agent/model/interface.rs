@@ -1,5 +1,6 @@
 //! What the loop needs from a model, whoever serves it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -9,6 +10,20 @@ use crate::recording::{Tokens, ToolDefinition};
 /// Anything that replies to a request as a language model does.
 pub trait Model: Send + Sync {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+
+    /// Whether its conversations run on a simulated clock, which each reply's `simulated_time`
+    /// moves. Such a model makes one tool call at a time, as that clock knows no overlap.
+    fn simulates_time(&self) -> bool {
+        false
+    }
+
+    /// A copy for one conversation, if it has state that conversations must not share.
+    fn for_conversation(&self) -> Option<Arc<dyn Model>> {
+        None
+    }
+
+    /// Tells a model that simulates a cache what other conversations would have left in it.
+    fn warm_cache(&self, _tools: &[ToolDefinition], _system: &str) {}
 }
 
 /// All that a model is sent in one call.
@@ -47,6 +62,8 @@ pub struct Reply {
     pub cache_write_tokens: Option<u64>,
     /// The time that went on failed attempts, the pauses between them, and waiting under a rate limit.
     pub waited: Duration,
+    /// How long it would have taken, from a model that simulates time.
+    pub simulated_time: Duration,
 }
 
 /// Why a model stopped writing.
@@ -103,7 +120,16 @@ impl ModelError {
 }
 
 /// About four bytes of English make a token.
-const TOKEN_BYTES: usize = 4;
+pub(super) const TOKEN_BYTES: usize = 4;
+
+pub(super) fn rough_tokens(text: &str) -> u64 {
+    text.len().div_ceil(TOKEN_BYTES) as u64
+}
+
+/// The start of a request as one text, in the order in which providers cache it.
+pub(super) fn opening(tools: &[ToolDefinition], system: &str) -> String {
+    serde_json::to_string(tools).unwrap_or_default() + system
+}
 
 impl Call {
     /// Its arguments, or null if they cannot be read.
@@ -123,28 +149,39 @@ impl Reply {
         )
     }
 
-    fn bytes(&self) -> usize {
-        let call_bytes = |call: &Call| call.name.len() + json!(call.arguments).to_string().len();
-        self.text.len() + self.calls.iter().map(call_bytes).sum::<usize>()
+    fn as_text(&self) -> String {
+        let mut text = self.text.clone();
+        for call in &self.calls {
+            text += &call.name;
+            text += &json!(call.arguments).to_string();
+        }
+        text
     }
 
     /// An estimate of its tokens, for when nobody counts them.
     pub fn rough_tokens(&self) -> u64 {
-        self.bytes().div_ceil(TOKEN_BYTES) as u64
+        rough_tokens(&self.as_text())
     }
 }
 
 impl Request<'_> {
+    /// All that it holds, as one text.
+    pub(super) fn as_text(&self) -> String {
+        let mut text = opening(self.tools, self.system);
+        for message in self.messages {
+            match message {
+                Message::User(said) => text += said,
+                Message::Assistant(reply) => text += &reply.as_text(),
+                Message::Results(results) => {
+                    text.extend(results.iter().map(|result| result.text.as_str()));
+                }
+            }
+        }
+        text
+    }
+
     /// An estimate of its tokens, for when nobody counts them.
     pub fn rough_tokens(&self) -> u64 {
-        let mut bytes = self.system.len() + json!(self.tools).to_string().len();
-        for message in self.messages {
-            bytes += match message {
-                Message::User(text) => text.len(),
-                Message::Assistant(reply) => reply.bytes(),
-                Message::Results(results) => results.iter().map(|result| result.text.len()).sum(),
-            };
-        }
-        bytes.div_ceil(TOKEN_BYTES) as u64
+        rough_tokens(&self.as_text())
     }
 }

@@ -5,6 +5,7 @@ mod client;
 mod endpoint;
 mod interface;
 mod openai;
+mod prefix_cache;
 mod refusal;
 mod responses;
 mod script;

@@ -104,6 +104,7 @@ fn read_reply(Response { body, waited }: Response) -> Result<Reply, ModelError> 
         cached_tokens: usage["input_tokens_details"]["cached_tokens"].as_u64(),
         cache_write_tokens: usage["input_tokens_details"]["cache_write_tokens"].as_u64(),
         waited,
+        ..Reply::default()
     })
 }
 

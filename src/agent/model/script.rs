@@ -1,6 +1,8 @@
 //! What the stand-in can do: the facts that it spots, the tools that it knows, and its jobs.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use regex::{Regex, RegexBuilder};
@@ -16,9 +18,40 @@ pub struct Script {
     #[serde(rename = "steps")]
     pub tools: BTreeMap<String, ToolUse>,
     pub jobs: Vec<Job>,
+    /// Without it, nothing is cached.
+    pub cache: Option<Caching>,
+    /// Without it, time is real.
+    pub speed: Option<Speed>,
     /// Each pattern of the facts and the jobs, by its source.
     #[serde(skip)]
     patterns: BTreeMap<String, Regex>,
+}
+
+/// How much of a request's start can be read from the cache.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Caching {
+    pub least_tokens: u64,
+    /// Only whole blocks of this size are read.
+    pub block_tokens: NonZero<u16>,
+}
+
+/// How long a call would take.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Speed {
+    milliseconds_a_call: u16,
+    /// Cached input takes no time.
+    input_tokens_a_second: NonZero<u32>,
+    output_tokens_a_second: NonZero<u32>,
+}
+
+impl Speed {
+    pub fn time_for(&self, uncached_tokens: u64, output_tokens: u64) -> Duration {
+        Duration::from_millis(self.milliseconds_a_call.into())
+            + Duration::from_secs(uncached_tokens) / self.input_tokens_a_second.get()
+            + Duration::from_secs(output_tokens) / self.output_tokens_a_second.get()
+    }
 }
 
 /// A value that it spots in a text, and asks for if it is missing.

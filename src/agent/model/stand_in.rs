@@ -1,10 +1,15 @@
 //! A scripted model for running offline. It sees a request as a model would and nothing else,
 //! so a fact, a tool or a rule that a change loses is lost to it too.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::interface::{Call, Message, Model, ModelError, Reply, Request, ToolResult};
+use super::interface::{
+    Call, Message, Model, ModelError, Reply, Request, ToolResult, opening, rough_tokens,
+};
+use super::prefix_cache::PrefixCache;
 use super::script::{Job, Script, ToolUse};
 use crate::recording::ToolDefinition;
 
@@ -13,7 +18,8 @@ const FINDINGS_HEADING: &str = "\nKnown:";
 
 /// A model that follows a script.
 pub struct StandIn {
-    script: Script,
+    script: Arc<Script>,
+    cache: Mutex<PrefixCache>,
 }
 
 /// A request, sorted by what it is good for.
@@ -153,8 +159,18 @@ fn calling(tool: &str, arguments: Value, view: &View) -> Reply {
 
 impl StandIn {
     pub fn new(script: &str) -> Result<Self> {
-        let script = Script::parse(script)?;
-        Ok(StandIn { script })
+        Ok(StandIn::following(Arc::new(Script::parse(script)?)))
+    }
+
+    fn following(script: Arc<Script>) -> Self {
+        StandIn {
+            script,
+            cache: Mutex::default(),
+        }
+    }
+
+    fn cache(&self) -> MutexGuard<'_, PrefixCache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn reply(&self, view: &View) -> Reply {
@@ -328,8 +344,35 @@ impl StandIn {
 impl Model for StandIn {
     fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let mut reply = self.reply(&View::of(request));
-        reply.input_tokens = Some(request.rough_tokens());
-        reply.output_tokens = Some(reply.rough_tokens());
+        let text = request.as_text();
+        let input_tokens = rough_tokens(&text);
+        let output_tokens = reply.rough_tokens();
+        reply.input_tokens = Some(input_tokens);
+        reply.output_tokens = Some(output_tokens);
+        if let Some(caching) = &self.script.cache {
+            let mut cache = self.cache();
+            reply.cached_tokens = Some(cache.read(&text, caching));
+            cache.add(text);
+        }
+        if let Some(speed) = &self.script.speed {
+            let uncached_tokens = input_tokens - reply.cached_tokens.unwrap_or(0);
+            reply.simulated_time = speed.time_for(uncached_tokens, output_tokens);
+        }
         Ok(reply)
+    }
+
+    fn simulates_time(&self) -> bool {
+        self.script.speed.is_some()
+    }
+
+    /// With one cache for all, its counts would depend on which conversation came first.
+    fn for_conversation(&self) -> Option<Arc<dyn Model>> {
+        Some(Arc::new(StandIn::following(Arc::clone(&self.script))))
+    }
+
+    fn warm_cache(&self, tools: &[ToolDefinition], system: &str) {
+        if self.script.cache.is_some() {
+            self.cache().add(opening(tools, system));
+        }
     }
 }

@@ -22,7 +22,7 @@ pub use declaration::{
     Reach, Route, Schema, ServerDeclaration, ToolDeclaration,
 };
 pub use definition::System;
-pub use files::SYSTEM_FILE;
+pub use files::{SYSTEM_FILE, prompt_path};
 pub use recorded::{RECORDING, RecordedCall, RecordedTools, UNAVAILABLE, call_key};
 pub use session::{Approver, Prepared, Session};
 pub use slots::{fill_slots, slot};

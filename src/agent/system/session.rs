@@ -42,6 +42,7 @@ pub struct Prepared {
 /// One conversation's toolboxes and state.
 pub struct Session<'a> {
     prepared: &'a Prepared,
+    model: Arc<dyn Model>,
     context: &'a Map<String, Value>,
     approver: Approver<'a>,
     toolboxes: Toolboxes<'a>,
@@ -145,8 +146,10 @@ impl Prepared {
         context: &'a Map<String, Value>,
         approver: Approver<'a>,
     ) -> Result<Session<'a>> {
+        let own_model = self.model.for_conversation();
         let session = Session {
             prepared: self,
+            model: own_model.unwrap_or_else(|| Arc::clone(&self.model)),
             context,
             approver,
             toolboxes,
@@ -215,10 +218,11 @@ impl Session<'_> {
             Some(model_name) if declaration.model.api != Api::StandIn => model_name,
             _ => STAND_IN_MODEL,
         };
-        let model = Arc::clone(&self.prepared.model);
+        let model = Arc::clone(&self.model);
         let filled = |text: &str| fill_slots(text, declaration, self.context);
-        let mut blueprint =
-            Blueprint::new(name, &filled(&contents.prompts[name]), model, model_name);
+        let unfilled = &contents.prompts[name];
+        let prompt = filled(unfilled);
+        let mut blueprint = Blueprint::new(name, &prompt, model, model_name);
         blueprint.skills = contents.skills[name].clone();
         for skill in &mut blueprint.skills {
             skill.body = filled(&skill.body);
@@ -242,6 +246,13 @@ impl Session<'_> {
             (self.approver)(tool, arguments, source)
         }));
         let agent = blueprint.build()?;
+        // Other conversations share a prompt only up to its first slot.
+        let shared = if prompt == *unfilled {
+            &agent.system
+        } else {
+            unfilled
+        };
+        self.model.warm_cache(&agent.offered, shared);
         built.insert(name, Arc::clone(&agent));
         Ok(agent)
     }
