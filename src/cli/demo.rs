@@ -9,7 +9,7 @@ use minijinja::value::Serde;
 use super::running::{Display, RunFlags, stopped};
 use super::{Status, console};
 use crate::config::Config;
-use crate::demo::Demo;
+use crate::demo::{self, Demo};
 use crate::eval::{ErrorRow, Row};
 use crate::runner::{Observer, Progress, Quote};
 
@@ -52,12 +52,7 @@ struct Narrator<'a> {
 
 impl Observer for Narrator<'_> {
     fn note(&self, note: &str) {
-        _ = console::print(
-            &(textwrap::fill(
-                &crate::escape::terminal(note),
-                textwrap::Options::new(80).subsequent_indent("   "),
-            ) + "\n"),
-        );
+        console::note(note);
     }
 
     fn confirm(&self, quote: &Quote) -> Result<()> {
@@ -69,8 +64,8 @@ impl Observer for Narrator<'_> {
             return Ok(());
         };
         console::note(
-            "After the baseline, about six changes are each run at the same size, with reruns. \
-             --max-tokens caps each step.",
+            "This is the baseline. Seven rehearsed systems and four changes are each run at about \
+             its size, with reruns. --max-tokens caps each step.",
         );
         display.confirm(quote)
     }
@@ -107,7 +102,7 @@ fn unused_folder() -> PathBuf {
 pub fn run(arguments: Arguments) -> Result<Status> {
     let folder = arguments.folder.unwrap_or_else(unused_folder);
     let config = Config::default().placed_in(&folder);
-    let model = arguments.model.map(|(api, name)| {
+    let model: Option<toml::Table> = arguments.model.map(|(api, name)| {
         let keys = [("api", api), ("name", name)]
             .into_iter()
             .chain(arguments.base_url.map(|url| ("base_url", url)));
@@ -121,29 +116,26 @@ pub fn run(arguments: Arguments) -> Result<Status> {
             .transpose()?,
         has_asked: false.into(),
     };
+    demo::unpack(&folder, model.as_ref())?;
+    if arguments.unpack {
+        console::print(&format!(
+            "Wrote the example to {}. Next: run `onefold plan` there.\n",
+            crate::escape::terminal(&folder.display().to_string())
+        ))?;
+        return Ok(Status::Done);
+    }
     let demo = Demo {
         folder: &folder,
-        model,
         options: &arguments.running.options(),
         observer: &narrator,
     };
-    if arguments.unpack {
-        demo.unpack()?;
-        narrator.note(&format!(
-            "Wrote the example to {}. Next: run `onefold plan` there.",
-            folder.display()
-        ));
-        return Ok(Status::Done);
-    }
     match demo.run()? {
-        Ok(plan) => {
-            console::print("\n")?;
-            console::report(
-                &config,
-                "demo.md",
-                &context! { plan => Serde(&plan), folder => folder.display().to_string() },
-            )
-            .map(|()| Status::Done)
+        Ok(story) => {
+            console::note("");
+            let folder = folder.display().to_string();
+            let data = context! { folder, ..minijinja::Value::from(Serde(&story)) };
+            console::report(&config, "demo.md", &data)?;
+            Ok(Status::Done)
         }
         Err(stop) => {
             console::note(&format!(

@@ -20,8 +20,6 @@ use crate::forecast::Planned;
 use crate::rehearsal::{Ending, Limits, Observer, Quote, Rehearsal, Report, Request};
 use crate::{plan, process};
 
-const JOBS: usize = 4;
-
 /// Try changes on recorded conversations, without touching the app
 #[derive(Args)]
 #[command(
@@ -90,18 +88,14 @@ impl Observer for Terminal<'_> {
 
 impl Arguments {
     fn request<'a>(&self, config: &'a Config) -> Result<Request<'a>> {
-        let options = self.running.options();
         Ok(Request {
             config,
             model: self.model.declaration()?,
+            script: None,
             prices: self.prices.prices(config)?,
             most_cases: self.cases as usize,
             margin: self.margin.or(config.margin).unwrap_or(DEFAULT_MARGIN),
-            limits: Limits {
-                jobs: options.jobs.unwrap_or(JOBS),
-                timeout: options.timeout,
-                max_tokens: options.max_tokens,
-            },
+            limits: Limits::of(&self.running.options()),
         })
     }
 }

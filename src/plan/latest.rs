@@ -6,11 +6,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::profile::Profiles;
-use crate::audit::{self, Audit};
+use crate::audit::{Audit, Study};
 use crate::config::Config;
 use crate::files;
-use crate::trace::{self, Progress, ReadOptions, Stack};
+use crate::trace::{self, Progress, ReadOptions, Stack, Traffic};
 
+const CACHE_FILE: &str = "cache/audit.json";
 /// Rarer chains count as not covered.
 const MOST_CHAINS: usize = 1_000;
 const MOST_PAIRS: usize = 300;
@@ -66,8 +67,7 @@ impl Latest {
 }
 
 pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
-    let path = config.own("cache/audit.json");
-    let bytes = std::fs::read(&path).unwrap_or_default();
+    let bytes = std::fs::read(config.own(CACHE_FILE)).unwrap_or_default();
     let mut cached = serde_json::from_slice::<Cache>(&bytes).ok();
     if let Some(why) = why_no_traces(config) {
         return Ok(Latest::outdated(cached, why));
@@ -81,13 +81,34 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
         return Ok(Latest::current(cache));
     }
     let traffic = trace::read(&config.traces, &options, progress)?;
-    let mut definition_folders = trace::definition_folders(&traffic, &config.root);
+    Ok(
+        match cache_audit(config, stamp, &traffic, &Study::of(&traffic)?)? {
+            Ok(cache) => Latest::current(cache),
+            Err(why) => Latest::outdated(cached, why),
+        },
+    )
+}
+
+/// Audits the configured traces, which the caller has just read, so that the plan need not read them again.
+pub fn keep_audit(config: &Config, traffic: &Traffic, study: &Study) -> Result<()> {
+    let stamp = stamp(config, &ReadOptions::of(config)?);
+    cache_audit(config, stamp, traffic, study).map(drop)
+}
+
+/// Returns the cache that it wrote, or why there is nothing to judge.
+fn cache_audit(
+    config: &Config,
+    stamp: String,
+    traffic: &Traffic,
+    study: &Study,
+) -> Result<Result<Cache, String>> {
+    let mut definition_folders = trace::definition_folders(traffic, &config.root);
     // JSON cannot hold any other path.
     definition_folders.retain(|folder| folder.to_str().is_some());
     let definition_files = listing(&definition_folders, config);
-    let mut audit = audit::audit(&traffic, config, &config.thresholds)?;
+    let mut audit = study.shareable(config, &config.thresholds)?;
     if let Some(why) = audit.nothing_to_judge {
-        return Ok(Latest::outdated(cached, why));
+        return Ok(Err(why));
     }
     cut_down(&mut audit);
     let cache = Cache {
@@ -100,8 +121,8 @@ pub fn latest(config: &Config, progress: Progress) -> Result<Latest> {
     };
     ignore_own_files(config)?;
     files::ensure_private_folder(&config.own("cache"))?;
-    files::write(&path, serde_json::to_vec(&cache)?)?;
-    Ok(Latest::current(cache))
+    files::write(&config.own(CACHE_FILE), serde_json::to_vec(&cache)?)?;
+    Ok(Ok(cache))
 }
 
 fn why_no_traces(config: &Config) -> Option<String> {

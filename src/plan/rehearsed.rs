@@ -22,6 +22,27 @@ pub struct Rehearsed {
     pub is_edited: bool,
     pub rehearsed: Moves,
     pub forecast: Moves,
+    /// Older records lack it.
+    pub shift: Option<Amounts>,
+}
+
+/// How far a mean conversation's figures moved in a rehearsal. Below zero is a saving, and `None` is unknown.
+#[derive(Clone, Serialize)]
+pub struct Amounts {
+    pub model_calls: Option<f64>,
+    pub seconds: Option<f64>,
+    pub dollars: Option<f64>,
+}
+
+impl Amounts {
+    pub fn between(before: &Figures, after: &Figures) -> Self {
+        let moved = |figure: fn(&Figures) -> Option<f64>| Some(figure(after)? - figure(before)?);
+        Amounts {
+            model_calls: moved(|own| own.model_calls),
+            seconds: moved(|own| own.seconds),
+            dollars: moved(|own| own.dollars),
+        }
+    }
 }
 
 /// How far a mean conversation's figures move, in whole percent. Below zero is a saving, and `None` is unknown.

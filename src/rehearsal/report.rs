@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::eval::compare::Outcome;
 use crate::forecast::{Figures, Planned};
-use crate::plan::{Moves, Rehearsed};
+use crate::plan::{Amounts, Moves, Rehearsed};
 
 /// What the user is asked to agree to.
 #[derive(Serialize)]
@@ -70,6 +70,7 @@ impl Report {
             model: self.model.clone(),
             is_edited: self.before.is_edited || self.after.is_edited,
             rehearsed: Moves::between(&self.before.figures, &self.after.figures),
+            shift: Some(Amounts::between(&self.before.figures, &self.after.figures)),
             forecast: Moves::between(&self.forecast.today, &self.forecast.after),
         })
     }

@@ -13,9 +13,11 @@ use super::report::Quote;
 use super::side::{Played, Side};
 use crate::agent::Stop;
 use crate::process;
+use crate::runner::Options;
 
 /// After this many failures in a row, the next would fail too.
 const MOST_FAILURES: usize = 8;
+const USUAL_JOBS: usize = 4;
 
 /// What a rehearsal may use.
 pub struct Limits {
@@ -23,6 +25,16 @@ pub struct Limits {
     /// The time for one case.
     pub timeout: Duration,
     pub max_tokens: Option<u64>,
+}
+
+impl Limits {
+    pub fn of(options: &Options) -> Self {
+        Limits {
+            jobs: options.jobs.unwrap_or(USUAL_JOBS),
+            timeout: options.timeout,
+            max_tokens: options.max_tokens,
+        }
+    }
 }
 
 /// Whoever watches a rehearsal.

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, bail};
@@ -34,6 +35,8 @@ pub struct Request<'a> {
     pub config: &'a Config,
     /// The server, and the model if the traced ones are not to be used.
     pub model: ModelDeclaration,
+    /// The script, where that model is the stand-in.
+    pub script: Option<String>,
     pub prices: Prices,
     pub most_cases: usize,
     pub margin: f64,
@@ -78,7 +81,8 @@ impl<'a> Rehearsal<'a> {
                  Name a router with --entry, or try the change on the app with `onefold try`"
             );
         };
-        let rebuilt = Rebuilt::of(&recordings, main, request.model.api, request.config)?;
+        let script = request.script.as_deref();
+        let rebuilt = Rebuilt::of(&recordings, main, request.model.api, script, request.config)?;
         let cases = Cases::choose(
             &sample,
             main,
@@ -97,7 +101,7 @@ impl<'a> Rehearsal<'a> {
             bail!("the traces name no model for {main}. Name one with --model");
         }
         // A key that was given in place of its variable's name fails here, before it can reach a file.
-        request.model.connect(None)?;
+        request.model.connect(script)?;
         let mut model = request.model.clone();
         if model.api == Api::Anthropic && model.cache.is_none() {
             model.cache = Some(traced_cache(&recordings));
@@ -128,6 +132,13 @@ impl<'a> Rehearsal<'a> {
         let mut side = Side::open(&name, saved, &self.model, &self.folder, &self.cases.chosen)?;
         side.hosts = hosts;
         Ok(side)
+    }
+
+    /// Writes the changed system's files, which may then be edited, and returns their folder.
+    pub fn write_side(&self, changes: &[Planned], profiles: &Profiles) -> Result<PathBuf> {
+        let changed = Changed::of(self.baseline.prepared.system(), changes, profiles)?;
+        self.folder.keep(&changed.name, &changed.system)?;
+        Ok(self.folder.path.join(changed.name))
     }
 
     pub fn run(

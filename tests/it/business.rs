@@ -7,8 +7,14 @@ use crate::support::{Scratch, assert_has, lines, named};
 
 const PRICES: &str = "\n[prices.stand-in]\ninput = 3\noutput = 15\n";
 
+/// The example desk without its prices and its volume.
 fn desk() -> Scratch {
-    Scratch::copy_of("bike-desk")
+    let scratch = Scratch::copy_of("bike-desk");
+    let mut config: toml::Table = scratch.read("onefold.toml").parse().unwrap();
+    config.remove("prices");
+    config.remove("monthly_conversations");
+    scratch.write("onefold.toml", config.to_string());
+    scratch
 }
 
 /// `top` goes before the tables of onefold.toml, and `bottom` after them.
@@ -39,12 +45,12 @@ fn today_is_the_traced_tokens_at_their_prices_and_the_agents_share_it() {
     let audit = desk().json("audit --price-in 3 --price-out 15");
     let total =
         (number(&audit["input_tokens"]) * 3.0 + number(&audit["output_tokens"]) * 15.0) / 1e6;
-    assert_close(&audit["business"]["today"]["dollars"], total / 300.0);
+    assert_close(&audit["business"]["today"]["dollars"], total / 80.0);
     for agent in audit["agents"].as_array().unwrap() {
         let own =
             (number(&agent["input_tokens"]) * 3.0 + number(&agent["output_tokens"]) * 15.0) / 1e6;
         assert_close(&agent["bill_share"], own / total);
-        assert_close(&agent["dollars"], own / 300.0);
+        assert_close(&agent["dollars"], own / 80.0);
     }
 }
 
@@ -102,7 +108,7 @@ fn a_teammate_without_the_traces_sees_the_agreed_case_and_new_prices_reach_the_p
     configure(&scratch, "monthly_conversations = 100000", PRICES);
     let audit = scratch.json("audit");
     let said = ["today", "saving", "bill"].map(|key| sentence(&audit, key));
-    // At these prices one fold loses, so the case needs a new agreement.
+    // With no discount for cached input, folds lose, so the case needs a new agreement.
     scratch.ok("plan");
     assert_has(
         &scratch.read("single-loop/PLAN.md"),

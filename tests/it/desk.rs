@@ -2,10 +2,14 @@
 
 use std::io::Write;
 use std::process::Stdio;
+use std::time::Duration;
 
-use serde_json::json;
+use onefold::demo::Demo;
+use onefold::eval::{ErrorRow, Row};
+use onefold::runner::{Observer, Options, Progress, Quote};
+use serde_json::{Value, json};
 
-use crate::support::{Scratch, assert_has, column, fixture};
+use crate::support::{Scratch, assert_has, column, desk_traffic, fixture};
 
 fn desk() -> Scratch {
     Scratch::copy_of("bike-desk")
@@ -23,16 +27,34 @@ fn the_demo_catches_the_faulty_change_and_ends_on_the_finished_system() {
     assert_has(
         &report,
         &[
-            "| fold:membership | worse | revert | 40/42 |",
-            "| all kept changes | | | 42/42 |",
+            "Keep accounts:** Folding it would raise the bill",
+            "The rehearsal caught it",
+            "4 of 4 changes",
             "say nothing about real models",
         ],
     );
-    assert_eq!(report.matches("| holds | keep |").count(), 4);
+    assert!(!report.contains("unknown"), "{report}");
+    let plan = scratch.read("here/single-loop/PLAN.md");
     assert_has(
-        &scratch.read("here/single-loop/PLAN.md"),
+        &plan,
         &["nothing is left on the worklist", "puts rides before docks"],
     );
+    assert_eq!(plan.matches(" | Rehearsed | Measured |").count(), 4);
+
+    // The forecast, the rehearsal and the trial get there by different roads, and must agree.
+    let total = report
+        .lines()
+        .skip_while(|row| !row.contains("| all together |"));
+    let rows = Vec::from_iter(total.take(2));
+    assert_eq!(rows.len(), 2);
+    for row in rows {
+        let cells = row.rsplit('|').skip(1).take(3);
+        let number = |cell: &str| cell.replace([' ', '$', ','], "").parse::<f64>().unwrap();
+        let figures = Vec::from_iter(cells.map(number));
+        let is_near = |figure: &f64| (figure / figures[0] - 1.0).abs() < 0.25;
+        assert!(figures[0] < 0.0 && figures.iter().all(is_near), "{row}");
+    }
+
     let files = |path: std::path::PathBuf| {
         onefold::agent::system::System::load(&path)
             .unwrap()
@@ -40,36 +62,95 @@ fn the_demo_catches_the_faulty_change_and_ends_on_the_finished_system() {
             .unwrap()
     };
     assert_eq!(
-        files(scratch.path("here/single-loop/variants/v5/system.toml")),
+        files(scratch.path("here/single-loop/variants/v4/system.toml")),
         files(fixture("bike-desk/finished/system.toml").into())
     );
     assert!(
         !scratch
-            .path("here/single-loop/variants/v5/data.json")
+            .path("here/single-loop/variants/v4/data.json")
             .exists()
     );
     assert_has(&scratch.refused("demo here"), &["not empty"]);
 }
 
+struct Quiet;
+
+impl Observer for Quiet {
+    fn note(&self, _: &str) {}
+    fn confirm(&self, _: &Quote) -> anyhow::Result<()> {
+        Ok(())
+    }
+    fn began(&self, _: usize) {}
+    fn ended(&self, _: &str, _: Result<&Row, &ErrorRow>, _: &Progress) {}
+    fn over(&self) {}
+}
+
 #[test]
-fn its_own_runs_audit_as_its_shipped_traces_do() {
+fn the_demo_keeps_the_planted_fault_where_no_verdict_objects_to_it() {
     let scratch = desk();
-    edit(&scratch, "onefold.toml", "tasks.jsonl", "traffic.jsonl");
-    scratch.ok("run baseline --reps 5");
-    let [own, shipped] =
-        ["audit single-loop/runs/baseline/spans", "audit"].map(|command| scratch.json(command));
-    assert_eq!(
-        column(&own["agents"], "verdict"),
-        json!(["main", "merge", "merge", "fold", "fold", "as-tool", "keep"])
+    // This model keeps the rule without being told it.
+    edit(&scratch, "stand-in.toml", "has an unpaid balance", "");
+    let demo = Demo {
+        folder: &scratch.path(""),
+        options: &Options {
+            jobs: None,
+            timeout: Duration::from_secs(300),
+            max_tokens: None,
+            arguments: Vec::new(),
+        },
+        observer: &Quiet,
+    };
+    let story = demo.run().unwrap().ok().unwrap();
+    assert_eq!(story.plan.kept, ["v1", "v2", "v3", "v4"]);
+    let prompt = scratch.read("single-loop/variants/v4/prompts/desk.md");
+    assert!(prompt.contains("## For membership") && !prompt.contains(story.lost_rule));
+}
+
+#[test]
+fn a_row_has_the_simulated_time_and_a_slot_ends_what_conversations_share() {
+    let first_row = |scratch: &Scratch| {
+        scratch.ok("run baseline --only plan");
+        scratch.rows("baseline/results.jsonl").remove(0)
+    };
+    let plain = first_row(&desk());
+    let slotted = desk();
+    edit(
+        &slotted,
+        "system.toml",
+        "[model]",
+        "[slots]\nrider = ''\n[model]",
     );
-    let tokens: u64 = scratch
-        .rows("baseline/results.jsonl")
-        .iter()
-        .map(|row| row["in_tokens"].as_u64().unwrap())
-        .sum();
-    assert_eq!(
-        [&own["input_tokens"], &shipped["input_tokens"]],
-        [tokens; 2]
+    edit(
+        &slotted,
+        "prompts/desk.md",
+        "Specialists:",
+        "{{rider}}\nSpecialists:",
+    );
+    let slotted = first_row(&slotted);
+
+    let figure = |row: &Value, key: &str| row[key].as_f64().unwrap();
+    let expected = 0.6 * figure(&plain, "model_calls")
+        + (figure(&plain, "in_tokens") - figure(&plain, "cached_tokens")) / 10_000.0
+        + figure(&plain, "out_tokens") / 60.0;
+    assert!(
+        (figure(&plain, "latency_s") - expected).abs() < 0.05,
+        "{plain}"
+    );
+    assert!(figure(&plain, "cached_tokens") > figure(&slotted, "cached_tokens") + 1_024.0);
+}
+
+/// Tokens, caching and time must all come out the same, in whatever order the conversations ran.
+#[test]
+fn its_shipped_traces_are_its_own_runs() {
+    let path = fixture("bike-desk/traces.jsonl.zst");
+    let recorded = desk_traffic::record();
+    if std::env::var_os("ONEFOLD_RECORD_DESK").is_some() {
+        std::fs::write(&path, zstd::encode_all(recorded.as_bytes(), 15).unwrap()).unwrap();
+    }
+    let shipped = zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap();
+    assert!(
+        shipped == recorded.as_bytes(),
+        "the desk's traces are out of date, and docs/systems.md says how to record them again"
     );
 }
 

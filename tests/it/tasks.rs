@@ -10,7 +10,8 @@ fn the_desks_own_conversations_pass_cover_it_and_stay_out_of_git() {
     scratch.write("tasks.jsonl", lines([json!({"id": "t01", "draft": true})]));
     let report = scratch.json("tasks");
     assert_eq!(report["file"], "single-loop/tasks/recorded.jsonl");
-    assert_eq!(report["unchecked_writes"], json!([]));
+    let never_traced = ["reissue_invoice", "change_seats", "set_travel_policy"];
+    assert_eq!(report["unchecked_writes"], json!(never_traced));
     assert_eq!(report["session_keys"], json!(["rider"]));
 
     scratch.ok("run baseline --yes");

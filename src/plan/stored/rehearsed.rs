@@ -16,6 +16,15 @@ stored! {
         is_edited: bool,
         rehearsed: Moves,
         forecast: Moves,
+        shift: Option<Amounts>,
+    }
+}
+
+stored! {
+    struct Amounts for rehearsed::Amounts {
+        model_calls: Option<f64>,
+        seconds: Option<f64>,
+        dollars: Option<f64>,
     }
 }
 

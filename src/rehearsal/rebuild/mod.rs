@@ -51,7 +51,13 @@ struct Builder<'a> {
 }
 
 impl Rebuilt {
-    pub fn of(recordings: &[&Recording], main: &str, api: Api, config: &Config) -> Result<Self> {
+    pub fn of(
+        recordings: &[&Recording],
+        main: &str,
+        api: Api,
+        script: Option<&str>,
+        config: &Config,
+    ) -> Result<Self> {
         let catalogue = Catalogue::of(recordings);
         let agents = Vec::from_iter(catalogue.by_agent.keys().copied());
         let mut builder = Builder {
@@ -59,6 +65,7 @@ impl Rebuilt {
             declaration: Declaration::new(&declared_name(main), api),
             contents: Contents {
                 recorded: Some(String::new()),
+                script: script.map(String::from),
                 ..Contents::default()
             },
             templates: Vec::new(),

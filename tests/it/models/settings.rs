@@ -142,18 +142,23 @@ fn a_rehearsal_asks_for_caching_only_as_the_traces_or_its_flag_do() {
         rehearse(&scratch, &format!("{model} {flags}")).expect(1);
         server.take_requests().iter().map(markers).max()
     };
-    assert_eq!(most_markers(""), Some(0));
-    assert_eq!(most_markers("--cache all"), Some(4));
+    assert_eq!(most_markers(""), Some(4));
+    assert_eq!(most_markers("--cache off"), Some(0));
 
     let count = r#"{"key":"gen_ai.usage.input_tokens""#;
     let read = r#"{"key":"gen_ai.usage.cache_read.input_tokens","value":{"intValue":"20"}}"#;
     let packed = std::fs::File::open(scratch.path("traces.jsonl.zst")).unwrap();
     let traces = String::from_utf8(zstd::decode_all(packed).unwrap()).unwrap();
+    let uncached = traces.replace("cache_read", "unknown");
+    scratch.write("uncached.jsonl", &uncached);
     scratch.write(
         "cached.jsonl",
-        traces.replace(count, &format!("{read},{count}")),
+        uncached.replace(count, &format!("{read},{count}")),
     );
     assert_eq!(most_markers("cached.jsonl"), Some(2));
+    // The runs of `--cache off` would be reused.
+    std::fs::remove_dir_all(scratch.path("single-loop")).unwrap();
+    assert_eq!(most_markers("uncached.jsonl"), Some(0));
 }
 
 #[test]

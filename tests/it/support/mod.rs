@@ -3,6 +3,7 @@
 pub mod app;
 pub mod claude;
 pub mod containers;
+pub mod desk_traffic;
 pub mod model_server;
 pub mod plain;
 pub mod shoe_desk;
