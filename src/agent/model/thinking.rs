@@ -5,8 +5,8 @@ use crate::pattern::pattern;
 /// A reply's text without its `<think>` blocks, or Gemini's `<thought>` blocks.
 pub fn without_thinking(text: &str) -> String {
     let block = pattern!(r"(?s)<think>.*?</think>\s*|<thought>.*?</thought>\s*");
-    // Some chat templates open the block in the prompt, so the reply only closes it.
-    let unopened = pattern!(r"(?sm)\A.*?(?:^</think>|</think>$)\s*");
+    // Some chat templates open the block in the prompt, so the reply only closes it. A tag in backticks is quoted.
+    let unopened = pattern!(r"(?smR)\A.*?(?:(?:\A|[^`])</think>|</think>$)\s*");
     let unclosed = pattern!(r"(?s)\A\s*<(?:think|thought)>.*");
     let text = block.replace_all(text, "");
     let text = unopened.replace(&text, "");
@@ -25,6 +25,10 @@ mod tests {
             ("<thought>Refund?</thought>Sorry.", "Sorry."),
             ("Refund? No.\n</think>Sorry.", "Sorry."),
             ("Refund? No.</think>\nSorry.", "Sorry."),
+            ("Refund? No.</think>Sorry.", "Sorry."),
+            ("Refund? No. </think> Sorry.", "Sorry."),
+            ("Call `refund`</think>\r\nSorry.", "Sorry."),
+            ("</think>Sorry.", "Sorry."),
             ("\n<think>Refund? Let me", ""),
         ] {
             assert_eq!(without_thinking(text), answer);
