@@ -169,6 +169,33 @@ fn parquet_columns_of_any_usual_type_are_read_and_decimals_are_named() {
 }
 
 #[test]
+fn a_quote_inside_a_bare_cell_is_text_and_rows_lost_to_an_open_one_are_counted() {
+    let table = |note: &dyn Fn(usize) -> &'static str| {
+        let row = |number| {
+            format!(
+                "t{number},{number},rides,{},a brief of some length\n",
+                note(number)
+            )
+        };
+        let rows = String::from_iter((1..=12_000).map(row));
+        Scratch::with("in.csv", format!("trace_id,ts,agent,note,brief\n{rows}"))
+    };
+    let inches = table(&|number| {
+        if number % 997 < 2 {
+            "27\" screen"
+        } else {
+            "\"a,\nb\""
+        }
+    });
+    assert_eq!(inches.json("coupling in.csv")["calls"], 12_000);
+
+    let open = table(&|number| if number == 11_901 { "\"open" } else { "x" });
+    let skipping = open.run("coupling in.csv --skip-bad-lines --json");
+    assert_eq!(skipping.json()["calls"], 11_900);
+    assert_has(&skipping.err, &["100 bad lines"]);
+}
+
+#[test]
 fn what_could_be_misread_is_refused() {
     let header = "trace_id;ts;agent;input_tokens";
     for (text, flags, cause) in [

@@ -1,12 +1,10 @@
 //! CSV rows, through polars.
 
-use std::ops::Range;
-
-use memchr::{memchr_iter, memchr2_iter, memrchr_iter};
 use polars_core::prelude::{DataType, Field, Schema};
 use polars_io::csv::read::_csv_read_internal::read_chunk;
 use polars_io::csv::read::CsvParseOptions;
 
+use super::csv_rows::{Quotes, Row, RowSplitter, count};
 use super::fault::{Fault, Location, NOT_UTF8};
 use super::piece::{Cut, Piece};
 use super::rows::Rows;
@@ -18,13 +16,6 @@ const BACKSLASH_QUOTE: &str = "it has a backslash before a quote. Inside a quote
 const UNPAIRED_QUOTES: &str =
     "its quotes do not pair up. Inside a quoted cell, a quote is written \"\"";
 
-/// One row of a piece, which may span lines.
-struct Row {
-    /// Its bytes, without the last line end.
-    range: Range<usize>,
-    quotes: usize,
-}
-
 /// The separator that a header uses most.
 pub fn separator_of(header: &[u8]) -> Option<u8> {
     let separators = b"|\t;,".iter().copied();
@@ -34,26 +25,22 @@ pub fn separator_of(header: &[u8]) -> Option<u8> {
 }
 
 /// A cut before the last row, which may be incomplete. The next piece repeats the header.
-pub fn find_cut(bytes: &[u8]) -> Option<Cut> {
-    let header = header_of(bytes, &mut rows_in(bytes))?.range;
-    let mut before = bytes.trim_ascii_end();
-    let mut quotes = count(b'"', before);
-    for newline in memrchr_iter(b'\n', before).take_while(|at| *at > header.end) {
-        quotes -= count(b'"', &before[newline..]);
-        before = &before[..newline];
-        if quotes.is_multiple_of(2) {
-            return Some(Cut {
-                reopening: bytes[header.start..=header.end].into(),
-                ..Cut::at(newline + 1)
-            });
-        }
-    }
-    None
+pub fn find_cut(bytes: &[u8], separator: u8) -> Option<Cut> {
+    let mut rows = RowSplitter::new(bytes.trim_ascii_end(), separator);
+    let header = rows.header()?.range;
+    let first = rows.next()?;
+    let last_start = rows
+        .start_of_last()
+        .filter(|start| *start > first.range.end)?;
+    Some(Cut {
+        reopening: bytes[header.start..=header.end].into(),
+        ..Cut::at(last_start)
+    })
 }
 
 pub fn parse(piece: &Piece, separator: u8, rows: &mut impl Rows) {
-    let mut all = rows_in(&piece.bytes);
-    let Some(header) = header_of(&piece.bytes, &mut all) else {
+    let mut all = RowSplitter::new(&piece.bytes, separator);
+    let Some(header) = all.header() else {
         return;
     };
     let Some(mut reader) = Reader::after(piece, &header, separator) else {
@@ -66,12 +53,20 @@ pub fn parse(piece: &Piece, separator: u8, rows: &mut impl Rows) {
     reader.columns = rows.columns(&names);
     let mut sound = Vec::new();
     for row in all {
-        if reader.is_sound(&row) {
+        let is_sound = reader.is_sound(&row);
+        if is_sound && row.quotes != Quotes::AsText {
             sound.push(row);
             continue;
         }
         reader.offer(&std::mem::take(&mut sound), rows);
-        if let Some(fault) = reader.fault_in(&row) {
+        if is_sound {
+            // Where polars skips a column, it takes any quote to open a cell, and would run on into the next row.
+            reader.offer(&[row], rows);
+            continue;
+        }
+        // A quote that is left open takes in the rows below it, and each of those is lost too.
+        let lines = count(b'\n', reader.bytes(&row).trim_ascii()) + 1;
+        for fault in std::iter::repeat_n(reader.fault_in(&row), lines).flatten() {
             rows.fault(fault);
         }
     }
@@ -90,7 +85,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn after(piece: &'a Piece, header: &Row, separator: u8) -> Option<Self> {
-        let width = cells_in(&piece.bytes[header.range.clone()], separator, header.quotes);
+        let width = header.cells;
         let text_column = |name: String| Field::new(name.into(), DataType::String);
         let mut reader = Reader {
             piece,
@@ -124,10 +119,12 @@ impl<'a> Reader<'a> {
     #[inline]
     fn is_sound(&self, row: &Row) -> bool {
         let bytes = self.bytes(row);
-        let separator = self.options.separator;
-        let quotes_are_sound = row.quotes == 0
-            || (row.quotes.is_multiple_of(2) && !has_backslash_quote(bytes, separator));
-        let is_whole = cells_in(bytes, separator, row.quotes) == self.schema.len();
+        let quotes_are_sound = match row.quotes {
+            Quotes::None => true,
+            Quotes::Closed | Quotes::AsText => !has_backslash_quote(bytes, self.options.separator),
+            Quotes::LeftOpen => false,
+        };
+        let is_whole = row.cells == self.schema.len();
         (quotes_are_sound && is_whole) || matches!(bytes, b"" | b"\r")
     }
 
@@ -140,9 +137,9 @@ impl<'a> Reader<'a> {
         if has_backslash_quote(bytes, self.options.separator) {
             return Some(Fault::new(self.location(row), BACKSLASH_QUOTE));
         }
-        let cells = cells_in(bytes, self.options.separator, row.quotes);
+        let cells = row.cells;
         let width = self.schema.len();
-        let cause = if row.quotes.is_multiple_of(2) {
+        let cause = if row.quotes != Quotes::LeftOpen {
             format!(
                 "it has {cells} cells and the header has {width}. \
                  Put quotes around a cell that holds the separator"
@@ -197,60 +194,6 @@ impl<'a> Reader<'a> {
         let whole = table.ok().filter(|table| table.height == batch.len());
         whole.ok_or(UNPAIRED_QUOTES)
     }
-}
-
-#[inline]
-fn count(byte: u8, bytes: &[u8]) -> usize {
-    memchr_iter(byte, bytes).count()
-}
-
-/// Splits at each line end that is not inside quotes.
-fn rows_in(bytes: &[u8]) -> impl Iterator<Item = Row> {
-    let has_quotes = memchr::memchr(b'"', bytes).is_some();
-    let mut line_ends = memchr_iter(b'\n', bytes);
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let start = next;
-        let mut quotes = 0_usize;
-        while next < bytes.len() {
-            let end = line_ends.next().unwrap_or(bytes.len());
-            if has_quotes {
-                quotes += count(b'"', &bytes[next..end]);
-            }
-            next = end + 1;
-            if quotes.is_multiple_of(2) || next >= bytes.len() {
-                let range = start..if quotes.is_multiple_of(2) {
-                    end
-                } else {
-                    bytes.len()
-                };
-                return Some(Row { range, quotes });
-            }
-        }
-        None
-    })
-}
-
-/// Takes the first row that is not blank.
-fn header_of(bytes: &[u8], rows: &mut impl Iterator<Item = Row>) -> Option<Row> {
-    rows.find(|row| !bytes[row.range.clone()].trim_ascii().is_empty())
-}
-
-#[inline]
-fn cells_in(row: &[u8], separator: u8, quotes: usize) -> usize {
-    if quotes == 0 {
-        return count(separator, row) + 1;
-    }
-    let mut cells = 1;
-    let mut is_quoted = false;
-    for at in memchr2_iter(separator, b'"', row) {
-        if row[at] == b'"' {
-            is_quoted = !is_quoted;
-        } else if !is_quoted {
-            cells += 1;
-        }
-    }
-    cells
 }
 
 /// Whether a quote is written `\"`, which a CSV reader takes for the end of the cell.

@@ -8,6 +8,7 @@ use super::stream::Stream;
 pub const NOT_UTF8: &str = "it is not UTF-8 text. Save the file as UTF-8";
 
 /// A record that cannot be read.
+#[derive(Clone)]
 pub struct Fault {
     pub location: Location,
     pub cause: String,

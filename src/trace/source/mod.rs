@@ -2,6 +2,7 @@
 //! apart.
 
 mod csv;
+mod csv_rows;
 mod document;
 mod fault;
 mod files;

@@ -144,7 +144,7 @@ impl Pieces {
                     .find_cut(&self.pending, self.before.len() + PIECE_BYTES);
                 cut.map_err(|cause| anyhow!(cause))
             }
-            Layout::Csv { .. } => Ok(csv::find_cut(&self.pending)),
+            Layout::Csv { separator } => Ok(csv::find_cut(&self.pending, separator)),
             Layout::Protobuf { framed } => Ok(protobuf::find_cut(&self.pending, framed)),
             _ => Ok(cut_before_last_line(&self.pending)),
         }
