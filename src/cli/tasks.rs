@@ -41,6 +41,8 @@ struct Report<T> {
     saved: Saved,
     #[serde(flatten)]
     made: T,
+    /// The traces, if they are one file or folder, which is what `init` takes.
+    only_export: Option<String>,
 }
 
 impl<T: Serialize> Report<T> {
@@ -58,7 +60,12 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
     if let Some(path) = &arguments.from {
         let made = tasks::from_promptfoo(path, arguments.user_var.as_deref())?;
         let saved = tasks::save(&made.tasks, "promptfoo", config)?;
-        return Report { saved, made }.print("tasks-converted.md", arguments.json, config);
+        let report = Report {
+            saved,
+            made,
+            only_export: None,
+        };
+        return report.print("tasks-converted.md", arguments.json, config);
     }
     let traffic = arguments.reading.read(&arguments.traces, config)?;
     console::warn(&traffic.intake.omissions());
@@ -71,5 +78,14 @@ pub fn run(arguments: Arguments, config: &Config) -> Result<Status> {
         arguments.count as usize,
     )?;
     let saved = tasks::save(&made.tasks, "recorded", config)?;
-    Report { saved, made }.print("tasks.md", arguments.json, config)
+    let only_export = match &arguments.traces[..] {
+        [path] if path.exists() => Some(path.display().to_string()),
+        _ => None,
+    };
+    let report = Report {
+        saved,
+        made,
+        only_export,
+    };
+    report.print("tasks.md", arguments.json, config)
 }

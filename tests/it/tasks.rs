@@ -32,7 +32,7 @@ fn no_file_is_overwritten_and_a_project_keeps_the_tasks_that_it_has() {
         "tasks {} --count 2",
         fixture("traces/pydantic-ai-otlp.jsonl.gz")
     );
-    let next = "`onefold init --tasks single-loop/tasks/recorded-2.jsonl`";
+    let next = "pydantic-ai-otlp.jsonl.gz --tasks single-loop/tasks/recorded-2.jsonl`";
     assert_has(
         &scratch.ok(&command),
         &["Wrote 2 tasks", "may itself be wrong", next],
