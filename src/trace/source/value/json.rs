@@ -9,6 +9,7 @@ use bumpalo::Bump;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use regex::{Captures, Regex};
 
+use super::string_end::closing_quote;
 use super::tree::{Field, Node, Value};
 use crate::trace::source::limits;
 
@@ -290,18 +291,10 @@ impl<'a> Builder<'a> {
         if !(start..start + 8).contains(&self.backslash) {
             return None;
         }
-        let inside = &self.text.as_bytes()[start + 1..];
-        let is_end = |quote: &usize| {
-            let backslashes = inside[..*quote]
-                .iter()
-                .rev()
-                .take_while(|byte| **byte == b'\\');
-            backslashes.count().is_multiple_of(2)
-        };
-        let length = memchr::memchr_iter(b'"', inside).find(is_end)?;
-        self.reader_start = start + length + 2;
+        let end = closing_quote(self.text.as_bytes(), start + 1)?;
+        self.reader_start = end + 1;
         self.reader = reader_of(&self.text[self.reader_start..]);
-        Some(length)
+        Some(end - start - 1)
     }
 
     /// What stands between two quotes. It is decoded later, if at all.
@@ -330,8 +323,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2_000 {
             let mut text = || {
-                let characters =
-                    (0..random.usize(..12)).map(|_| ['"', '\\', 'é', '\n', 'a'][random.usize(..5)]);
+                let characters = (0..random.usize(..120))
+                    .map(|_| ['"', '\\', 'é', '\n', 'a'][random.usize(..5)]);
                 String::from_iter(characters)
             };
             let value = json!({"a": text(), "value": [text(), text()], "b": 1});

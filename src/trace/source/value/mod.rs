@@ -3,4 +3,5 @@
 pub mod json;
 pub mod node;
 mod python_repr;
+mod string_end;
 mod tree;
