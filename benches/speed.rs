@@ -186,7 +186,7 @@ fn growth() {
         );
     }
     scratch.write("in", otlp(&desk(4, 40_000, 200)));
-    for command in ["forecast in", "tasks in", "scaffold fold:faq in"] {
+    for command in ["forecast in", "tasks in"] {
         let cost = best(&mut scratch.command(command));
         row(
             &format!("the larger OTLP: `{command}`"),
